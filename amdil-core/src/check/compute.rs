@@ -1,0 +1,180 @@
+//! Instructions on registers, typed by their row of the table.
+
+use super::expander::{Expander, Outcome};
+use super::operands::{Dest, Source, with_conversion};
+use crate::diagnostic::counted;
+use crate::ir::{Action, Operand};
+use crate::source::Span;
+use crate::syntax::InstructionUse;
+use crate::table::{Form, Instruction, Kind, Op, can_retype};
+use crate::types::Scalar;
+
+impl<'m> Expander<'m, '_> {
+    pub fn instruction(&mut self, written: &'m InstructionUse<'m>) {
+        let action = match written.row.kind {
+            Kind::Compute(op) => self.compute(op, written),
+            Kind::Load => self.load(written),
+            Kind::Store => self.store(written),
+            Kind::Atomic(op) => self.atomic(op, written),
+            Kind::Barrier => self.no_modifiers(written, 0).map(|()| Action::Barrier),
+            Kind::Uniform => self.uniform(written),
+        };
+        match (action, written.operands.first()) {
+            (Ok(action), _) => self.emit(action),
+            (Err(_), Some(dest)) if written.row.kind != Kind::Store => self.spoil_tokens(dest.span),
+            (Err(_), _) => {}
+        }
+    }
+
+    fn no_modifiers(&mut self, written: &InstructionUse, allowed: usize) -> Outcome<()> {
+        let Some(extra) = written.modifiers.get(allowed) else { return Ok(()) };
+        let message = format!("`{}` has no modifier `.{}`", written.mnemonic.text, extra.text);
+        self.fail_with(extra.span, message, format!("write `{}`; types come from the operands", usage(written)))
+    }
+
+    fn compute(&mut self, op: Op, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        let target = self.target_type(written);
+        let (dest, sources) = (self.dest(&written.operands[0]), self.sources(&written.operands[1..]));
+        let (target, dest, sources) = (target?, dest?, sources?);
+        let width = self.width_of(written, dest, &sources)?;
+        let (mut operands, result) = match (op.form(), target) {
+            (_, Some(to)) => (vec![self.retyped(op, &sources[0], to, width)?], to),
+            (Form::Compare, _) => (self.alike(written.row, &sources, None, width)?, Scalar::Bool),
+            (form, None) => {
+                let alike = match form {
+                    Form::Select => &sources[1..],
+                    Form::Shift => &sources[..1],
+                    _ => &sources[..],
+                };
+                let operands = self.alike(written.row, alike, dest.scalar, width)?;
+                let scalar = operands[0].ty().scalar;
+                (operands, scalar)
+            }
+        };
+        match op.form() {
+            Form::Select => operands.insert(0, self.operand(&sources[0], Scalar::Bool, width)?),
+            Form::Shift => operands.push(self.shift_count(written.row, &sources[1], width)?),
+            _ => {}
+        }
+        Ok(Action::Compute { op, dest: self.write(dest, result)?, sources: operands })
+    }
+
+    /// The type after `CVT.` or `BITCAST.`.
+    fn target_type(&mut self, written: &InstructionUse) -> Outcome<Option<Scalar>> {
+        self.no_modifiers(written, written.row.takes_type().into())?;
+        match written.modifiers.first() {
+            Some(&name) => {
+                let scalar = self.scalar_named(name)?;
+                self.require_lane(scalar, name.span).map(|()| Some(scalar))
+            }
+            None if written.row.takes_type() => {
+                let message = format!("`{}` needs the type to make", written.mnemonic.text);
+                self.fail_with(written.mnemonic.span, message, format!("write `{}`", usage(written)))
+            }
+            None => Ok(None),
+        }
+    }
+
+    /// How many lanes of each source the instruction reads.
+    fn width_of(&mut self, written: &InstructionUse, dest: Dest, sources: &[Source]) -> Outcome<usize> {
+        let widest = sources.iter().map(Source::width).max().unwrap_or(1);
+        if dest.width() > 1 && !written.is_vector {
+            let (mnemonic, text) = (written.row.mnemonic, self.source.spelling(dest.span));
+            let message = format!("`{mnemonic}` writes one lane, but `{text}` has {}", dest.width());
+            let pick = format!("pick one lane with `{text}.x`");
+            let help = if written.row.is_lanewise() { format!("use `VEC{mnemonic}`, or {pick}") } else { pick };
+            return self.fail_with(dest.span, message, help);
+        }
+        let (width, owner) = if written.row.is_lanewise() {
+            (dest.width(), "the destination has")
+        } else {
+            (widest, "the other source has")
+        };
+        sources.iter().try_for_each(|source| self.require_width(source, width, owner))?;
+        Ok(width)
+    }
+
+    /// `sources` as operands of one type, which `row` works on.
+    pub fn alike(
+        &mut self,
+        row: &Instruction,
+        sources: &[Source],
+        hint: Option<Scalar>,
+        width: usize,
+    ) -> Outcome<Vec<Operand>> {
+        let mut scalar = self.common_type(sources, hint)?;
+        if !row.types.contains(&scalar) {
+            let typed = sources.iter().find(|source| matches!(self.own_type(source), Ok(Some(own)) if own == scalar));
+            let wanted = format!("{} for `{}`", one_of(row.types), row.mnemonic);
+            match typed {
+                None if hint.is_none() && scalar == Scalar::U32 => scalar = row.types[0],
+                None => return self.fail(sources[0].span, format!("expected {wanted}, found `{scalar}`")),
+                Some(source) => {
+                    let fitting = if scalar.is_half() { Scalar::F32 } else { row.types[0] };
+                    let error = self.wrong_type(source, &wanted, scalar);
+                    return Err(self.report(with_conversion(error, scalar, fitting, source.width())));
+                }
+            }
+        }
+        let operands: Vec<_> = sources.iter().map(|source| self.operand(source, scalar, width)).collect();
+        operands.into_iter().collect()
+    }
+
+    /// A count of any integer type. An untyped one is an `i64` if it is negative.
+    fn shift_count(&mut self, row: &Instruction, count: &Source, width: usize) -> Outcome<Operand> {
+        let fits = |scalar: &Scalar| count.constants().iter().all(|constant| constant.bits(*scalar).is_ok());
+        let hint = [Scalar::U32, Scalar::I64, Scalar::U64].into_iter().find(fits);
+        Ok(self.alike(row, std::slice::from_ref(count), hint, width)?.remove(0))
+    }
+
+    fn retyped(&mut self, op: Op, source: &Source, to: Scalar, width: usize) -> Outcome<Operand> {
+        let is_integer =
+            |constant: &crate::constant::Constant| matches!(constant.number, crate::constant::Number::Integer(_));
+        // A bare constant has the size that a bit cast needs.
+        let hint = (op == Op::Bitcast && to.bytes() == 8)
+            .then(|| if source.constants().iter().all(is_integer) { Scalar::U64 } else { Scalar::F64 });
+        let from = self.common_type(std::slice::from_ref(source), hint)?;
+        if can_retype(op, from, to) {
+            return self.operand(source, from, width);
+        }
+        let help = match (op, to) {
+            (Op::Cvt, Scalar::Bool) => "compare it, as in `NE d, a, 0`".to_owned(),
+            _ if from == Scalar::Bool => "choose between two values with `SELECT d, cond, a, b`".to_owned(),
+            _ => format!(
+                "`{from}` has {} and `{to}` has {}; `CVT` converts the value",
+                counted(from.bytes(), "byte"),
+                to.bytes()
+            ),
+        };
+        self.fail_with(source.span, format!("`{}` cannot turn `{from}` into `{to}`", op.row().mnemonic), help)
+    }
+
+    fn uniform(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        self.no_modifiers(written, 0)?;
+        let (dest, source) = (self.dest(&written.operands[0]), self.source(&written.operands[1]));
+        let (dest, source) = (dest?, source?);
+        self.require_width(&source, dest.width(), "the destination has")?;
+        let value = self.alike(written.row, &[source], dest.scalar, dest.width())?.remove(0);
+        Ok(Action::Uniform { dest: self.write(dest, value.ty().scalar)?, value })
+    }
+
+    /// Emits `op` on one lane of each of `sources` into a new register. `span` is what it stands for.
+    pub fn computed(&mut self, op: Op, sources: Vec<Operand>, span: Span) -> Operand {
+        let scalar = if op.form() == Form::Compare { Scalar::Bool } else { sources[0].ty().scalar };
+        let dest = self.temporary(scalar.into());
+        self.emit(Action::Compute { op, dest, sources });
+        Operand::Register { lanes: dest, negated: false, span }
+    }
+}
+
+fn usage(written: &InstructionUse) -> String {
+    format!("{}{}", if written.is_vector { "VEC" } else { "" }, written.row.usage())
+}
+
+pub(super) fn one_of(types: &[Scalar]) -> String {
+    let names: Vec<_> = types.iter().map(|scalar| format!("`{scalar}`")).collect();
+    match names.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}

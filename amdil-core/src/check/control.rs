@@ -1,0 +1,311 @@
+//! Conditions, branches and loops.
+
+use super::expander::{Expander, Outcome, Reported};
+use super::numbered::Snapshot;
+use super::operands::{Content, Source};
+use super::values::Value;
+use crate::constant::Number;
+use crate::ir::{Action, Block, Counter, Lanes, Operand, Role};
+use crate::limits;
+use crate::source::Span;
+use crate::syntax::{Arm, BinaryOp, Counted, Expr, ExprKind, Statement, UnaryOp};
+use crate::table::Op;
+use crate::types::{Scalar, Type};
+
+/// The `R` registers at the first `BREAK` and the first `CONTINUE` of a loop.
+#[derive(Default)]
+pub(super) struct LoopExits {
+    at_break: Option<Snapshot>,
+    at_continue: Option<Snapshot>,
+}
+
+fn truth(value: bool) -> Operand {
+    Operand::Constant(Scalar::Bool, vec![value.into()])
+}
+
+fn decided(condition: &Operand) -> Option<bool> {
+    match condition {
+        Operand::Constant(_, bits) => Some(bits[0] != 0),
+        Operand::Register { .. } => None,
+    }
+}
+
+impl<'m> Expander<'m, '_> {
+    /// One `bool` lane or constant. Conditions have no effects, so both sides of `&&` and `||` are computed.
+    pub fn condition(&mut self, expr: &'m Expr<'m>) -> Outcome<Operand> {
+        let span = expr.span;
+        let (op, left, right) = match &expr.kind {
+            ExprKind::Unary(UnaryOp::Not, inner) => {
+                let inner = self.condition(inner)?;
+                return Ok(
+                    decided(&inner).map_or_else(|| self.computed(Op::Not, vec![inner], span), |value| truth(!value))
+                );
+            }
+            ExprKind::Binary(op, left, right) => (*op, &**left, &**right),
+            _ => return self.bool_lane(expr),
+        };
+        let compare = match op {
+            BinaryOp::And | BinaryOp::Or => return self.connective(op == BinaryOp::Or, left, right, span),
+            BinaryOp::Eq => Op::Eq,
+            BinaryOp::Ne => Op::Ne,
+            BinaryOp::Lt => Op::Lt,
+            BinaryOp::Le => Op::Le,
+            BinaryOp::Gt => Op::Gt,
+            BinaryOp::Ge => Op::Ge,
+            _ => return self.bool_lane(expr),
+        };
+        let sources = self.sources([left, right])?;
+        if let ([a], [b]) = (sources[0].constants(), sources[1].constants()) {
+            return Ok(truth(self.folded(a.binary(op, *b), span)?.number == Number::Bool(true)));
+        }
+        sources.iter().try_for_each(|source| self.require_width(source, 1, "a condition compares"))?;
+        let operands = self.alike(compare.row(), &sources, None, 1)?;
+        Ok(self.computed(compare, operands, span))
+    }
+
+    fn connective(&mut self, is_or: bool, left: &'m Expr<'m>, right: &'m Expr<'m>, span: Span) -> Outcome<Operand> {
+        let left = self.condition(left);
+        match left.as_ref().map(decided) {
+            Ok(Some(value)) if value == is_or => left,
+            Ok(Some(_)) => self.condition(right),
+            _ => {
+                let right = self.condition(right);
+                Ok(self.computed(if is_or { Op::Or } else { Op::And }, vec![left?, right?], span))
+            }
+        }
+    }
+
+    fn bool_lane(&mut self, expr: &'m Expr<'m>) -> Outcome<Operand> {
+        let source = self.source(expr)?;
+        self.require_width(&source, 1, "a condition has")?;
+        match self.own_type(&source)? {
+            Some(found) if found != Scalar::Bool => {
+                let help = format!("compare it, as in `{} != 0`", self.source.spelling(expr.span));
+                let error = self.wrong_type(&source, "`bool`", found).help(help);
+                Err(self.report(error))
+            }
+            _ => self.operand(&source, Scalar::Bool, 1),
+        }
+    }
+
+    /// Emits an `If`, and leaves the `R` registers as a side that reaches its end has them.
+    fn fork(&mut self, condition: Operand, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        let (origin, reachable, before) = (self.origin, self.reachable, self.numbered.snapshot());
+        let then = self.captured(then);
+        let after_then = self.reachable.then(|| self.numbered.snapshot());
+        self.reachable = reachable;
+        self.numbered.follow(&before);
+        let otherwise = self.captured(otherwise);
+        self.rejoin(after_then);
+        self.origin = origin;
+        self.emit(Action::If { condition, then, otherwise });
+    }
+
+    /// Lets the path that was left at `other` arrive here too.
+    fn rejoin(&mut self, other: Option<Snapshot>) {
+        if let Some(other) = other.filter(|_| !self.reachable) {
+            self.numbered.follow(&other);
+            self.reachable = true;
+        }
+    }
+
+    pub fn branches(&mut self, arms: &'m [Arm<'m>], otherwise: &'m [Statement<'m>]) -> Outcome<()> {
+        for (position, arm) in arms.iter().enumerate() {
+            self.origin.span = arm.span;
+            self.spend(usize::from(position > 0) + arm.span.tokens().len() / limits::TOKENS_PER_STATEMENT, arm.span)?;
+            let Ok(condition) = self.condition(&arm.condition) else {
+                // The condition may have been meant as a constant, so the arms need not both make sense.
+                arms[position..].iter().for_each(|arm| self.spoil_block(&arm.body));
+                self.spoil_block(otherwise);
+                return Err(Reported);
+            };
+            match decided(&condition) {
+                Some(false) => continue,
+                Some(true) => self.nested(&arm.body),
+                None => {
+                    let rest =
+                        |this: &mut Self| _ = this.scoped(|this| this.branches(&arms[position + 1..], otherwise));
+                    self.fork(condition, |this| this.nested(&arm.body), rest);
+                }
+            }
+            return Ok(());
+        }
+        self.nested(otherwise);
+        Ok(())
+    }
+
+    /// Spoils what `body` may write, in place of expanding it.
+    fn spoil_block(&mut self, body: &[Statement]) {
+        if let Some(first) = body.first() {
+            let start = first.span.start as usize;
+            let open = (0..start).rev().find(|&token| self.source.text(token) == "{").unwrap_or(start);
+            self.spoil_tokens(Span { start: open as u32, end: self.source.tokens[open].next as u32 });
+        }
+    }
+
+    pub fn leave(&mut self, action: Action) -> Outcome<()> {
+        let snapshot = match (&action, self.loops.last_mut()) {
+            (Action::Break, Some(exits)) => Some(&mut exits.at_break),
+            (Action::Continue, Some(exits)) => Some(&mut exits.at_continue),
+            (Action::Return, _) => None,
+            _ => {
+                let message = format!("`{}` is outside a loop", self.source.spelling(self.origin.span));
+                return self.fail_with(
+                    self.origin.span,
+                    message,
+                    "it applies to `FOR`, `WHILE` and `LOOP`; `UNROLL` only repeats text",
+                );
+            }
+        };
+        if let Some(snapshot) = snapshot.filter(|snapshot| self.reachable && snapshot.is_none()) {
+            *snapshot = Some(self.numbered.snapshot());
+        }
+        self.reachable = false;
+        self.emit(action);
+        Ok(())
+    }
+
+    fn break_if(&mut self, condition: Operand) {
+        self.fork(condition, |this| _ = this.leave(Action::Break), |_| ());
+    }
+
+    fn cycle(&mut self, counter: Option<Box<Counter>>, body: impl FnOnce(&mut Self), latch: impl FnOnce(&mut Self)) {
+        self.loops.push(LoopExits::default());
+        let body: Block = self.captured(body);
+        let at_continue = self.loops.last_mut().and_then(|exits| exits.at_continue.take());
+        self.rejoin(at_continue);
+        let latch = self.captured(latch);
+        self.reachable = false;
+        let at_break = self.loops.pop().and_then(|exits| exits.at_break);
+        self.rejoin(at_break);
+        self.emit(Action::Loop { body, latch, counter });
+    }
+
+    pub fn repeat(&mut self, condition: Option<&'m Expr<'m>>, body: &'m [Statement<'m>]) {
+        let test_then_body = |this: &mut Self| {
+            if let Some(expr) = condition {
+                let holds = this.condition(expr).unwrap_or(truth(false));
+                if decided(&holds) != Some(true) {
+                    let fails = this.computed(Op::Not, vec![holds], expr.span);
+                    this.break_if(fails);
+                }
+            }
+            this.nested(body);
+        };
+        self.cycle(None, test_then_body, |_| ());
+    }
+
+    /// The start, end and step of a `FOR`, in one integer type.
+    fn bounds(&mut self, counted: &'m Counted<'m>) -> Outcome<[Operand; 3]> {
+        let mut sources = self.sources([&counted.start, &counted.end].into_iter().chain(&counted.step))?;
+        let constant_step =
+            |step: i128| Source { content: Content::Constants(vec![step.into()]), span: counted.end.span };
+        match sources.get(2).map(Source::constants) {
+            None => sources.push(constant_step(1)),
+            Some([step]) if matches!(step.number, Number::Integer(..=0)) => sources[2] = constant_step(0),
+            Some(_) => {}
+        }
+        sources.iter().try_for_each(|source| self.require_width(source, 1, "a bound has"))?;
+        let scalar = self.common_type(&sources, None)?;
+        if !scalar.is_integer() {
+            return self.fail(
+                counted.start.span.to(counted.end.span),
+                format!("a `FOR` counts in integers, not in `{scalar}`"),
+            );
+        }
+        let [start, end, step] = [0, 1, 2].map(|at| self.operand(&sources[at], scalar, 1));
+        Ok([start?, end?, step?])
+    }
+
+    pub fn counted(&mut self, counted: &'m Counted<'m>) -> Outcome<()> {
+        let (bounds, span) =
+            (self.bounds(counted), counted.start.span.to(counted.step.as_ref().unwrap_or(&counted.end).span));
+        self.scoped(|this| {
+            let Ok([start, end, step]) = bounds else {
+                this.declare(counted.counter, Value::Spoiled);
+                this.cycle(None, |this| this.nested(&counted.body), |this| this.break_if(truth(true)));
+                return Err(Reported);
+            };
+            let ty = start.ty();
+            this.spend_registers(ty, 1, counted.counter.span)?;
+            let lane = this.program.add_register(counted.counter.text.to_owned(), ty, Role::Counter);
+            let [end, step] = [end, step].map(|bound| match bound {
+                Operand::Constant(..) => bound,
+                Operand::Register { .. } => this.computed(Op::Mov, vec![bound], span),
+            });
+            this.emit(Action::Compute { op: Op::Mov, dest: lane, sources: vec![start.clone()] });
+            let first = if matches!(start, Operand::Constant(..)) { start } else { lane.into() };
+            let tests = [this.less(first, end.clone(), span), this.less(Operand::splat(ty, 0), step.clone(), span)];
+            let runs = match tests {
+                [always, other] | [other, always] if decided(&always) == Some(true) => other,
+                tests => this.computed(Op::And, tests.into(), span),
+            };
+            this.declare(counted.counter, lane.into());
+            let counter = Some(Box::new(Counter { lane, end: end.clone(), step: step.clone() }));
+            let run = |this: &mut Self| {
+                this.cycle(counter, |this| this.nested(&counted.body), |this| this.advance(lane, end, step, span))
+            };
+            if decided(&runs) == Some(true) {
+                run(this)
+            } else {
+                this.fork(runs, run, |_| ())
+            }
+            Ok(())
+        })
+    }
+
+    fn less(&mut self, a: Operand, b: Operand, span: Span) -> Operand {
+        match (&a, &b) {
+            (Operand::Constant(scalar, a), Operand::Constant(_, b)) => {
+                truth(scalar.integer(a[0]) < scalar.integer(b[0]))
+            }
+            _ => self.computed(Op::Lt, vec![a, b], span),
+        }
+    }
+
+    /// The latch of a `FOR`: steps the counter, and leaves when it reaches `end` or would wrap.
+    fn advance(&mut self, lane: Lanes, end: Operand, step: Operand, span: Span) {
+        let Type { scalar, .. } = lane.ty();
+        let largest = |bound: &Operand| match bound {
+            Operand::Constant(_, bits) => scalar.integer(bits[0]),
+            Operand::Register { .. } => scalar.range().1,
+        };
+        let may_wrap = largest(&end) - 1 + largest(&step) > scalar.range().1;
+        let previous = may_wrap.then(|| self.computed(Op::Mov, vec![lane.into()], span));
+        self.emit(Action::Compute { op: Op::Add, dest: lane, sources: vec![lane.into(), step] });
+        let mut done = self.computed(Op::Ge, vec![lane.into(), end], span);
+        if let Some(previous) = previous {
+            let wrapped = self.computed(Op::Lt, vec![lane.into(), previous], span);
+            done = self.computed(Op::Or, vec![done, wrapped], span);
+        }
+        self.break_if(done);
+    }
+
+    pub fn unroll(&mut self, counted: &'m Counted<'m>) -> Outcome<()> {
+        let bounds = [Some(&counted.start), Some(&counted.end), counted.step.as_ref()].map(|bound| {
+            let Some(bound) = bound else { return Ok(1) };
+            match self.value(bound)? {
+                Value::Constant(constant) => self.whole_number(constant, bound.span),
+                _ => self.fail_with(bound.span, "`UNROLL` needs compile-time bounds", "use `FOR` to count at run time"),
+            }
+        });
+        let [Ok(start), Ok(end), Ok(step)] = bounds else {
+            self.spoil_block(&counted.body);
+            return Err(Reported);
+        };
+        let rounds = if start < end && step > 0 { end.abs_diff(start).div_ceil(step as u128) } else { 0 };
+        let span = counted.start.span.to(counted.end.span);
+        if rounds > limits::STATEMENTS as u128 {
+            return self.spend(usize::MAX, span);
+        }
+        for round in 0..rounds as i128 {
+            self.spend(usize::from(counted.body.is_empty()), span)?;
+            self.scoped(|this| {
+                this.declare(counted.counter, Value::Constant(start.wrapping_add(round.wrapping_mul(step)).into()));
+                this.statements(&counted.body);
+                if this.abandoned { Err(Reported) } else { Ok(()) }
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,313 @@
+//! The state of one expansion: scopes, budgets, and the block being filled.
+//!
+//! A statement with an error emits nothing and spoils what it would have declared or written. Reading
+//! something spoiled fails in silence, which is why one mistake gives one error.
+
+use std::collections::{HashMap, HashSet};
+
+use super::control::LoopExits;
+use super::numbered::Numbered;
+use super::values::Value;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::ir::{Action, Block, Input, Lanes, Origin, Program, RegisterId, Role, Statement};
+use crate::limits;
+use crate::source::{Source, Span};
+use crate::syntax::{self, Def, Module, Name, StatementKind};
+use crate::types::Type;
+
+/// The error has been reported, here or at its cause.
+pub(super) struct Reported;
+
+pub(super) type Outcome<T> = Result<T, Reported>;
+
+pub(super) struct Scope<'m> {
+    names: HashMap<&'m str, (Value<'m>, Span)>,
+    parent: Option<usize>,
+    /// Set on the scope of a `DEF`'s parameters, past which registers and slots are out of sight.
+    is_def: bool,
+}
+
+pub(super) struct Expander<'m, 'e> {
+    pub source: &'m Source,
+    errors: &'e mut Diagnostics,
+    scopes: Vec<Scope<'m>>,
+    pub program: Program,
+    pub numbered: Numbered,
+    /// Registers that a statement with an error may have written.
+    pub spoiled: HashSet<RegisterId>,
+    /// Arrays already in `spoiled`, so that an error inside `UNROLL` does not add them each time.
+    pub spoiled_arrays: HashSet<(RegisterId, usize)>,
+    inputs: HashMap<Input, Lanes>,
+    block: Block,
+    pub origin: Origin,
+    /// Which variant this is, for the end of each message.
+    pub variant: String,
+    pub reachable: bool,
+    pub loops: Vec<LoopExits>,
+    calls: Vec<Span>,
+    pub accesses: usize,
+    pub lds_bytes: u64,
+    depth: usize,
+    statements: usize,
+    declared_lanes: usize,
+    live_lanes: usize,
+    live_bytes: usize,
+    /// Set once a limit is passed; nothing more is expanded.
+    pub abandoned: bool,
+}
+
+pub(super) fn declared_twice(name: Name, first: Span) -> Diagnostic {
+    Diagnostic::new(name.span, format!("`{}` is declared twice", name.text)).cause(first, "it is first declared here")
+}
+
+impl<'m, 'e> Expander<'m, 'e> {
+    /// An expander that has the block's shared constants and `DEF`s in scope.
+    pub fn new(source: &'m Source, module: &'m Module<'m>, errors: &'e mut Diagnostics) -> Self {
+        let mut expander = Expander {
+            source,
+            errors,
+            scopes: Vec::new(),
+            program: Program::default(),
+            numbered: Numbered::default(),
+            spoiled: HashSet::new(),
+            spoiled_arrays: HashSet::new(),
+            inputs: HashMap::new(),
+            block: Vec::new(),
+            origin: Origin::default(),
+            variant: String::new(),
+            reachable: true,
+            loops: Vec::new(),
+            calls: Vec::new(),
+            accesses: 0,
+            lds_bytes: 0,
+            depth: 0,
+            statements: 0,
+            declared_lanes: 0,
+            live_lanes: 0,
+            live_bytes: 0,
+            abandoned: false,
+        };
+        expander.open_scope();
+        expander.statements(&module.shared);
+        expander.open_scope();
+        expander
+    }
+
+    pub fn report(&mut self, error: Diagnostic) -> Reported {
+        if !self.abandoned {
+            self.errors.push(Diagnostic { message: error.message + &self.variant, ..error }.within(self.origin.call));
+        }
+        self.abandoned |= self.errors.is_full();
+        Reported
+    }
+
+    pub fn fail<T>(&mut self, span: Span, message: impl Into<String>) -> Outcome<T> {
+        Err(self.report(Diagnostic::new(span, message)))
+    }
+
+    pub fn fail_with<T>(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Outcome<T> {
+        Err(self.report(Diagnostic::new(span, message).help(help)))
+    }
+
+    pub fn past_limit<T>(&mut self, span: Span, message: String) -> Outcome<T> {
+        let failure = self.fail(span, message);
+        self.abandoned = true;
+        failure
+    }
+
+    /// Counts `statements` more against the limit on expansion.
+    pub fn spend(&mut self, statements: usize, span: Span) -> Outcome<()> {
+        self.statements = self.statements.saturating_add(statements);
+        if self.statements > limits::STATEMENTS {
+            return self.past_limit(span, format!("the kernel expands to more than {} statements", limits::STATEMENTS));
+        }
+        Ok(())
+    }
+
+    /// Counts `count` registers of type `ty` against the limits, until the current scope ends.
+    pub fn spend_registers(&mut self, ty: Type, count: usize, span: Span) -> Outcome<()> {
+        let lanes = count.saturating_mul(ty.lanes);
+        self.live_lanes = self.live_lanes.saturating_add(lanes);
+        self.declared_lanes = self.declared_lanes.saturating_add(lanes);
+        if self.live_lanes > limits::LIVE_LANES {
+            return self.past_limit(span, format!("more than {} register lanes are in scope", limits::LIVE_LANES));
+        }
+        if self.declared_lanes > limits::DECLARED_LANES {
+            let message = format!("the kernel declares more than {} register lanes", limits::DECLARED_LANES);
+            return self.past_limit(span, message);
+        }
+        self.live_bytes += count * ty.bytes();
+        self.program.register_bytes = self.program.register_bytes.max(self.live_bytes);
+        Ok(())
+    }
+
+    fn open_scope(&mut self) {
+        self.scopes.push(Scope { names: HashMap::new(), parent: self.scopes.len().checked_sub(1), is_def: false });
+    }
+
+    /// Runs `inside` one level deeper, in a scope of its own.
+    pub fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        if self.depth == limits::NESTING {
+            let message = format!("blocks, `ELSE IF` arms and `DEF` calls nest more than {} deep", limits::NESTING);
+            return self.past_limit(self.origin.span, message);
+        }
+        let outer = (self.depth, self.live_lanes, self.live_bytes, self.origin);
+        self.depth += 1;
+        self.open_scope();
+        let result = inside(self);
+        self.scopes.pop();
+        (self.depth, self.live_lanes, self.live_bytes, self.origin) = outer;
+        result
+    }
+
+    pub fn declare(&mut self, name: Name<'m>, value: Value<'m>) {
+        let Some(scope) = self.scopes.last_mut().filter(|_| name.text != "_") else { return };
+        match scope.names.insert(name.text, (value, name.span)) {
+            None | Some((Value::Spoiled, _)) => {}
+            Some((_, first)) => {
+                scope.names.insert(name.text, (Value::Spoiled, first));
+                self.report(declared_twice(name, first));
+            }
+        }
+    }
+
+    fn visible_scopes(&self) -> impl Iterator<Item = &Scope<'m>> {
+        std::iter::successors(self.scopes.last(), |scope| scope.parent.map(|parent| &self.scopes[parent]))
+    }
+
+    /// What `name` was declared as, and whether a `DEF` hides that from here.
+    pub fn declared(&self, name: &str) -> Option<(&Value<'m>, bool)> {
+        let mut outside_def = false;
+        for scope in self.visible_scopes() {
+            if let Some((value, _)) = scope.names.get(name) {
+                return Some((value, outside_def && !value.is_compile_time()));
+            }
+            outside_def |= scope.is_def;
+        }
+        None
+    }
+
+    pub fn visible_names(&self) -> Vec<&'m str> {
+        self.visible_scopes().flat_map(|scope| scope.names.keys().copied()).collect()
+    }
+
+    /// The register that holds `input`.
+    pub fn input(&mut self, input: Input, name: impl FnOnce(&Program) -> String) -> Lanes {
+        let program = &mut self.program;
+        *self.inputs.entry(input).or_insert_with(|| program.add_register(name(program), input.ty(), Role::Input(input)))
+    }
+
+    pub fn temporary(&mut self, ty: Type) -> Lanes {
+        self.program.add_register(String::new(), ty, Role::Variable)
+    }
+
+    pub fn emit(&mut self, action: Action) {
+        self.block.push(Statement { action, origin: self.origin });
+    }
+
+    /// What `inside` emits.
+    pub fn captured(&mut self, inside: impl FnOnce(&mut Self)) -> Block {
+        let outer = std::mem::take(&mut self.block);
+        inside(self);
+        std::mem::replace(&mut self.block, outer)
+    }
+
+    /// Expands `body` in place, in a scope of its own.
+    pub fn nested(&mut self, body: &'m [syntax::Statement<'m>]) {
+        _ = self.scoped(|this| {
+            this.statements(body);
+            Ok(())
+        });
+    }
+
+    pub fn statements(&mut self, statements: &'m [syntax::Statement<'m>]) {
+        for statement in statements {
+            if let StatementKind::Def(def) = &statement.kind {
+                self.declare(def.name, Value::Def(def, self.scopes.len() - 1));
+            }
+        }
+        for statement in statements {
+            self.origin.span = statement.span;
+            let cost = 1 + statement.span.tokens().len() / limits::TOKENS_PER_STATEMENT;
+            if self.abandoned || self.spend(cost, statement.span).is_err() {
+                return;
+            }
+            _ = self.statement(&statement.kind);
+        }
+    }
+
+    fn statement(&mut self, kind: &'m StatementKind<'m>) -> Outcome<()> {
+        match kind {
+            StatementKind::Instruction(instruction) => self.instruction(instruction),
+            StatementKind::Registers(list) => list.iter().for_each(|(name, ty)| self.declare_registers(*name, ty)),
+            StatementKind::Lds(list) => list.iter().for_each(|(name, ty)| self.declare_lds(*name, ty)),
+            StatementKind::Const { name, ty, value } => self.declare_constant(*name, *ty, value),
+            StatementKind::Def(_) => {}
+            StatementKind::Call { name, arguments } => self.call(*name, arguments),
+            StatementKind::Block(body) => self.nested(body),
+            StatementKind::If { arms, otherwise } => self.branches(arms, otherwise)?,
+            StatementKind::Loop { condition, body } => self.repeat(condition.as_ref(), body),
+            StatementKind::For(counted) => self.counted(counted)?,
+            StatementKind::Unroll(counted) => self.unroll(counted)?,
+            StatementKind::Break => self.leave(Action::Break)?,
+            StatementKind::Continue => self.leave(Action::Continue)?,
+            StatementKind::Return => self.leave(Action::Return)?,
+            StatementKind::Invalid(words) => words.iter().for_each(|word| self.spoil_name(*word)),
+        }
+        Ok(())
+    }
+
+    /// Spoils every register that is named in `span`, whose statements will not be expanded.
+    pub fn spoil_tokens(&mut self, span: Span) {
+        _ = self.spend(span.tokens().len() / limits::TOKENS_PER_STATEMENT, span);
+        for token in span.tokens() {
+            if let Some(value) = self.lookup(self.source.text(token), Span::at(token)) {
+                self.spoil(&value);
+            }
+        }
+    }
+
+    fn spoil_name(&mut self, name: Name<'m>) {
+        match self.lookup(name.text, name.span) {
+            Some(value) => self.spoil(&value),
+            None if Type::named(name.text).is_none() => self.declare(name, Value::Spoiled),
+            None => {}
+        }
+    }
+
+    fn call(&mut self, name: Name<'m>, arguments: &'m [syntax::Expr<'m>]) {
+        let values: Vec<_> = arguments.iter().map(|argument| self.value(argument).unwrap_or(Value::Spoiled)).collect();
+        let expanded = match self.declared(name.text) {
+            Some((&Value::Def(def, scope), _)) => self.expand_def(def, scope, name, &values),
+            Some((Value::Spoiled, _)) | None => Err(Reported),
+            Some(_) => self.fail(name.span, format!("`{}` is not a `DEF` here", name.text)),
+        };
+        if expanded.is_err() {
+            values.iter().for_each(|value| self.spoil(value));
+        }
+    }
+
+    fn expand_def(&mut self, def: &'m Def<'m>, parent: usize, name: Name, values: &[Value<'m>]) -> Outcome<()> {
+        if values.len() != def.parameters.len() {
+            let wanted = crate::diagnostic::counted(def.parameters.len(), "argument");
+            let error = Diagnostic::new(name.span, format!("`{}` takes {wanted}, found {}", name.text, values.len()));
+            return Err(self.report(error.cause(def.name.span, "it is defined here")));
+        }
+        if self.calls.contains(&def.name.span) {
+            let message = format!("`{}` calls itself", name.text);
+            return self.fail_with(name.span, message, "a `DEF` expands in place, so it cannot recurse; use `UNROLL`");
+        }
+        self.scoped(|this| {
+            *this.scopes.last_mut().ok_or(Reported)? =
+                Scope { names: HashMap::new(), parent: Some(parent), is_def: true };
+            this.origin.call = this.origin.call.or(Some(this.origin.span));
+            def.parameters.iter().zip(values).for_each(|(name, value)| this.declare(*name, value.clone()));
+            this.calls.push(def.name.span);
+            let bank = this.numbered.enter_def();
+            this.statements(&def.body);
+            this.numbered.leave_def(bank);
+            this.calls.pop();
+            Ok(())
+        })
+    }
+}

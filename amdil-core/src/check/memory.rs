@@ -1,0 +1,173 @@
+//! `LOAD`, `STORE` and the atomics: slots, indexes and modifiers.
+
+use super::compute::one_of;
+use super::expander::{Expander, Outcome};
+use super::operands::{Content, Source};
+use super::values::Value;
+use crate::diagnostic::{Diagnostic, counted};
+use crate::ir::{Access, Action, Check, Operand, Passing, SlotId, Space};
+use crate::limits;
+use crate::source::Span;
+use crate::syntax::{Expr, ExprKind, InstructionUse};
+use crate::table::AtomicOp;
+use crate::types::{Scalar, Type};
+
+const MODIFIERS: [&str; 3] = ["clip", "aligned", "unchecked"];
+
+impl<'m> Expander<'m, '_> {
+    pub fn load(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        let (access, dest) = (self.access(written, 1, true, false), self.dest(&written.operands[0]));
+        let (mut access, dest) = (access?, dest?);
+        let element = self.fill(&mut access, dest.width(), dest.span)?;
+        Ok(Action::Load { dest: self.write(dest, element.scalar.lane())?, access })
+    }
+
+    pub fn store(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        let (access, source) = (self.access(written, 0, false, true), self.source(&written.operands[1]));
+        let (mut access, source) = (access?, source?);
+        let width = if source.width() == 1 { self.program.slots[access.slot.0].element.lanes } else { source.width() };
+        let element = self.fill(&mut access, width, source.span)?;
+        Ok(Action::Store { access, value: self.operand(&source, element.scalar.lane(), width)? })
+    }
+
+    pub fn atomic(&mut self, op: AtomicOp, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        let old = &written.operands[0];
+        let is_dropped =
+            matches!(old.kind, ExprKind::Name(name) if matches!(self.lookup(name, old.span), Some(Value::Discard)));
+        let dest = (!is_dropped).then(|| self.dest(old)).transpose();
+        let (access, sources) = (self.access(written, 1, true, true), self.sources(&written.operands[2..]));
+        let (dest, access, sources) = (dest?, access?, sources?);
+        let slot = &self.program.slots[access.slot.0];
+        let Type { scalar, lanes } = slot.element;
+        if lanes != 1 || !written.row.types.contains(&scalar) {
+            let message =
+                format!("atomics work on {}, but `{}` holds `{}`", one_of(written.row.types), slot.name, slot.element);
+            return self.fail(slot_span(written), message);
+        }
+        if let Some(dest) = dest.filter(|dest| dest.width() != 1) {
+            let text = self.source.spelling(dest.span);
+            let message = format!("an atomic writes one lane, but `{text}` has {}", dest.width());
+            return self.fail_with(dest.span, message, format!("pick one lane with `{text}.x`"));
+        }
+        let mut values = Vec::new();
+        for source in &sources {
+            self.require_width(source, 1, "an atomic takes")?;
+            values.push(self.operand(source, scalar, 1)?);
+        }
+        Ok(Action::Atomic { op, old: dest.map(|dest| self.write(dest, scalar)).transpose()?, access, values })
+    }
+
+    /// Sets how many elements `lanes` lanes take, and returns the element's type.
+    fn fill(&mut self, access: &mut Access, lanes: usize, span: Span) -> Outcome<Type> {
+        let slot = &self.program.slots[access.slot.0];
+        let element = slot.element;
+        if !lanes.is_multiple_of(element.lanes) {
+            let (text, has) = (self.source.spelling(span), counted(lanes, "lane"));
+            return self
+                .fail(span, format!("`{text}` has {has}, but `{}` holds `{element}`, which moves whole", slot.name));
+        }
+        access.count = lanes / element.lanes;
+        if access.aligned && !access.count.is_power_of_two() {
+            return self.fail(span, format!("`.aligned` needs 1, 2, 4, 8 or 16 lanes, not {lanes}"));
+        }
+        if access.aligned && access.count > 1 {
+            access.alignment = access.bounds;
+        }
+        Ok(element)
+    }
+
+    /// An access to one element, at the operand in position `index`.
+    fn access(&mut self, written: &'m InstructionUse<'m>, index: usize, reads: bool, writes: bool) -> Outcome<Access> {
+        let (modifiers, slot) = (self.modifiers(written), self.slot(written, reads, writes));
+        let (index, offset) = self.index(&written.operands[index])?;
+        let ([clip, aligned, unchecked], slot) = (modifiers?, slot?);
+        let bounds = if unchecked { Check::Waived } else { Check::Needed };
+        self.accesses += 1;
+        let (id, alignment) = (self.accesses - 1, Check::Proved);
+        Ok(Access { id, slot, index, offset, count: 1, clip, aligned, bounds, alignment, pinned: false, guard: None })
+    }
+
+    fn modifiers(&mut self, written: &InstructionUse) -> Outcome<[bool; 3]> {
+        let mut present = [false; 3];
+        for name in &written.modifiers {
+            let Some(which) = MODIFIERS.iter().position(|known| known.eq_ignore_ascii_case(name.text)) else {
+                let error = Diagnostic::new(name.span, format!("unknown modifier `.{}`", name.text));
+                let error = error.help("memory instructions take `.clip`, `.aligned` and `.unchecked`");
+                return Err(self.report(error.suggest(name.text, MODIFIERS)));
+            };
+            if std::mem::replace(&mut present[which], true) {
+                return self.fail(name.span, format!("`.{}` is written twice", name.text));
+            }
+            match present {
+                [true, _, true] => return self.fail(name.span, "`.clip` needs the check that `.unchecked` removes"),
+                [_, _, true] if !self.program.is_unsafe => {
+                    let help = "declare the kernel `unsafe fn`, which makes its launcher `unsafe` too";
+                    return self.fail_with(name.span, "`.unchecked` is not allowed in a safe kernel", help);
+                }
+                _ => {}
+            }
+        }
+        Ok(present)
+    }
+
+    fn slot(&mut self, written: &'m InstructionUse<'m>, reads: bool, writes: bool) -> Outcome<SlotId> {
+        let span = slot_span(written);
+        let id = match self.value(written.slot.as_ref().ok_or(super::expander::Reported)?)? {
+            Value::Slot(slot) => slot,
+            Value::Constant(constant) => {
+                let number = self.whole_number(constant, span)?;
+                let buffers =
+                    self.program.slots.iter().take_while(|slot| matches!(slot.space, Space::Buffer(_))).count();
+                if !(0..buffers as i128).contains(&number) {
+                    let message = format!("there is no slot {number}: the kernel has {}", counted(buffers, "buffer"));
+                    return self.fail_with(span, message, "slot numbers count the buffer parameters from 0");
+                }
+                SlotId(number as usize)
+            }
+            other => return self.mismatch(span, "a buffer or LDS", &other),
+        };
+        let slot = &self.program.slots[id.0];
+        match slot.space {
+            Space::Buffer(Passing::Read) if writes => {
+                let help = format!("declare it `{}: &mut [{}]`", slot.name, slot.element);
+                self.fail_with(span, format!("`{}` is read-only", slot.name), help)
+            }
+            Space::Buffer(Passing::WriteOnly) if reads => {
+                self.fail_with(span, format!("`{}` is write-only", slot.name), "remove its `#[write_only]`")
+            }
+            _ => Ok(id),
+        }
+    }
+
+    fn index(&mut self, expr: &'m Expr<'m>) -> Outcome<(Option<Operand>, i64)> {
+        let (place, offset) = match self.value(expr)? {
+            Value::Constant(constant) => (None, self.whole_number(constant, expr.span)?),
+            Value::Place(place) => (Some(place), 0),
+            Value::Offset(place, offset) => (Some(place), offset),
+            other => return self.mismatch(expr.span, "an index", &other),
+        };
+        if !(-limits::INDEX_OFFSET..=limits::INDEX_OFFSET).contains(&offset) {
+            return self.fail(expr.span, "the constant part of an index is at most 2^56 in magnitude");
+        }
+        let Some(place) = place else { return Ok((None, offset as i64)) };
+        let source = Source { content: Content::Place(place), span: expr.span };
+        self.require_width(&source, 1, "an index has")?;
+        let scalar = self.common_type(std::slice::from_ref(&source), None)?;
+        if !scalar.is_integer() && scalar != Scalar::F32 {
+            let error = self.wrong_type(&source, "an integer or an `f32` as an index", scalar);
+            return Err(self.report(super::operands::with_conversion(error, scalar, Scalar::U32, 1)));
+        }
+        if place.negated {
+            return self.fail_with(
+                expr.span,
+                "an index is a lane plus or minus a constant",
+                "negate it first with `NEG d, a`",
+            );
+        }
+        Ok((Some(self.operand(&source, scalar, 1)?), offset as i64))
+    }
+}
+
+fn slot_span(written: &InstructionUse) -> Span {
+    written.slot.as_ref().map_or(written.mnemonic.span, |slot| slot.span)
+}

@@ -1,0 +1,130 @@
+//! Errors and warnings about a kernel, and their rendering for text that rustc does not show.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use crate::limits;
+use crate::source::{Source, Span};
+
+/// Something wrong with a kernel, at the user's own tokens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// The tokens at fault.
+    pub span: Span,
+    /// What was found, and what fits.
+    pub message: String,
+    /// The fix.
+    pub help: Option<String>,
+    /// The other place that explains it, and what happens there.
+    pub cause: Option<(Span, String)>,
+    /// The outermost `DEF` call through which `span` was reached.
+    pub call: Option<Span>,
+}
+
+impl Diagnostic {
+    /// A diagnostic with only a message.
+    pub fn new(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { span, message: message.into(), help: None, cause: None, call: None }
+    }
+
+    /// Adds the fix.
+    pub fn help(mut self, help: impl Into<String>) -> Diagnostic {
+        self.help = Some(help.into());
+        self
+    }
+
+    /// Adds the place that explains it.
+    pub fn cause(mut self, span: Span, what: impl Into<String>) -> Diagnostic {
+        self.cause = Some((span, what.into()));
+        self
+    }
+
+    pub(crate) fn within(mut self, call: Option<Span>) -> Diagnostic {
+        self.call = call;
+        self
+    }
+
+    /// Suggests the candidate that `word` is most likely a slip for, if any is close.
+    pub(crate) fn suggest<S: AsRef<str>>(self, word: &str, candidates: impl IntoIterator<Item = S>) -> Diagnostic {
+        let (word, reach) = (word.to_lowercase(), (word.len() / 3).min(4));
+        let nearest = candidates
+            .into_iter()
+            .filter(|candidate| candidate.as_ref().len().abs_diff(word.len()) <= reach && word.len() < 64)
+            .map(|candidate| {
+                let candidate = candidate.as_ref();
+                (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate.to_owned())
+            })
+            .min();
+        match nearest {
+            Some((distance, name)) if distance <= reach => self.help(format!("did you mean `{name}`?")),
+            _ => self,
+        }
+    }
+
+    /// The message, with file, line and an excerpt for each place.
+    pub fn render(&self, source: &Source) -> String {
+        let mut out = format!("{}\n{}", self.message, excerpt(source, self.span));
+        if let Some(help) = &self.help {
+            let _ = write!(out, "\nhelp: {help}");
+        }
+        let cause = self.cause.iter().map(|(span, what)| (*span, what.as_str()));
+        for (span, what) in cause.chain(self.call.map(|span| (span, "in this `DEF` call"))) {
+            let _ = write!(out, "\nnote: {what}\n{}", excerpt(source, span));
+        }
+        out
+    }
+}
+
+fn excerpt(source: &Source, span: Span) -> String {
+    let (line, column) = source.position(span);
+    let (before, marked, after) = source.line_around(span);
+    let gutter = " ".repeat(line.to_string().len());
+    format!(
+        "{gutter}--> {}:{line}:{column}\n{line} | {before}{marked}{after}\n{gutter} | {}{}",
+        source.file(),
+        " ".repeat(before.chars().count()),
+        "^".repeat(marked.chars().count().max(1)),
+    )
+}
+
+/// Diagnostics with at most one for each place, however often `UNROLL`, `DEF` and generics pass over it.
+#[derive(Debug, Default)]
+pub struct Diagnostics {
+    list: Vec<Diagnostic>,
+    places: HashSet<Span>,
+}
+
+impl Diagnostics {
+    /// Adds `diagnostic` unless its place has one.
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        if !self.is_full() && self.places.insert(diagnostic.span) {
+            self.list.push(diagnostic);
+        }
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.list.len() >= limits::ERRORS
+    }
+
+    /// The diagnostics in source order.
+    pub fn into_sorted(mut self) -> Vec<Diagnostic> {
+        self.list.sort_by_key(|diagnostic| diagnostic.span);
+        self.list
+    }
+}
+
+impl Extend<Diagnostic> for Diagnostics {
+    fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
+        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+    }
+}
+
+/// `count` and `noun`, in the plural unless there is one.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

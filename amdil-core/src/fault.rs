@@ -1,0 +1,142 @@
+//! What went wrong while a kernel ran. Every device reports in these terms.
+
+use std::fmt;
+
+use crate::check::Checked;
+use crate::ir::{Access, Origin};
+use crate::types::Scalar;
+
+/// Something that a work-item did wrong.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// The kernel's name.
+    pub kernel: String,
+    /// The instruction and the work-item.
+    pub at: Location,
+    /// What it did.
+    pub kind: FaultKind,
+}
+
+/// One work-item at one instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file that the kernel is written in.
+    pub file: String,
+    /// The instruction's line, from 1.
+    pub line: u32,
+    /// The instruction as written.
+    pub instruction: String,
+    /// The line of the outermost `DEF` call that led to it.
+    pub call_line: Option<u32>,
+    /// The work-item's `GID`.
+    pub work_item: [u32; 3],
+}
+
+/// The kinds of [`Fault`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// An access reached outside its slot, and was skipped.
+    #[non_exhaustive]
+    OutOfRange {
+        /// The buffer or LDS.
+        slot: String,
+        /// The first element, or `None` if the index was NaN.
+        index: Option<i128>,
+        /// How many elements were to be moved.
+        count: usize,
+        /// How many the slot has.
+        len: u64,
+    },
+    /// An `.aligned` access was not, and was skipped.
+    #[non_exhaustive]
+    Misaligned {
+        /// The buffer or LDS.
+        slot: String,
+        /// The first element.
+        index: i128,
+        /// How many elements were to be moved.
+        count: usize,
+    },
+}
+
+impl Location {
+    /// The statement from `origin`, run by `work_item`.
+    #[doc(hidden)]
+    pub fn new(kernel: &Checked, origin: Origin, work_item: [u32; 3]) -> Location {
+        let source = kernel.source();
+        Location {
+            file: source.file().to_owned(),
+            line: source.position(origin.span).0,
+            instruction: source.spelling(origin.span),
+            call_line: origin.call.map(|call| source.position(call).0),
+            work_item,
+        }
+    }
+}
+
+/// The fault of `work_item` at the statement from `origin`.
+pub fn fault(kernel: &Checked, origin: Origin, work_item: [u32; 3], kind: FaultKind) -> Fault {
+    Fault { kernel: kernel.program().name.clone(), at: Location::new(kernel, origin, work_item), kind }
+}
+
+/// The first element of `access` when its index lane holds `bits`, or `None` if that is NaN.
+pub fn first_element(access: &Access, bits: u64) -> Option<i128> {
+    let lane = match access.index.as_ref().map(|index| index.ty().scalar) {
+        None => 0,
+        Some(Scalar::F32) => Some(f32::from_bits(bits as u32)).filter(|index| !index.is_nan())? as i64 as i128,
+        Some(scalar) => scalar.integer(bits),
+    };
+    Some(lane + i128::from(access.offset))
+}
+
+/// Why `access` was refused at `index` of a slot with `len` elements.
+pub fn refused_access(kernel: &Checked, access: &Access, index: Option<i128>, len: u64) -> FaultKind {
+    let (slot, count) = (kernel.program().slots[access.slot.0].name.clone(), access.count);
+    match index {
+        Some(index) if access.clip || (index >= 0 && index + count as i128 <= len.into()) => {
+            FaultKind::Misaligned { slot, index, count }
+        }
+        _ => FaultKind::OutOfRange { slot, index, count, len },
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: `{}`", self.file, self.line, self.instruction)?;
+        if let Some(line) = self.call_line {
+            write!(f, ", called from line {line}")?;
+        }
+        write!(f, ", work-item {:?}", self.work_item)
+    }
+}
+
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            FaultKind::OutOfRange { slot, index, count, len } => {
+                match (index, count) {
+                    (None, _) => write!(f, "index NaN is")?,
+                    (Some(index), 1) => write!(f, "index {index} is")?,
+                    (Some(index), _) => write!(f, "elements {index}..{} are", index + *count as i128)?,
+                }
+                write!(f, " out of range for `{slot}`, whose length is {len}")
+            }
+            FaultKind::Misaligned { slot, index, count } => write!(
+                f,
+                "element {index} of `{slot}` is not a multiple of {count} from the start of its allocation, \
+                 as `.aligned` promises"
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kernel `{}` faulted: {}\n  at {}", self.kernel, self.kind, self.at)
+    }
+}
+
+impl std::error::Error for Fault {}

@@ -1,0 +1,150 @@
+//! What is known about one integer, and what each instruction makes of that.
+//!
+//! Every rule must cover the instruction's wrapping and its answer for a zero divisor. When in doubt it
+//! answers [`Interval::any`], which only leaves a check in place.
+
+use crate::ir::SlotId;
+use crate::table::Op;
+use crate::types::Scalar;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Interval {
+    pub low: i128,
+    pub high: i128,
+    /// The value is a multiple of two to this power.
+    pub zeros: u32,
+    /// For each of these buffers, the value plus this margin is at most its length.
+    pub margins: Vec<(SlotId, i128)>,
+}
+
+impl Interval {
+    pub fn between(low: i128, high: i128) -> Interval {
+        Interval { low, high, zeros: 0, margins: Vec::new() }
+    }
+
+    pub fn exactly(value: i128) -> Interval {
+        Interval { zeros: value.trailing_zeros().min(64), ..Interval::between(value, value) }
+    }
+
+    /// Any value of an integer type or of `bool`.
+    pub fn any(scalar: Scalar) -> Interval {
+        let (low, high) = if scalar == Scalar::Bool { (0, 1) } else { scalar.range() };
+        Interval::between(low, high)
+    }
+
+    pub fn margin(&self, slot: SlotId) -> Option<i128> {
+        self.margins.iter().find(|(other, _)| *other == slot).map(|&(_, margin)| margin)
+    }
+
+    /// Moves the bounds inwards to multiples of its power of two.
+    fn tightened(self) -> Interval {
+        let below = (1i128 << self.zeros) - 1;
+        let (low, high) = ((self.low + below) & !below, self.high & !below);
+        if low <= high { Interval { low, high, ..self } } else { self }
+    }
+
+    /// One of `self` and `other`.
+    pub fn union(&self, other: &Interval) -> Interval {
+        let shared = |&(slot, margin): &(SlotId, i128)| Some((slot, margin.min(other.margin(slot)?)));
+        Interval {
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+            zeros: self.zeros.min(other.zeros),
+            margins: self.margins.iter().filter_map(shared).collect(),
+        }
+    }
+
+    /// `self`, known to be at most `bound - gap`. If that cannot be, the code is dead and nothing is learnt.
+    pub fn below(mut self, bound: &Interval, gap: i128) -> Interval {
+        self.high = self.high.min(bound.high - gap).max(self.low);
+        for &(slot, margin) in &bound.margins {
+            match self.margins.iter_mut().find(|(other, _)| *other == slot) {
+                Some((_, own)) => *own = (*own).max(margin + gap),
+                None => self.margins.push((slot, margin + gap)),
+            }
+        }
+        self.tightened()
+    }
+
+    /// `self`, known to be at least `bound + gap`.
+    pub fn above(mut self, bound: &Interval, gap: i128) -> Interval {
+        self.low = self.low.max(bound.low + gap).min(self.high);
+        self.tightened()
+    }
+
+    /// The exact result `self` once it has wrapped into `scalar`.
+    fn wrapped(self, scalar: Scalar) -> Interval {
+        let any = Interval { zeros: self.zeros.min(scalar.bits()), ..Interval::any(scalar) };
+        if any.low <= self.low && self.high <= any.high { self.tightened() } else { any.tightened() }
+    }
+
+    fn negated(&self) -> Interval {
+        Interval { zeros: self.zeros, ..Interval::between(-self.high, -self.low) }
+    }
+
+    fn plus(&self, other: &Interval) -> Interval {
+        let sum = Interval::between(self.low.saturating_add(other.low), self.high.saturating_add(other.high));
+        let margins = self.margins.iter().map(|&(slot, margin)| (slot, margin - other.high)).collect();
+        Interval { zeros: self.zeros.min(other.zeros), margins, ..sum }
+    }
+
+    fn times(&self, other: &Interval) -> Interval {
+        let mut corners =
+            [(self.low, other.low), (self.low, other.high), (self.high, other.low), (self.high, other.high)]
+                .map(|(a, b)| a.saturating_mul(b));
+        corners.sort_unstable();
+        Interval { zeros: (self.zeros + other.zeros).min(64), ..Interval::between(corners[0], corners[3]) }
+    }
+
+    /// The result of `op` in the integer type `scalar`, given integer sources (and a `bool` for `SELECT`).
+    pub fn of(op: Op, scalar: Scalar, sources: &[Interval]) -> Interval {
+        let count =
+            |count: &Interval| (count.low == count.high).then(|| count.low.rem_euclid(scalar.bits().into()) as u32);
+        let exact = match (op, sources) {
+            (Op::Mov | Op::Cvt | Op::Bitcast, [a]) => a.clone(),
+            (Op::Select, [_, a, b]) => a.union(b),
+            (Op::Add, [a, b]) => a.plus(b),
+            (Op::Sub, [a, b]) => a.plus(&b.negated()),
+            (Op::Neg, [a]) => a.negated(),
+            (Op::Mul, [a, b]) => a.times(b),
+            (Op::Mad | Op::Fma, [a, b, c]) => a.times(b).plus(c),
+            (Op::Min, [a, b]) => a.union(b).below(a, 0).below(b, 0),
+            (Op::Max, [a, b]) => a.union(b).above(a, 0).above(b, 0),
+            (Op::Div, [a, b]) if a.low >= 0 && b.low > 0 => {
+                Interval::between(a.low / b.high, a.high / b.low).below(a, 0)
+            }
+            (Op::Rem, [a, b]) if a.low >= 0 && b.low > 0 => {
+                Interval { zeros: a.zeros.min(b.zeros), ..Interval::between(0, a.high) }.below(a, 0).below(b, 1)
+            }
+            (Op::Rem, [_, b]) if b.low > 0 => Interval::between(1 - b.high, b.high - 1),
+            (Op::And, [a, b]) => {
+                let masked = Interval { zeros: a.zeros.max(b.zeros), ..Interval::any(scalar) };
+                [a, b]
+                    .into_iter()
+                    .filter(|mask| mask.low >= 0)
+                    .fold(masked, |masked, mask| Interval { low: 0, ..masked }.below(mask, 0))
+            }
+            (Op::Or | Op::Xor, [a, b]) if a.low >= 0 && b.low >= 0 => {
+                let all_ones = (a.high.max(b.high) as u128 + 1).next_power_of_two() as i128 - 1;
+                Interval { zeros: a.zeros.min(b.zeros), ..Interval::between(0, all_ones.min(a.high + b.high)) }
+            }
+            (Op::Shl, [a, b]) => match count(b) {
+                Some(count) => a.times(&Interval::exactly(1 << count)),
+                None if b.low >= 0 && b.high < scalar.bits().into() => {
+                    a.times(&Interval::between(1 << b.low, 1 << b.high))
+                }
+                None => Interval::any(scalar),
+            },
+            (Op::Shr, [a, b]) => match count(b) {
+                Some(count) => Interval {
+                    zeros: a.zeros.saturating_sub(count),
+                    ..Interval::between(a.low >> count, a.high >> count)
+                },
+                None => Interval::between(a.low.min(0), a.high.max(0)),
+            },
+            (Op::Popcnt | Op::Clz, _) => Interval::between(0, scalar.bits().into()),
+            _ => Interval::any(scalar),
+        };
+        exact.wrapped(scalar)
+    }
+}

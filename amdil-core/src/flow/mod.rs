@@ -1,0 +1,13 @@
+//! What holds along every path through a kernel: lanes are written before they are read, the whole group
+//! reaches each barrier, and indexes stay in range. All of it is read off one [`Graph`] of values.
+
+mod graph;
+mod interval;
+mod proofs;
+mod uniformity;
+mod written;
+
+pub(crate) use graph::Graph;
+pub(crate) use proofs::prove;
+pub(crate) use uniformity::divergent_collectives;
+pub(crate) use written::{unread_loads, unwritten_reads};

@@ -1,0 +1,28 @@
+//! How large a kernel may be. Every loop and recursion of the front end is bounded by one of these.
+
+/// Bytes of text in one file or string.
+pub const SOURCE_BYTES: usize = 16 << 20;
+/// Tokens in one block of kernels.
+pub const TOKENS: usize = 2_000_000;
+/// Depth of blocks, `DEF` calls, `ELSE IF` arms and operators.
+pub const NESTING: usize = 100;
+/// Statements in a kernel once `UNROLL` and `DEF` are expanded.
+pub const STATEMENTS: usize = 100_000;
+/// A long statement counts towards [`STATEMENTS`] once more for every this many tokens.
+pub const TOKENS_PER_STATEMENT: usize = 64;
+/// Register lanes in scope at once.
+pub const LIVE_LANES: usize = 16_384;
+/// Register lanes declared in a whole kernel, counting every expansion.
+pub const DECLARED_LANES: usize = 500_000;
+/// Bytes of LDS in a kernel. Devices have less.
+pub const LDS_BYTES: u64 = 1 << 20;
+/// Work-items in a group.
+pub const GROUP_SIZE: u32 = 1024;
+/// Parameters of a kernel.
+pub const PARAMETERS: usize = 64;
+/// Combinations of a kernel's generic values.
+pub const VARIANTS: usize = 1024;
+/// Magnitude of an index's constant part. No buffer is this long, so a 64-bit sum cannot wrap into range.
+pub const INDEX_OFFSET: i128 = 1 << 56;
+/// Errors reported for one block of kernels.
+pub const ERRORS: usize = 100;

@@ -1,0 +1,74 @@
+//! Gives each instruction the table's meaning where a target lacks it or answers differently at the edges.
+
+use super::Lowering;
+use crate::ir::{Action, Lanes, Operand};
+use crate::table::Op;
+use crate::types::Scalar;
+
+impl Lowering<'_> {
+    pub(super) fn compute(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
+        let (from, to) = (sources[usize::from(op == Op::Select)].ty().scalar, dest.scalar);
+        match op {
+            Op::Cvt | Op::Bitcast if from == to => self.compute(Op::Mov, dest, sources),
+            Op::Cvt => self.convert(dest, sources[0].clone()),
+            Op::Dot => self.dot(dest, &sources[0], &sources[1]),
+            Op::Div | Op::Rem if to.is_integer() => self.divide(op, dest, sources[0].clone(), sources[1].clone()),
+            _ if (self.has)(op, from, to) => self.emit(Action::Compute { op, dest, sources }),
+            _ => self.call(&op.row().mnemonic.to_ascii_lowercase(), dest, sources),
+        }
+    }
+
+    fn dot(&mut self, dest: Lanes, a: &Operand, b: &Operand) {
+        let products = self.op(Op::Mul, [a.clone(), b.clone()]);
+        let sum = (1..a.ty().lanes)
+            .fold(products.lane(0), |sum, lane| self.op(Op::Add, [sum.into(), products.lane(lane).into()]));
+        self.assign(dest, sum);
+    }
+
+    /// Hardware traps on a zero divisor and on `MIN / -1`, or answers as it likes. Those lanes divide by one.
+    fn divide(&mut self, op: Op, dest: Lanes, a: Operand, b: Operand) {
+        let ty = dest.ty();
+        let is_awkward = |&bits: &u64| matches!(ty.scalar.integer(bits), 0 | -1);
+        if matches!(&b, Operand::Constant(_, bits) if !bits.iter().any(is_awkward)) {
+            return self.emit(Action::Compute { op, dest, sources: vec![a, b] });
+        }
+        let by_zero = self.with(Op::Eq, b.clone(), 0);
+        let (mut awkward, mut dividend) = (by_zero, a.clone());
+        if ty.scalar.is_signed() {
+            let by_minus_one = self.with(Op::Eq, b.clone(), -1);
+            let negated = self.op(Op::Neg, [a.clone()]);
+            awkward = self.op(Op::Or, [by_zero.into(), by_minus_one.into()]);
+            dividend = self.op(Op::Select, [by_minus_one.into(), negated.into(), a.clone()]).into();
+        }
+        let divisor = self.op(Op::Select, [awkward.into(), Operand::splat(ty, 1), b]);
+        let result = self.variable("", ty);
+        self.emit(Action::Compute { op, dest: result, sources: vec![dividend, divisor.into()] });
+        let for_zero = if op == Op::Div { Operand::splat(ty, -1) } else { a };
+        self.compute(Op::Select, dest, vec![by_zero.into(), for_zero, result.into()]);
+    }
+
+    fn convert(&mut self, dest: Lanes, source: Operand) {
+        let (from, to, ty) = (source.ty().scalar, dest.scalar, dest.ty());
+        if from == Scalar::Bool {
+            self.compute(Op::Select, dest, vec![source, Operand::splat(ty, 1), Operand::splat(ty, 0)]);
+        } else if (self.has)(Op::Cvt, from, to) {
+            self.emit(Action::Compute { op: Op::Cvt, dest, sources: vec![source] });
+        } else if from.is_half() && to == Scalar::F32 {
+            self.call(&format!("from_{from}"), dest, vec![source]);
+        } else if to.is_half() && from == Scalar::F32 {
+            self.call(&format!("to_{to}"), dest, vec![source]);
+        } else if from.is_half() {
+            let single = self.retype(Op::Cvt, Scalar::F32, source);
+            self.convert(dest, single);
+        } else if to.is_half() {
+            let single = self.variable("", crate::types::Type::new(Scalar::F32, ty.lanes));
+            self.call("round_to_odd", single, vec![source]);
+            self.convert(dest, single.into());
+        } else {
+            // What remains is a float to an integer, which every target saturates but not all take NaN to 0.
+            let (is_nan, saturated) = (self.op(Op::Ne, [source.clone(), source.clone()]), self.variable("", ty));
+            self.emit(Action::Compute { op: Op::Cvt, dest: saturated, sources: vec![source] });
+            self.compute(Op::Select, dest, vec![is_nan.into(), Operand::splat(ty, 0), saturated.into()]);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns the checks of an access into compares that guard it.
+//!
+//! An index is widened to 64 bits before its constant part is added. No slot has 2^62 elements and the constant
+//! is far smaller, so one unsigned compare refuses negative sums and large ones alike.
+
+use super::Lowering;
+use crate::ir::{Access, Action, Check, Input, Lanes, Operand, SlotId, Space};
+use crate::table::Op;
+use crate::types::{Scalar, Type};
+
+impl Lowering<'_> {
+    pub(super) fn memory(&mut self, action: Action) {
+        match action {
+            Action::Load { dest, access } if dest.scalar == Scalar::Bool => {
+                let stored = self.variable("", Type::new(Scalar::U32, dest.picks.len()));
+                self.checked(Action::Load { dest: stored, access });
+                self.convert_stored(dest, stored);
+            }
+            Action::Store { access, value } if value.ty().scalar == Scalar::Bool => {
+                let value = self.retype(Op::Cvt, Scalar::U32, value);
+                self.checked(Action::Store { access, value });
+            }
+            _ => self.checked(action),
+        }
+    }
+
+    fn checked(&mut self, mut action: Action) {
+        let Some(written) = action.access().cloned() else { return };
+        let mut access = written.clone();
+        let mut is_number = None;
+        if let Some(index) = written.index.clone().filter(|index| index.ty().scalar == Scalar::F32) {
+            let (whole, is_equal) =
+                (self.retype(Op::Cvt, Scalar::I64, index.clone()), self.op(Op::Eq, [index.clone(), index]));
+            let far_away = Operand::splat(whole.ty(), i64::MIN.into());
+            access.index = Some(self.op(Op::Select, [is_equal.into(), whole, far_away]).into());
+            is_number = Some(is_equal);
+        }
+        let in_range = (access.bounds == Check::Needed).then(|| self.in_range(&access));
+        let mut aligned = (access.alignment == Check::Needed).then(|| self.is_aligned(&access));
+        if let (Some(is_aligned), Some(is_number)) = (aligned, is_number) {
+            // NaN is out of range, and has no alignment to be wrong.
+            let is_nan = self.op(Op::Not, [is_number.into()]);
+            aligned = Some(self.op(Op::Or, [is_aligned.into(), is_nan.into()]));
+        }
+        access.guard = self.both(in_range, aligned);
+        if let Some(holds) = if access.clip { aligned } else { access.guard } {
+            self.note_fault(&written, holds);
+        }
+        let by_element = access.guard.filter(|_| access.clip && access.count > 1 && in_range.is_some());
+        let Some(is_whole) = by_element else {
+            action.access_mut().into_iter().for_each(|old| *old = access.clone());
+            return self.emit(action);
+        };
+        // A load of one element must not change the index of the next.
+        access.index = access.index.map(|index| self.op(Op::Mov, [index]).into());
+        access.guard = None;
+        action.access_mut().into_iter().for_each(|old| *old = access.clone());
+        self.branch(is_whole, |this| this.emit(action.clone()), |this| this.each_element(&action, &access, aligned));
+    }
+
+    /// The part of a `.clip` access that is in range.
+    fn each_element(&mut self, action: &Action, whole: &Access, aligned: Option<Lanes>) {
+        let lanes = self.program.slots[whole.slot.0].element.lanes;
+        for element in 0..whole.count {
+            let mut access = Access { offset: whole.offset + element as i64, count: 1, ..whole.clone() };
+            let in_range = self.in_range(&access);
+            access.guard = self.both(Some(in_range), aligned);
+            let part = element * lanes..(element + 1) * lanes;
+            match action {
+                Action::Load { dest, .. } => self.emit(Action::Load { dest: dest.part(part), access }),
+                Action::Store { value, .. } => self.emit(Action::Store { access, value: value.pick(part) }),
+                _ => {}
+            }
+        }
+    }
+
+    fn both(&mut self, a: Option<Lanes>, b: Option<Lanes>) -> Option<Lanes> {
+        a.zip(b).map(|(a, b)| self.op(Op::And, [a.into(), b.into()])).or(a).or(b)
+    }
+
+    fn in_range(&mut self, access: &Access) -> Lanes {
+        let (offset, count) = (i128::from(access.offset), access.count as i128);
+        let index = access.index.clone().unwrap_or(Operand::splat(Scalar::U32.into(), 0));
+        let scalar = index.ty().scalar;
+        if let Space::Lds(len) = self.program.slots[access.slot.0].space {
+            // The good values of the lane are known, so the compare needs no wider type.
+            let (low, high) =
+                ((-offset).max(scalar.range().0), (i128::from(len) - offset - count).min(scalar.range().1));
+            let index = self.retype(Op::Bitcast, scalar.unsigned(), index);
+            let from_low = if low == 0 { index } else { self.with(Op::Sub, index, low).into() };
+            return self.with(Op::Lt, from_low, (high - low + 1).max(0));
+        }
+        let wide = self.retype(Op::Cvt, Scalar::U64, index);
+        let first = if offset == 0 { wide.clone() } else { self.with(Op::Add, wide.clone(), offset).into() };
+        let limit = self.limit(access.slot, access.count);
+        let fits = self.op(Op::Lt, [first.clone(), limit.into()]);
+        if scalar != Scalar::U64 || offset <= 0 {
+            return fits;
+        }
+        let did_not_wrap = self.op(Op::Gt, [first, wide]);
+        self.op(Op::And, [fits.into(), did_not_wrap.into()])
+    }
+
+    fn limit(&mut self, slot: SlotId, count: usize) -> Lanes {
+        let len = self.provided(Input::Len64(slot));
+        if count == 1 {
+            return len;
+        }
+        let limit = self.limits.get(&(slot, count)).copied().unwrap_or_else(|| {
+            self.hoisted(|this| {
+                let at_least = this.with(Op::Max, len, count as i128 - 1);
+                this.with(Op::Sub, at_least, count as i128 - 1)
+            })
+        });
+        self.limits.insert((slot, count), limit);
+        limit
+    }
+
+    /// Only the low bits matter, so this wraps freely in 32.
+    fn is_aligned(&mut self, access: &Access) -> Lanes {
+        let mut position = Operand::splat(Scalar::U32.into(), access.offset.into());
+        let is_buffer = matches!(self.program.slots[access.slot.0].space, Space::Buffer(_));
+        let start = is_buffer.then(|| self.provided(Input::Start(access.slot)).into());
+        for term in start.into_iter().chain(access.index.clone()) {
+            let term = self.retype(Op::Cvt, Scalar::U32, term);
+            position = self.op(Op::Add, [position, term]).into();
+        }
+        let excess = self.with(Op::And, position, access.count as i128 - 1);
+        self.with(Op::Eq, excess, 0)
+    }
+}

@@ -1,0 +1,159 @@
+//! What a launch provides: the driver's arguments, the built-in registers made from them, and `UNIFORM`.
+
+use std::collections::HashMap;
+
+use super::{Argument, Lowering};
+use crate::ir::{Access, Action, Check, Input, Lanes, Operand, Passing, Role, Slot, SlotId, Space, WAVE_SIZE};
+use crate::table::Op;
+use crate::types::{Scalar, Type};
+
+#[derive(Default)]
+pub(super) struct Launch {
+    inputs: HashMap<Input, Lanes>,
+    /// The LDS through which `UNIFORM` passes each type.
+    mailboxes: HashMap<Scalar, SlotId>,
+}
+
+/// An access at a constant index that lowering itself knows to be in range.
+pub(super) fn fixed_access(slot: SlotId, offset: i64, count: usize) -> Access {
+    let (bounds, alignment) = (Check::Proved, Check::Proved);
+    Access {
+        id: usize::MAX,
+        slot,
+        index: None,
+        offset,
+        count,
+        clip: false,
+        aligned: false,
+        bounds,
+        alignment,
+        pinned: false,
+        guard: None,
+    }
+}
+
+impl Lowering<'_> {
+    /// The register in which the target provides `input`.
+    pub(super) fn provided(&self, input: Input) -> Lanes {
+        self.launch.inputs[&input]
+    }
+
+    fn provide(&mut self, name: &str, input: Input, ty: Type) -> Lanes {
+        let lanes = self.program.add_register(name.to_owned(), ty, Role::Input(input));
+        self.launch.inputs.insert(input, lanes);
+        lanes
+    }
+
+    pub(super) fn argument(&mut self, name: &str, input: Input, ty: Type) -> Lanes {
+        let lanes = self.provide(name, input, ty);
+        self.arguments.push(Argument::Value(lanes, input));
+        lanes
+    }
+
+    /// Declares the arguments, and computes from them each input that the kernel reads.
+    pub(super) fn receive_launch(&mut self) {
+        let program = self.kernel.program();
+        let mut slots = (0..).map(SlotId);
+        for (position, parameter) in program.parameters.iter().enumerate() {
+            let name = &parameter.name;
+            if parameter.passing == Passing::Value {
+                let scalar = if parameter.ty.scalar == Scalar::Bool { Scalar::U32 } else { parameter.ty.scalar };
+                self.argument(name, Input::Value(position), Type::new(scalar, parameter.ty.lanes));
+            } else if let Some(slot) = slots.next() {
+                let at = self.arguments.len();
+                let start = self.argument(&format!("{name}.start"), Input::Start(slot), Scalar::U64.into());
+                self.arguments.insert(at, Argument::Buffer(slot, start));
+                self.argument(&format!("{name}.len"), Input::Len64(slot), Scalar::U64.into());
+            }
+        }
+        self.argument("RANGE", Input::Range, Type::new(Scalar::U32, 4));
+        self.provide("LID", Input::Lid, Input::Lid.ty());
+        self.provide("GROUP", Input::Group, Input::Group.ty());
+        for slot in self.program.slots.iter_mut().filter(|slot| slot.element.scalar == Scalar::Bool) {
+            slot.element.scalar = Scalar::U8;
+        }
+        for (lanes, input) in program.inputs() {
+            self.program.registers[lanes.register.0].role = Role::Variable;
+            self.derive(lanes, input);
+        }
+    }
+
+    fn group_sizes(&self) -> Operand {
+        Operand::Constant(Scalar::U32, self.program.group.map(u64::from).into())
+    }
+
+    fn derive(&mut self, dest: Lanes, input: Input) {
+        match input {
+            Input::Gid => {
+                let sources =
+                    vec![self.provided(Input::Group).into(), self.group_sizes(), self.provided(Input::Lid).into()];
+                self.compute(Op::Mad, dest, sources);
+            }
+            Input::Groups => {
+                let last = self.with(Op::Sub, self.provided(Input::Range).part(0..3), 1);
+                let last_group = self.op(Op::Div, [last.into(), self.group_sizes()]);
+                self.compute(Op::Add, dest, vec![last_group.into(), Operand::splat(dest.ty(), 1)]);
+            }
+            Input::Wave | Input::Lane => {
+                let sources = vec![self.place_in_group().into(), Operand::splat(dest.ty(), WAVE_SIZE.into())];
+                self.compute(if input == Input::Wave { Op::Div } else { Op::Rem }, dest, sources);
+            }
+            Input::Len(slot) => self.compute(Op::Cvt, dest, vec![self.provided(Input::Len64(slot)).into()]),
+            _ => self.convert_stored(dest, self.provided(input).part(0..dest.picks.len())),
+        }
+    }
+
+    /// Moves lanes that came from memory or an argument, where a `bool` is an integer.
+    pub(super) fn convert_stored(&mut self, dest: Lanes, stored: Lanes) {
+        if dest.scalar == Scalar::Bool {
+            self.compute(Op::Ne, dest, vec![stored.into(), Operand::splat(stored.ty(), 0)]);
+        } else {
+            self.assign(dest, stored);
+        }
+    }
+
+    pub(super) fn global_id(&mut self) -> Lanes {
+        let id = self.variable("", Input::Gid.ty());
+        self.derive(id, Input::Gid);
+        id
+    }
+
+    fn place_in_group(&mut self) -> Lanes {
+        let (lid, group) = (self.provided(Input::Lid), self.program.group);
+        (0..self.program.dimensions - 1).rev().fold(lid.lane(self.program.dimensions - 1), |place, axis| {
+            self.op(Op::Mad, [place.into(), Operand::splat(place.ty(), group[axis].into()), lid.lane(axis).into()])
+        })
+    }
+
+    /// Ends the work-items that only pad the last group. Their `GID` may have wrapped, so it is not compared.
+    pub(super) fn skip_past_range(&mut self) {
+        if self.kernel.program().any(Action::is_collective) {
+            return;
+        }
+        for (axis, size) in self.program.group.into_iter().enumerate().filter(|&(_, size)| size > 1) {
+            let [lid, group, range] =
+                [Input::Lid, Input::Group, Input::Range].map(|input| self.provided(input).lane(axis));
+            let first = self.with(Op::Mul, group, size.into());
+            let left = self.op(Op::Sub, [range.into(), first.into()]);
+            let is_past = self.op(Op::Ge, [lid.into(), left.into()]);
+            self.branch(is_past, |this| this.emit(Action::Return), |_| ());
+        }
+    }
+
+    pub(super) fn uniform(&mut self, dest: Lanes, value: Operand) {
+        let scalar = if dest.scalar == Scalar::Bool { Scalar::U8 } else { dest.scalar };
+        let slots = &mut self.program.slots;
+        let mailbox = *self.launch.mailboxes.entry(scalar).or_insert_with(|| {
+            slots.push(Slot { name: "uniform".into(), element: scalar.into(), space: Space::Lds(16) });
+            SlotId(slots.len() - 1)
+        });
+        let access = fixed_access(mailbox, 0, dest.picks.len());
+        let place = self.place_in_group();
+        let is_first = self.with(Op::Eq, place, 0);
+        self.branch(is_first, |this| this.memory(Action::Store { access: access.clone(), value }), |_| ());
+        self.emit(Action::Barrier);
+        self.memory(Action::Load { dest, access });
+        // The next `UNIFORM` must not overwrite the value before everyone has read it.
+        self.emit(Action::Barrier);
+    }
+}

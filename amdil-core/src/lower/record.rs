@@ -1,0 +1,125 @@
+//! The fault record: how a kernel writes it, and how the host reads it.
+//!
+//! A branch at every check would keep the driver from overlapping loads. So a work-item keeps its first failed
+//! check in registers, without branching, and reports it when it ends. The first to report claims the record.
+
+use super::launch::fixed_access;
+use super::{Argument, Lowered, Lowering};
+use crate::check::Checked;
+use crate::fault::{self, Fault};
+use crate::ir::{Access, Action, Input, Lanes, Operand, Origin, Passing, Slot, SlotId, Space};
+use crate::table::{AtomicOp, Op};
+use crate::types::{Scalar, Type};
+
+/// The words of the record: the kernel's number (0 while there is no fault), the site, the index lane and the
+/// length (low word first), and `GID`.
+pub const RECORD_WORDS: usize = 9;
+
+/// A site's code is its number, then this many bits that say which slot's length to report.
+const SLOT_BITS: u32 = 7;
+const _: () = assert!(crate::limits::PARAMETERS < 1 << SLOT_BITS);
+
+/// A place where a check can fail.
+#[derive(Debug)]
+pub(super) struct Site {
+    origin: Origin,
+    access: Access,
+}
+
+pub(super) struct Record {
+    /// Whether every check so far has held. Until one fails, `site` and `index` follow the latest.
+    is_clean: Lanes,
+    site: Lanes,
+    index: Lanes,
+    sites: Vec<Site>,
+}
+
+impl Lowering<'_> {
+    fn new_record(&mut self) -> Record {
+        let is_wide = |access: &Access| access.index.as_ref().is_some_and(|index| index.ty().bytes() == 8);
+        let index = if self.kernel.program().any(|action| action.access().is_some_and(is_wide)) {
+            Scalar::U64
+        } else {
+            Scalar::U32
+        };
+        let [is_clean, site, index] =
+            [("clean", Scalar::Bool, 1), ("site", Scalar::U32, 0), ("index", index, 0)].map(|(name, scalar, value)| {
+                let lanes = self.variable(name, scalar.into());
+                self.assign(lanes, Operand::splat(lanes.ty(), value));
+                lanes
+            });
+        Record { is_clean, site, index, sites: Vec::new() }
+    }
+
+    /// Notes a fault of `access` unless `holds`.
+    pub(super) fn note_fault(&mut self, access: &Access, holds: Lanes) {
+        let mut record = self.record.take().unwrap_or_else(|| self.hoisted(Self::new_record));
+        let Record { is_clean, site, index, .. } = record;
+        let code = record.sites.len() << SLOT_BITS | access.slot.0.min((1 << SLOT_BITS) - 1);
+        self.compute(Op::Select, site, vec![is_clean.into(), Operand::splat(site.ty(), code as i128), site.into()]);
+        if let Some(lane) = access.index.clone() {
+            let bits = self.retype(Op::Bitcast, lane.ty().scalar.unsigned(), lane);
+            let bits = self.retype(Op::Cvt, index.scalar, bits);
+            self.compute(Op::Select, index, vec![is_clean.into(), bits, index.into()]);
+        }
+        self.compute(Op::And, is_clean, vec![is_clean.into(), holds.into()]);
+        record.sites.push(Site { origin: self.origin, access: access.clone() });
+        self.record = Some(record);
+    }
+
+    /// Emits the epilogue, if any check can fail.
+    pub(super) fn report_fault(&mut self) -> Vec<Site> {
+        let Some(record) = self.record.take() else { return Vec::new() };
+        let word = Type::from(Scalar::U32);
+        let slot = SlotId(self.program.slots.len());
+        self.program.slots.push(Slot { name: "fault".into(), element: word, space: Space::Buffer(Passing::ReadWrite) });
+        self.arguments.push(Argument::FaultRecord(slot));
+        let kernel = self.argument("kernel", Input::KernelId, word);
+        let has_failed = self.op(Op::Not, [record.is_clean.into()]);
+        let claim = |this: &mut Self| {
+            let owner = this.variable("", word);
+            let (access, values) = (fixed_access(slot, 0, 1), vec![Operand::splat(word, 0), kernel.into()]);
+            this.emit(Action::Atomic { op: AtomicOp::Cas, old: Some(owner), access, values });
+            let is_first = this.with(Op::Eq, owner, 0);
+            this.branch(is_first, |this| this.fill_record(slot, &record), |_| ());
+        };
+        self.branch(has_failed, claim, |_| ());
+        record.sites
+    }
+
+    fn fill_record(&mut self, slot: SlotId, record: &Record) {
+        let which = self.with(Op::And, record.site, (1 << SLOT_BITS) - 1);
+        let mut len = Operand::splat(Scalar::U64.into(), 0);
+        for argument in self.arguments.clone() {
+            if let Argument::Buffer(buffer, _) = argument {
+                let is_it = self.with(Op::Eq, which, buffer.0 as i128);
+                len = self.op(Op::Select, [is_it.into(), self.provided(Input::Len64(buffer)).into(), len]).into();
+            }
+        }
+        let mut words = vec![record.site.into()];
+        for wide in [self.retype(Op::Cvt, Scalar::U64, record.index), len] {
+            let high = self.with(Op::Shr, wide.clone(), 32);
+            words.extend([self.retype(Op::Cvt, Scalar::U32, wide), self.retype(Op::Cvt, Scalar::U32, high)]);
+        }
+        let id = self.global_id();
+        words.extend((0..3).map(|axis| id.lane(axis).into()));
+        for (offset, value) in (1..).zip(words) {
+            self.emit(Action::Store { access: fixed_access(slot, offset, 1), value });
+        }
+    }
+}
+
+impl Lowered {
+    /// The fault that `kernel`, lowered as `self`, wrote to `record`; `None` if it cannot have written that.
+    pub fn read_fault(&self, kernel: &Checked, record: &[u32; RECORD_WORDS]) -> Option<Fault> {
+        let &[_, code, index_low, index_high, len_low, len_high, x, y, z] = record;
+        let Site { origin, access } = self.sites.get((code >> SLOT_BITS) as usize)?;
+        let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+        let len = match self.program.slots[access.slot.0].space {
+            Space::Lds(len) => len,
+            Space::Buffer(_) => wide(len_low, len_high),
+        };
+        let index = fault::first_element(access, wide(index_low, index_high));
+        Some(fault::fault(kernel, *origin, [x, y, z], fault::refused_access(kernel, access, index, len)))
+    }
+}

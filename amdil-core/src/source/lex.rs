@@ -1,0 +1,129 @@
+//! Splits a kernel file into the tokens that rustc would hand to the macro.
+//!
+//! Inside a macro, `proc_macro`'s own lexer gives every token of a string the same position, so an error in
+//! an included file could not name its line.
+
+use unicode_ident::{is_xid_continue, is_xid_start};
+
+use super::{Source, SourceBuilder, SourceError, TokenKind};
+use crate::limits;
+
+const MARKS: &str = "!#$%&*+,-./:;<=>?@^|~'";
+
+impl Source {
+    /// Reads the text of a kernel file. `file` names it in messages.
+    pub fn from_text(file: &str, text: &str) -> Result<Source, SourceError> {
+        let builder = SourceBuilder::new(file);
+        if text.len() > limits::SOURCE_BYTES {
+            return Err(builder.error(1, 1, &format!("the source is longer than {} bytes", limits::SOURCE_BYTES)));
+        }
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let mut lexer = Lexer { builder, rest: &text, line: 1, column: 1 };
+        while let Some(first) = lexer.rest.chars().next() {
+            lexer.token(first)?;
+        }
+        lexer.builder.finish()
+    }
+}
+
+struct Lexer<'a> {
+    builder: SourceBuilder,
+    rest: &'a str,
+    line: u32,
+    column: u32,
+}
+
+impl Lexer<'_> {
+    fn token(&mut self, first: char) -> Result<(), SourceError> {
+        let rest = self.rest;
+        let (kind, length) = match first {
+            _ if first.is_whitespace() => (None, first.len_utf8()),
+            '/' if rest.starts_with("//") => (None, self.line_comment()?),
+            '/' if rest.starts_with("/*") => (None, self.closed(block_comment_length(rest), "comment")?),
+            '"' => (Some(TokenKind::Literal), self.closed(string_length(rest), "string")?),
+            'r' if rest.starts_with("r#") => (Some(TokenKind::Word), 2 + word_length(&rest[2..])),
+            '0'..='9' => (Some(TokenKind::Literal), number_length(rest)),
+            '(' | '[' | '{' => (Some(TokenKind::Open), 1),
+            ')' | ']' | '}' => (Some(TokenKind::Close), 1),
+            _ if first == '_' || is_xid_start(first) => (Some(TokenKind::Word), word_length(rest)),
+            _ if MARKS.contains(first) => {
+                let joined = rest[1..].starts_with(|next| MARKS.contains(next));
+                (Some(if joined { TokenKind::JoinedMark } else { TokenKind::Mark }), 1)
+            }
+            _ => {
+                let problem = format!("the character {first:?} (U+{:04X}) cannot stand in a kernel", first as u32);
+                return Err(self.builder.error(self.line, self.column, &problem));
+            }
+        };
+        let (text, after) = rest.split_at(length);
+        if let Some(kind) = kind {
+            self.builder.push(kind, text, self.line, self.column)?;
+        }
+        for character in text.chars() {
+            (self.line, self.column) =
+                if character == '\n' { (self.line + 1, 1) } else { (self.line, self.column + 1) };
+        }
+        self.rest = after;
+        Ok(())
+    }
+
+    fn closed(&self, length: Option<usize>, what: &str) -> Result<usize, SourceError> {
+        length.ok_or_else(|| self.builder.error(self.line, self.column, &format!("this {what} is never closed")))
+    }
+
+    /// The length of a `//` comment. A doc comment becomes `#[doc = ".."]`, as it does in Rust.
+    fn line_comment(&mut self) -> Result<usize, SourceError> {
+        use TokenKind::*;
+        let comment = self.rest.split('\n').next().unwrap_or_default();
+        if let Some(doc) = comment.strip_prefix("///").filter(|doc| !doc.starts_with('/')) {
+            let doc = format!("{doc:?}");
+            for (kind, text) in [(Mark, "#"), (Open, "["), (Word, "doc"), (Mark, "="), (Literal, &doc), (Close, "]")] {
+                self.builder.push(kind, text, self.line, self.column)?;
+            }
+        }
+        Ok(comment.len())
+    }
+}
+
+fn word_length(text: &str) -> usize {
+    text.find(|c| !is_xid_continue(c)).unwrap_or(text.len())
+}
+
+fn number_length(text: &str) -> usize {
+    let mut length = word_length(text);
+    // In `0..n` and `1.x` the dot is not the number's.
+    let is_decimal = text[..length].bytes().all(|byte| byte.is_ascii_digit() || byte == b'_');
+    if let Some(fraction) = text[length..].strip_prefix('.')
+        && is_decimal
+        && !fraction.starts_with(|c| c == '.' || c == '_' || is_xid_start(c))
+    {
+        length += 1 + word_length(fraction);
+    }
+    if text[..length].ends_with(['e', 'E']) && !text.starts_with("0x") && text[length..].starts_with(['+', '-']) {
+        length += 1 + word_length(&text[length + 1..]);
+    }
+    length
+}
+
+fn string_length(text: &str) -> Option<usize> {
+    let mut characters = text.char_indices().skip(1);
+    loop {
+        match characters.next()? {
+            (at, '"') => return Some(at + 1),
+            (_, '\\') => _ = characters.next(),
+            _ => {}
+        }
+    }
+}
+
+fn block_comment_length(text: &str) -> Option<usize> {
+    let (mut depth, mut at) = (1, 2);
+    while depth > 0 {
+        (depth, at) = match text.as_bytes().get(at..at + 2)? {
+            b"/*" => (depth + 1, at + 2),
+            b"*/" => (depth - 1, at + 2),
+            _ => (depth, at + 1),
+        };
+    }
+    Some(at)
+}

@@ -1,0 +1,107 @@
+//! Operands, constant expressions, conditions and types.
+
+use super::cursor::{Parsed, Parser};
+use super::{BinaryOp, Expr, ExprKind, TypeExpr, UnaryOp};
+use crate::constant::Constant;
+use crate::diagnostic::Diagnostic;
+use crate::source::{Span, TokenKind};
+
+impl<'s> Parser<'s, '_> {
+    pub fn expression(&mut self) -> Parsed<Expr<'s>> {
+        self.binary(0)
+    }
+
+    /// Every operator counts as a level, since a long chain makes as deep a tree as brackets do.
+    fn binary(&mut self, weakest: u8) -> Parsed<Expr<'s>> {
+        let (start, depth) = (self.at, self.depth);
+        let mut left = self.unary()?;
+        loop {
+            let kind = if self.peek(0) == "as" {
+                self.at += 1;
+                self.descend()?;
+                ExprKind::Cast(Box::new(left), self.name("a type")?)
+            } else if let Some((op, marks, strength)) = self.operator().filter(|found| found.2 > weakest) {
+                self.at += marks.len();
+                self.descend()?;
+                ExprKind::Binary(op, Box::new(left), Box::new(self.binary(strength)?))
+            } else {
+                self.depth = depth;
+                return Ok(left);
+            };
+            left = Expr { kind, span: self.since(start) };
+        }
+    }
+
+    fn operator(&self) -> Option<(BinaryOp, &'static str, u8)> {
+        if !matches!(self.kind()?, TokenKind::Mark | TokenKind::JoinedMark) || self.peek(0) == "," {
+            return None;
+        }
+        BinaryOp::ALL.into_iter().find(|(_, marks, _)| self.sees(marks))
+    }
+
+    fn unary(&mut self) -> Parsed<Expr<'s>> {
+        let start = self.at;
+        let op = match self.peek(0) {
+            "-" => UnaryOp::Negate,
+            "!" => UnaryOp::Not,
+            _ => return self.postfix(),
+        };
+        self.at += 1;
+        self.descend()?;
+        let operand = self.unary()?;
+        Ok(Expr { kind: ExprKind::Unary(op, Box::new(operand)), span: self.since(start) })
+    }
+
+    fn postfix(&mut self) -> Parsed<Expr<'s>> {
+        let start = self.at;
+        let mut value = Expr { kind: self.primary()?, span: self.since(start) };
+        loop {
+            let kind = match self.peek(0) {
+                "." if self.peek(1) != "." => {
+                    self.at += 1;
+                    ExprKind::Field(Box::new(value), self.name("lanes such as `x` or `xy`")?)
+                }
+                "[" => ExprKind::Index(Box::new(value), Box::new(self.group("[", Self::expression)?)),
+                _ => return Ok(value),
+            };
+            self.descend()?;
+            value = Expr { kind, span: self.since(start) };
+        }
+    }
+
+    fn primary(&mut self) -> Parsed<ExprKind<'s>> {
+        match (self.kind(), self.peek(0)) {
+            (Some(TokenKind::Word), _) => {
+                let name = self.name("an operand")?;
+                Ok(if self.eat("::") {
+                    ExprKind::Associated(name, self.name("a constant such as `MAX`")?)
+                } else {
+                    ExprKind::Name(name.text)
+                })
+            }
+            (Some(TokenKind::Literal), text) => {
+                let span = Span::at(self.at);
+                self.at += 1;
+                Ok(ExprKind::Literal(Constant::parse(text).map_err(|message| Diagnostic::new(span, message))?))
+            }
+            (_, "(") => Ok(self.group("(", Self::expression)?.kind),
+            (_, "[") => Ok(ExprKind::Vector(self.list("[", Self::expression)?)),
+            _ => Err(self.expected("an operand")),
+        }
+    }
+
+    pub fn type_expr(&mut self) -> Parsed<TypeExpr<'s>> {
+        let start = self.at;
+        if self.peek(0) != "[" {
+            let base = self.name("a type")?;
+            return Ok(TypeExpr { base, lengths: Vec::new(), span: base.span });
+        }
+        let ty = self.group("[", |parser| {
+            let mut ty = parser.type_expr()?;
+            parser.expect(";")?;
+            ty.lengths.push(parser.expression()?);
+            Ok(ty)
+        })?;
+        Ok(TypeExpr { span: self.since(start), ..ty })
+    }
+}

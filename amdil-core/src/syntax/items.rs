@@ -1,0 +1,180 @@
+//! The items of a block: kernels, and the constants and `DEF`s that they share.
+
+use super::cursor::{Parsed, Parser};
+use super::{Export, Expr, Generic, Header, KernelItem, Module, Parameter, Passing, StatementKind};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::source::{Source, Span};
+
+/// Parses a block of kernels. What does not parse is reported in `errors` and left out.
+pub fn parse<'s>(source: &'s Source, errors: &mut Diagnostics) -> Module<'s> {
+    let mut parser = Parser { source, errors, at: 0, end: source.tokens.len(), defs: Vec::new(), depth: 0 };
+    let mut module = Module::default();
+    parser.enter_scope();
+    while !parser.is_done() && !parser.errors.is_full() {
+        let start = parser.at;
+        if !parser.eat(";")
+            && let Err(error) = parser.item(&mut module)
+        {
+            let is_comment = source.text(start.wrapping_sub(1)) == ";" && error.span == Span::at(start);
+            parser.errors.push(if is_comment { error.help("comments start with `//`, not `;`") } else { *error });
+            parser.resume_at_item(start);
+        }
+    }
+    module
+}
+
+impl<'s> Parser<'s, '_> {
+    fn resume_at_item(&mut self, start: usize) {
+        (self.at, self.depth) = (self.at.max(start), 0);
+        if self.at == start {
+            self.skip();
+        }
+        let starts_item =
+            |parser: &Self| ["#", "pub", "unsafe", "fn", "CONST", "DEF"].iter().any(|word| parser.sees_keyword(word));
+        while !(self.is_done() || (starts_item(self) && (self.starts_line() || self.source.text(self.at - 1) == "}"))) {
+            self.skip();
+        }
+    }
+
+    fn item(&mut self, module: &mut Module<'s>) -> Parsed<()> {
+        let start = self.at;
+        let mut group = None;
+        let attributes = self.attributes(|parser| {
+            let is_group = parser.eat_keyword("group");
+            if is_group && group.replace(parser.group_size()?).is_some() {
+                return Err(Box::new(Diagnostic::new(Span::at(parser.at - 1), "a kernel has only one `#[group]`")));
+            }
+            Ok(is_group)
+        })?;
+        let visibility_start = self.at;
+        if self.eat_keyword("pub") && self.peek(0) == "(" {
+            self.skip();
+        }
+        let header = Header { attributes, visibility: self.since(visibility_start) };
+        if group.is_none() && (self.sees_keyword("CONST") || self.sees_keyword("DEF")) {
+            return self.shared_item(header, module);
+        }
+        let is_unsafe = self.eat_keyword("unsafe");
+        if !self.eat_keyword("fn") {
+            return Err(self.expected(if group.is_some() || is_unsafe { "`fn`" } else { "`fn`, `CONST` or `DEF`" }));
+        }
+        let name = self.name("the kernel's name")?;
+        let generics = self.generics()?;
+        let parameters = self.list("(", Self::parameter)?;
+        let body_start = self.at;
+        // The signature is whole, so the launcher can exist whatever follows.
+        let body = self.block().unwrap_or_else(|error| {
+            self.errors.push(*error);
+            if !self.is_done() {
+                self.resume_at_item(start);
+            }
+            Vec::new()
+        });
+        let (span, body_span) = (self.since(start), self.since(body_start));
+        module.kernels.push(KernelItem { header, name, is_unsafe, span, body_span, group, generics, parameters, body });
+        Ok(())
+    }
+
+    fn shared_item(&mut self, header: Header, module: &mut Module<'s>) -> Parsed<()> {
+        let start = self.at;
+        let statement = self.statement_or_invalid();
+        let visibility = header.visibility;
+        let problem = match statement.kind {
+            _ if visibility.tokens().is_empty() => None,
+            StatementKind::Const { name, ty: Some(ty), .. } => {
+                module.exports.push(Export { header, name, ty });
+                None
+            }
+            StatementKind::Const { name, .. } => Some(
+                Diagnostic::new(name.span, "a `pub CONST` is a Rust constant too, so it needs a type")
+                    .help(format!("write `pub CONST {}: usize = ..`", name.text)),
+            ),
+            StatementKind::Invalid(_) => None,
+            _ => Some(Diagnostic::new(visibility, "a `DEF` serves its own block only, so it cannot be `pub`")),
+        };
+        module.shared.push(statement);
+        module.shared_spans.push(self.since(start));
+        self.errors.extend(problem);
+        Ok(())
+    }
+
+    /// Reads attributes, and returns those that `own` does not take.
+    fn attributes(&mut self, mut own: impl FnMut(&mut Self) -> Parsed<bool>) -> Parsed<Vec<Span>> {
+        let mut others = Vec::new();
+        while self.eat("#") {
+            let start = self.at - 1;
+            let is_own = self.group("[", |parser| {
+                let is_own = own(parser)?;
+                parser.at = if is_own { parser.at } else { parser.end };
+                Ok(is_own)
+            })?;
+            if !is_own {
+                others.push(self.since(start));
+            }
+        }
+        Ok(others)
+    }
+
+    fn group_size(&mut self) -> Parsed<Vec<Expr<'s>>> {
+        let start = self.at;
+        let sizes = self.list("(", Self::expression)?;
+        if !(1..=3).contains(&sizes.len()) {
+            return Err(Box::new(Diagnostic::new(self.since(start), "a group has one, two or three sizes")));
+        }
+        Ok(sizes)
+    }
+
+    fn generics(&mut self) -> Parsed<Vec<Generic<'s>>> {
+        let mut generics = Vec::new();
+        if !self.eat("<") {
+            return Ok(generics);
+        }
+        while !self.eat(">") {
+            let is_const = self.eat_keyword("const");
+            let name = self.name("a generic's name")?;
+            let ty = if is_const && self.eat(":") { Some(self.name("a type")?) } else { None };
+            if !self.eat_keyword("in") {
+                let help = "a generic lists its values: `<T in [f32, f64], const N in [16, 32]>`";
+                return Err(Box::new(self.expected("`in`").help(help)));
+            }
+            generics.push(if is_const {
+                Generic::Const { name, ty, values: self.list("[", Self::expression)? }
+            } else {
+                Generic::Type { name, values: self.list("[", Self::type_expr)? }
+            });
+            if !self.sees(">") {
+                self.expect(",")?;
+            }
+        }
+        Ok(generics)
+    }
+
+    fn parameter(&mut self) -> Parsed<Parameter<'s>> {
+        let mut write_only = None;
+        let others = self.attributes(|parser| {
+            let found = parser.eat_keyword("write_only");
+            write_only = if found { Some(Span::at(parser.at - 1)) } else { write_only };
+            Ok(found)
+        })?;
+        if let Some(&other) = others.iter().find(|span| self.source.text(span.start as usize + 2) != "doc") {
+            return Err(Box::new(Diagnostic::new(other, "the only attribute of a parameter is `#[write_only]`")));
+        }
+        let name = self.name("a parameter's name")?;
+        self.expect(":")?;
+        let (passing, ty) = if self.eat("&") {
+            let passing = if self.eat_keyword("mut") { Passing::ReadWrite } else { Passing::Read };
+            (passing, self.group("[", Self::type_expr)?)
+        } else {
+            (Passing::Value, self.type_expr()?)
+        };
+        let passing = match (write_only, passing) {
+            (None, _) => passing,
+            (Some(_), Passing::ReadWrite) => Passing::WriteOnly,
+            (Some(span), _) => {
+                self.errors.push(Diagnostic::new(span, "`#[write_only]` belongs on a `&mut [T]` parameter"));
+                passing
+            }
+        };
+        Ok(Parameter { name, passing, ty })
+    }
+}

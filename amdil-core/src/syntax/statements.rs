@@ -1,0 +1,237 @@
+//! Statements, and resuming after a bad one.
+
+use super::cursor::{Parsed, Parser};
+use super::{Arm, Counted, Def, InstructionUse, Name, Statement, StatementKind, TypeExpr};
+use crate::diagnostic::{Diagnostic, counted};
+use crate::source::{Span, TokenKind};
+use crate::table::{INSTRUCTIONS, Instruction};
+
+const KEYWORDS: [&str; 12] =
+    ["REG", "LDS", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET"];
+
+impl<'s> Parser<'s, '_> {
+    pub fn block(&mut self) -> Parsed<Vec<Statement<'s>>> {
+        self.group("{", |parser| {
+            parser.enter_scope();
+            let mut statements = Vec::new();
+            while !parser.is_done() && !parser.errors.is_full() {
+                if parser.peek(0) == "#" && parser.peek(1) == "[" && parser.peek(2) == "doc" {
+                    parser.at += 1;
+                    parser.skip();
+                } else if !parser.eat(";") {
+                    statements.push(parser.statement_or_invalid());
+                }
+            }
+            parser.defs.pop();
+            parser.at = parser.end;
+            Ok(statements)
+        })
+    }
+
+    /// Notes the `DEF`s of the group being read, so that one may be called above its definition.
+    pub fn enter_scope(&mut self) {
+        let start = self.at;
+        let mut names = std::collections::HashSet::new();
+        while !self.is_done() {
+            if self.peek(2) == "(" && self.sees_keyword("DEF") {
+                // An operand called `def` before `LOAD(x)` declares nothing.
+                let after = self.source.tokens[self.at + 2].next;
+                if self.source.text(after) == "{" {
+                    names.insert(self.name_at(self.at + 1).text);
+                }
+            }
+            self.skip();
+        }
+        self.defs.push(names);
+        self.at = start;
+    }
+
+    pub fn statement_or_invalid(&mut self) -> Statement<'s> {
+        let (start, depth) = (self.at, self.depth);
+        let follows_semicolon = self.source.text(start.wrapping_sub(1)) == ";" && !self.starts_line();
+        let error = match self.statement() {
+            Ok(statement) => return statement,
+            Err(error) => *error,
+        };
+        self.depth = depth;
+        self.resume_after(start);
+        let span = self.since(start);
+        // A mistyped instruction has commas, and an upper-case first word; a remark seldom has both.
+        let is_prose = self.source.text(start).chars().any(char::is_lowercase)
+            || !span.tokens().any(|token| self.source.text(token) == ",");
+        self.errors.push(if follows_semicolon && is_prose {
+            Diagnostic::new(Span::at(start - 1), "`;` does not start a comment").help("write `// comment`, as in Rust")
+        } else {
+            error
+        });
+        let words = span.tokens().filter(|&token| self.source.tokens[token].kind == TokenKind::Word);
+        Statement { kind: StatementKind::Invalid(words.map(|token| self.name_at(token)).collect()), span }
+    }
+
+    /// Moves to where the statement after the bad one at `start` most likely begins.
+    fn resume_after(&mut self, start: usize) {
+        self.at = start;
+        loop {
+            let last = self.peek(0);
+            self.skip();
+            let continues = self.kind() != Some(TokenKind::Word)
+                || self.sees_keyword("ELSE")
+                || (last == "," && !self.sees_statement());
+            if self.is_done() || last == ";" || (self.starts_line() && !continues) {
+                return;
+            }
+        }
+    }
+
+    fn sees_call(&self) -> bool {
+        self.peek(1) == "(" && self.defs.iter().any(|names| names.contains(self.name_at(self.at).text))
+    }
+
+    fn sees_statement(&self) -> bool {
+        self.sees_call()
+            || Instruction::named(self.peek(0)).is_some()
+            || KEYWORDS.iter().any(|keyword| self.sees_keyword(keyword))
+    }
+
+    fn statement(&mut self) -> Parsed<Statement<'s>> {
+        let start = self.at;
+        if self.peek(0) == "{" {
+            return Ok(Statement { kind: StatementKind::Block(self.block()?), span: Span::at(start) });
+        }
+        let is_call = self.sees_call();
+        let word = self.name("an instruction")?;
+        let kind = if is_call {
+            StatementKind::Call { name: word, arguments: self.list("(", Self::expression)? }
+        } else if let Some((row, is_vector)) = Instruction::named(word.text) {
+            self.instruction(word, row, is_vector)?
+        } else {
+            self.keyword_statement(word)?
+        };
+        let block = (start..self.at).find(|&token| self.source.text(token) == "{");
+        Ok(Statement { kind, span: Span { start: start as u32, end: block.unwrap_or(self.at) as u32 } })
+    }
+
+    fn keyword_statement(&mut self, word: Name<'s>) -> Parsed<StatementKind<'s>> {
+        Ok(match word.text.to_ascii_uppercase().as_str() {
+            "REG" => StatementKind::Registers(self.separated(Self::declaration)?),
+            "LDS" => StatementKind::Lds(self.separated(Self::declaration)?),
+            "CONST" => self.constant()?,
+            "DEF" => self.def()?,
+            "IF" => self.branches()?,
+            "WHILE" => StatementKind::Loop { condition: Some(self.expression()?), body: self.block()? },
+            "LOOP" => StatementKind::Loop { condition: None, body: self.block()? },
+            "FOR" => StatementKind::For(self.counted()?),
+            "UNROLL" => StatementKind::Unroll(self.counted()?),
+            "BREAK" => StatementKind::Break,
+            "CONTINUE" => StatementKind::Continue,
+            "RET" => StatementKind::Return,
+            _ => return Err(Box::new(self.unknown(word))),
+        })
+    }
+
+    fn unknown(&self, word: Name<'s>) -> Diagnostic {
+        let error = Diagnostic::new(word.span, format!("unknown instruction `{}`", word.text));
+        let upper = word.text.to_ascii_uppercase();
+        if let Some((row, false)) = upper.strip_prefix("VEC").and_then(Instruction::named) {
+            return error.help(format!("`{}` has no `VEC` form: it takes vectors as it is", row.mnemonic));
+        }
+        match upper.as_str() {
+            "RETURN" => return error.help("did you mean `RET`?"),
+            "LET" => return error.help("declare a register with `REG name: type`"),
+            "ELSE" => return Diagnostic::new(word.span, "this `ELSE` follows no `IF`"),
+            _ => {}
+        }
+        let vector_forms =
+            INSTRUCTIONS.iter().filter(|row| row.is_lanewise()).map(|row| format!("VEC{}", row.mnemonic));
+        let defs = self.defs.iter().flatten().copied().take(1000);
+        let plain = INSTRUCTIONS.iter().map(|row| row.mnemonic).chain(KEYWORDS).chain(defs);
+        error.suggest(word.text, plain.map(str::to_owned).chain(vector_forms))
+    }
+
+    fn instruction(
+        &mut self,
+        mnemonic: Name<'s>,
+        row: &'static Instruction,
+        is_vector: bool,
+    ) -> Parsed<StatementKind<'s>> {
+        let usage = || format!("write `{}{}`", if is_vector { "VEC" } else { "" }, row.usage());
+        let mut modifiers = Vec::new();
+        while self.eat(".") {
+            modifiers.push(self.name("a modifier")?);
+        }
+        let slot = match (row.takes_slot(), self.peek(0)) {
+            (false, _) => None,
+            (true, "(") => Some(self.group("(", Self::expression)?),
+            (true, _) => {
+                let message = format!("`{}` needs a slot: a buffer or LDS, in parentheses", mnemonic.text);
+                return Err(Box::new(Diagnostic::new(mnemonic.span, message).help(usage())));
+            }
+        };
+        let operands = if row.operands.is_empty() { Vec::new() } else { self.separated(Self::operand)? };
+        if operands.len() != row.operands.len() {
+            let wanted = counted(row.operands.len(), "operand");
+            let message = format!("`{}` takes {wanted}, found {}", mnemonic.text, operands.len());
+            let span = operands.get(row.operands.len()).map_or(mnemonic.span, |extra| extra.span);
+            return Err(Box::new(Diagnostic::new(span, message).help(usage())));
+        }
+        Ok(StatementKind::Instruction(Box::new(InstructionUse { row, is_vector, mnemonic, modifiers, slot, operands })))
+    }
+
+    /// An operand, unless a stray comma has run on into the next line's statement.
+    fn operand(&mut self) -> Parsed<super::Expr<'s>> {
+        let start = self.at;
+        let looks_like_statement = self.starts_line() && self.sees_statement();
+        let operand = self.expression()?;
+        let runs_on = !self.is_done() && !self.starts_line() && !self.sees(",") && !self.sees(";");
+        if looks_like_statement && runs_on && !self.sees_statement() {
+            let last = start - 1;
+            let message = format!("expected an operand after `{}`", self.source.text(last));
+            return Err(Box::new(Diagnostic::new(Span::at(last), message)));
+        }
+        Ok(operand)
+    }
+
+    fn declaration(&mut self) -> Parsed<(Name<'s>, TypeExpr<'s>)> {
+        let name = self.name("a name")?;
+        self.expect(":")?;
+        Ok((name, self.type_expr()?))
+    }
+
+    fn constant(&mut self) -> Parsed<StatementKind<'s>> {
+        let name = self.name("a name")?;
+        let ty = if self.eat(":") { Some(self.name("a type")?) } else { None };
+        self.expect("=")?;
+        Ok(StatementKind::Const { name, ty, value: self.expression()? })
+    }
+
+    fn def(&mut self) -> Parsed<StatementKind<'s>> {
+        let name = self.name("a name")?;
+        let parameters = self.list("(", |parser| parser.name("a parameter's name"))?;
+        Ok(StatementKind::Def(Def { name, parameters, body: self.block()? }))
+    }
+
+    fn branches(&mut self) -> Parsed<StatementKind<'s>> {
+        let (mut arms, mut start) = (Vec::new(), self.at - 1);
+        loop {
+            let condition = self.expression()?;
+            arms.push(Arm { span: self.since(start), condition, body: self.block()? });
+            start = self.at;
+            if self.sees_call() || !self.eat_keyword("ELSE") {
+                return Ok(StatementKind::If { arms, otherwise: Vec::new() });
+            }
+            if !self.eat_keyword("IF") {
+                return Ok(StatementKind::If { arms, otherwise: self.block()? });
+            }
+        }
+    }
+
+    fn counted(&mut self) -> Parsed<Box<Counted<'s>>> {
+        let counter = self.name("the counter's name")?;
+        self.expect_keyword("IN")?;
+        let start = self.expression()?;
+        self.expect("..")?;
+        let end = self.expression()?;
+        let step = if self.eat_keyword("STEP") { Some(self.expression()?) } else { None };
+        Ok(Box::new(Counted { counter, start, end, step, body: self.block()? }))
+    }
+}

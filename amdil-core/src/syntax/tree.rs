@@ -1,0 +1,241 @@
+//! The syntax tree. Names are not resolved and constants are not evaluated.
+
+use crate::constant::Constant;
+use crate::source::Span;
+use crate::table::Instruction;
+
+/// A word as the user wrote it, less any `r#`.
+#[derive(Clone, Copy, Debug)]
+pub struct Name<'s> {
+    /// The spelling.
+    pub text: &'s str,
+    /// Its token.
+    pub span: Span,
+}
+
+/// The contents of one `kernel!` block or kernel file.
+#[derive(Debug, Default)]
+pub struct Module<'s> {
+    /// The `CONST`s and `DEF`s outside the kernels.
+    pub(crate) shared: Vec<Statement<'s>>,
+    /// The tokens of those, which every kernel needs beside its own.
+    pub shared_spans: Vec<Span>,
+    /// The constants that Rust code sees too.
+    pub exports: Vec<Export<'s>>,
+    /// The kernels whose signatures parsed.
+    pub kernels: Vec<KernelItem<'s>>,
+}
+
+/// What precedes an item and passes to the Rust code generated for it.
+#[derive(Debug, Default)]
+pub struct Header {
+    /// Doc comments and Rust's attributes, each from its `#` to its `]`.
+    pub attributes: Vec<Span>,
+    /// `pub`, `pub(crate)` and so on; empty if private.
+    pub visibility: Span,
+}
+
+/// A `pub CONST`.
+#[derive(Debug)]
+pub struct Export<'s> {
+    /// Its attributes and visibility.
+    pub header: Header,
+    /// Its name.
+    pub name: Name<'s>,
+    /// Its Rust type.
+    pub ty: Name<'s>,
+}
+
+/// A kernel.
+#[derive(Debug)]
+pub struct KernelItem<'s> {
+    /// Its attributes and visibility.
+    pub header: Header,
+    /// Its name.
+    pub name: Name<'s>,
+    /// Whether it is an `unsafe fn`.
+    pub is_unsafe: bool,
+    /// All of its tokens.
+    pub span: Span,
+    /// The tokens of its body, braces included.
+    pub body_span: Span,
+    pub(crate) group: Option<Vec<Expr<'s>>>,
+    pub(crate) generics: Vec<Generic<'s>>,
+    pub(crate) parameters: Vec<Parameter<'s>>,
+    pub(crate) body: Vec<Statement<'s>>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Generic<'s> {
+    Type { name: Name<'s>, values: Vec<TypeExpr<'s>> },
+    Const { name: Name<'s>, ty: Option<Name<'s>>, values: Vec<Expr<'s>> },
+}
+
+/// How a kernel takes a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    /// A lane or vector, by value.
+    Value,
+    /// `&[T]`.
+    Read,
+    /// `&mut [T]`.
+    ReadWrite,
+    /// `#[write_only] &mut [T]`.
+    WriteOnly,
+}
+
+#[derive(Debug)]
+pub(crate) struct Parameter<'s> {
+    pub name: Name<'s>,
+    pub passing: Passing,
+    /// The value's type, or the buffer's element.
+    pub ty: TypeExpr<'s>,
+}
+
+#[derive(Debug)]
+pub(crate) struct TypeExpr<'s> {
+    pub base: Name<'s>,
+    /// Array lengths, innermost first.
+    pub lengths: Vec<Expr<'s>>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) struct Statement<'s> {
+    pub kind: StatementKind<'s>,
+    /// Its tokens, up to any block.
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum StatementKind<'s> {
+    Instruction(Box<InstructionUse<'s>>),
+    Registers(Vec<(Name<'s>, TypeExpr<'s>)>),
+    Lds(Vec<(Name<'s>, TypeExpr<'s>)>),
+    Const {
+        name: Name<'s>,
+        ty: Option<Name<'s>>,
+        value: Expr<'s>,
+    },
+    Def(Def<'s>),
+    Call {
+        name: Name<'s>,
+        arguments: Vec<Expr<'s>>,
+    },
+    Block(Vec<Statement<'s>>),
+    If {
+        arms: Vec<Arm<'s>>,
+        otherwise: Vec<Statement<'s>>,
+    },
+    Loop {
+        condition: Option<Expr<'s>>,
+        body: Vec<Statement<'s>>,
+    },
+    For(Box<Counted<'s>>),
+    Unroll(Box<Counted<'s>>),
+    Break,
+    Continue,
+    Return,
+    /// A statement that did not parse, and the words in it. It may have declared or written any of them.
+    Invalid(Vec<Name<'s>>),
+}
+
+#[derive(Debug)]
+pub(crate) struct InstructionUse<'s> {
+    pub row: &'static Instruction,
+    pub is_vector: bool,
+    pub mnemonic: Name<'s>,
+    pub modifiers: Vec<Name<'s>>,
+    pub slot: Option<Expr<'s>>,
+    /// As many as the row has.
+    pub operands: Vec<Expr<'s>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Def<'s> {
+    pub name: Name<'s>,
+    pub parameters: Vec<Name<'s>>,
+    pub body: Vec<Statement<'s>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Arm<'s> {
+    /// From `IF` or `ELSE` to the end of the condition.
+    pub span: Span,
+    pub condition: Expr<'s>,
+    pub body: Vec<Statement<'s>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Counted<'s> {
+    pub counter: Name<'s>,
+    pub start: Expr<'s>,
+    pub end: Expr<'s>,
+    pub step: Option<Expr<'s>>,
+    pub body: Vec<Statement<'s>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Expr<'s> {
+    pub kind: ExprKind<'s>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum ExprKind<'s> {
+    Literal(Constant),
+    Name(&'s str),
+    /// `u32::MAX`.
+    Associated(Name<'s>, Name<'s>),
+    Vector(Vec<Expr<'s>>),
+    Field(Box<Expr<'s>>, Name<'s>),
+    Index(Box<Expr<'s>>, Box<Expr<'s>>),
+    Cast(Box<Expr<'s>>, Name<'s>),
+    Unary(UnaryOp, Box<Expr<'s>>),
+    Binary(BinaryOp, Box<Expr<'s>>, Box<Expr<'s>>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum UnaryOp {
+    Negate,
+    Not,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BinaryOp {
+    Or,
+    And,
+    Eq,
+    Ne,
+    Le,
+    Ge,
+    Shl,
+    Shr,
+    Lt,
+    Gt,
+    BitOr,
+    BitXor,
+    BitAnd,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+}
+
+impl BinaryOp {
+    /// Spelling and Rust's precedence, in the enum's order, which puts longer spellings first.
+    #[rustfmt::skip]
+    pub const ALL: [(BinaryOp, &str, u8); 18] = {
+        use BinaryOp::*;
+        [
+            (Or, "||", 1), (And, "&&", 2), (Eq, "==", 3), (Ne, "!=", 3), (Le, "<=", 3), (Ge, ">=", 3),
+            (Shl, "<<", 7), (Shr, ">>", 7), (Lt, "<", 3), (Gt, ">", 3), (BitOr, "|", 4), (BitXor, "^", 5),
+            (BitAnd, "&", 6), (Add, "+", 8), (Sub, "-", 8), (Mul, "*", 9), (Div, "/", 9), (Rem, "%", 9),
+        ]
+    };
+
+    pub fn spelling(self) -> &'static str {
+        BinaryOp::ALL[self as usize].1
+    }
+}

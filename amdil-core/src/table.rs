@@ -1,0 +1,230 @@
+//! The instruction table: each instruction's spelling, operands, types and meaning, declared once.
+//!
+//! The parser, the checker, the hints, the reference and the conformance suite all read it. The simulator and
+//! the targets match on [`Op`] and [`AtomicOp`] without a wildcard, so a new row does not compile until each
+//! of them answers for it.
+
+use crate::types::Scalar::{self, *};
+
+const ANY: &[Scalar] = &[U32, I32, U64, I64, F32, F64, Bool, F16, Bf16];
+const COMPARABLE: &[Scalar] = &[U32, I32, U64, I64, F32, F64, Bool];
+const NUMBERS: &[Scalar] = &[U32, I32, U64, I64, F32, F64];
+const CASTABLE: &[Scalar] = &[U32, I32, U64, I64, F32, F64, F16, Bf16];
+const BITS: &[Scalar] = &[U32, I32, U64, I64, Bool];
+const INTEGERS: &[Scalar] = &[U32, I32, U64, I64];
+const FLOATS: &[Scalar] = &[F32, F64];
+
+/// One row of the table.
+#[derive(Debug)]
+pub struct Instruction {
+    /// The spelling, in upper case and without `VEC`.
+    pub mnemonic: &'static str,
+    /// What kind of work it does.
+    pub kind: Kind,
+    /// The operands in order, by the names that `meaning` uses.
+    pub operands: &'static [&'static str],
+    /// The types that it works on.
+    pub types: &'static [Scalar],
+    /// What it does, edge cases included.
+    pub meaning: &'static str,
+}
+
+/// What kind of work an instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Computes registers from registers.
+    Compute(Op),
+    /// Reads a slot.
+    Load,
+    /// Writes a slot.
+    Store,
+    /// Reads and writes one element of a slot in one step.
+    Atomic(AtomicOp),
+    /// Waits for the group.
+    Barrier,
+    /// Copies the first work-item's value to the group.
+    Uniform,
+}
+
+/// How the operands of an [`Op`] relate to the type `T` that it works on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// Sources and destination are `T`.
+    Plain,
+    /// Sources are `T` and the destination is `bool`.
+    Compare,
+    /// As `Plain`, but the last source is any integer.
+    Shift,
+    /// As `Plain`, but the first source is `bool`.
+    Select,
+    /// The source is `T` and a modifier names the destination's type.
+    Retype,
+    /// Sources are vectors of `T` and the destination is one lane of it.
+    Reduce,
+}
+
+macro_rules! instructions {
+    (
+        compute { $($op:ident $op_name:literal $form:ident $op_types:ident ($($op_arg:ident),*) $op_doc:literal;)* }
+        atomic { $($atomic:ident $atomic_name:literal ($($atomic_arg:ident),*) $atomic_doc:literal;)* }
+        other { $($kind:ident $name:literal $types:tt ($($arg:ident),*) $doc:literal;)* }
+    ) => {
+        /// An instruction that computes registers from registers.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Op { $(#[doc = $op_doc] $op,)* }
+
+        impl Op {
+            /// How its operands are typed.
+            pub const fn form(self) -> Form {
+                match self { $(Op::$op => Form::$form,)* }
+            }
+        }
+
+        /// What an atomic instruction does to its element.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum AtomicOp { $(#[doc = $atomic_doc] $atomic,)* }
+
+        /// Every instruction. The rows of [`Op`] come first, in its order.
+        pub static INSTRUCTIONS: &[Instruction] = &[
+            $(instructions!(@row $op_name, Kind::Compute(Op::$op), (d $(, $op_arg)*), $op_types, $op_doc),)*
+            $(instructions!(@row $name, Kind::$kind, ($($arg),*), $types, $doc),)*
+            $(instructions!(
+                @row $atomic_name, Kind::Atomic(AtomicOp::$atomic), (old, index $(, $atomic_arg)*), INTEGERS, $atomic_doc
+            ),)*
+        ];
+    };
+    (@row $mnemonic:expr, $kind:expr, ($($operand:ident),*), $types:expr, $meaning:expr) => {
+        Instruction {
+            mnemonic: $mnemonic,
+            kind: $kind,
+            operands: &[$(stringify!($operand)),*],
+            types: $types,
+            meaning: $meaning,
+        }
+    };
+}
+
+const NONE: &[Scalar] = &[];
+
+instructions! {
+    compute {
+        Mov     "MOV"     Plain   ANY        (a)          "Copies `a`.";
+        Cvt     "CVT"     Retype  ANY        (a)          "Rust's `as`: floats round to nearest even, and saturate into integers with NaN as 0. `bool` converts to integers only, and nothing converts to it.";
+        Bitcast "BITCAST" Retype  CASTABLE   (a)          "The same bits as another type of the same size. `f16` and `bf16` also go to and from the low half of a `u32`.";
+        Select  "SELECT"  Select  ANY        (cond, a, b) "`a` where `cond` is true, else `b`.";
+        Add     "ADD"     Plain   NUMBERS    (a, b)       "`a + b`.";
+        Sub     "SUB"     Plain   NUMBERS    (a, b)       "`a - b`.";
+        Mul     "MUL"     Plain   NUMBERS    (a, b)       "`a * b`. Never fused with an `ADD`.";
+        Div     "DIV"     Plain   NUMBERS    (a, b)       "`a / b`. Floats round correctly. Integers truncate; `a / 0` is all ones and `MIN / -1` is `MIN`.";
+        Rem     "REM"     Plain   NUMBERS    (a, b)       "Rust's `a % b`, exact for floats. For integers `a % 0` is `a` and `MIN % -1` is 0.";
+        Min     "MIN"     Plain   NUMBERS    (a, b)       "The lesser. A NaN operand is ignored; either zero may stand for the other.";
+        Max     "MAX"     Plain   NUMBERS    (a, b)       "The greater. A NaN operand is ignored; either zero may stand for the other.";
+        Neg     "NEG"     Plain   NUMBERS    (a)          "`-a`.";
+        Abs     "ABS"     Plain   NUMBERS    (a)          "The magnitude. That of a signed `MIN` is `MIN`.";
+        MulHi   "MULHI"   Plain   INTEGERS   (a, b)       "The upper half of the full product, signed as the type is.";
+        Mad     "MAD"     Plain   NUMBERS    (a, b, c)    "`a * b + c`, rounded once or twice as the device likes.";
+        Fma     "FMA"     Plain   NUMBERS    (a, b, c)    "`a * b + c`, rounded once.";
+        Dot     "DOT"     Reduce  NUMBERS    (a, b)       "The products of the lanes, each rounded, summed in lane order.";
+        And     "AND"     Plain   BITS       (a, b)       "Bitwise and.";
+        Or      "OR"      Plain   BITS       (a, b)       "Bitwise or.";
+        Xor     "XOR"     Plain   BITS       (a, b)       "Bitwise exclusive or.";
+        Not     "NOT"     Plain   BITS       (a)          "Bitwise not.";
+        Shl     "SHL"     Shift   INTEGERS   (a, count)   "Shifts left by `count` modulo the width.";
+        Shr     "SHR"     Shift   INTEGERS   (a, count)   "Shifts right by `count` modulo the width. A signed type keeps its sign.";
+        Rotl    "ROTL"    Shift   INTEGERS   (a, count)   "Rotates left by `count` modulo the width.";
+        Popcnt  "POPCNT"  Plain   INTEGERS   (a)          "The number of one bits, in the type of `a`.";
+        Clz     "CLZ"     Plain   INTEGERS   (a)          "The number of leading zero bits, in the type of `a`; the width for 0.";
+        Brev    "BREV"    Plain   INTEGERS   (a)          "The bits in reverse order.";
+        Eq      "EQ"      Compare COMPARABLE (a, b)       "`a == b`; false with a NaN.";
+        Ne      "NE"      Compare COMPARABLE (a, b)       "`a != b`; true with a NaN.";
+        Lt      "LT"      Compare NUMBERS    (a, b)       "`a < b`; false with a NaN.";
+        Le      "LE"      Compare NUMBERS    (a, b)       "`a <= b`; false with a NaN.";
+        Gt      "GT"      Compare NUMBERS    (a, b)       "`a > b`; false with a NaN.";
+        Ge      "GE"      Compare NUMBERS    (a, b)       "`a >= b`; false with a NaN.";
+        Sqrt    "SQRT"    Plain   FLOATS     (a)          "The square root, correctly rounded.";
+        Rcp     "RCP"     Plain   FLOATS     (a)          "`1 / a`, within 3 ulp.";
+        Rsqrt   "RSQRT"   Plain   FLOATS     (a)          "`1 / sqrt(a)`, within 3 ulp.";
+        Floor   "FLOOR"   Plain   FLOATS     (a)          "Rounds down to a whole number.";
+        Ceil    "CEIL"    Plain   FLOATS     (a)          "Rounds up to a whole number.";
+        Trunc   "TRUNC"   Plain   FLOATS     (a)          "Rounds towards zero to a whole number.";
+        Round   "ROUND"   Plain   FLOATS     (a)          "Rounds to the nearest whole number, ties to even.";
+        Exp2    "EXP2"    Plain   FLOATS     (a)          "2 to the power `a`, within 4 ulp.";
+        Log2    "LOG2"    Plain   FLOATS     (a)          "The base-2 logarithm, within 4 ulp or 4 ε, whichever is more.";
+        Exp     "EXP"     Plain   FLOATS     (a)          "e to the power `a`, within 4 + 2·abs(`a`) ulp.";
+        Log     "LOG"     Plain   FLOATS     (a)          "The natural logarithm, within 4 ulp or 4 ε, whichever is more.";
+        Sin     "SIN"     Plain   FLOATS     (a)          "The sine of `a` radians, within 8 ε · max(1, abs(`a`)).";
+        Cos     "COS"     Plain   FLOATS     (a)          "The cosine of `a` radians, within 8 ε · max(1, abs(`a`)).";
+    }
+    atomic {
+        Add  "ATOMIC_ADD"  (s)             "Adds `s` to the element. `old` gets what it held; `_` drops that.";
+        Min  "ATOMIC_MIN"  (s)             "Keeps the lesser of the element and `s`.";
+        Max  "ATOMIC_MAX"  (s)             "Keeps the greater of the element and `s`.";
+        And  "ATOMIC_AND"  (s)             "Ands `s` into the element.";
+        Or   "ATOMIC_OR"   (s)             "Ors `s` into the element.";
+        Xor  "ATOMIC_XOR"  (s)             "Exclusive-ors `s` into the element.";
+        Xchg "ATOMIC_XCHG" (s)             "Replaces the element with `s`.";
+        Cas  "ATOMIC_CAS"  (expected, new) "Replaces the element with `new` if it equals `expected`.";
+    }
+    other {
+        Load    "LOAD"    ANY  (d, index) "Reads as many consecutive elements as fill `d`.";
+        Store   "STORE"   ANY  (index, s) "Writes `s` to as many consecutive elements as it fills. One lane fills a whole vector element.";
+        Barrier "BARRIER" NONE ()         "Waits for the whole group, and orders its accesses to LDS and buffers.";
+        Uniform "UNIFORM" ANY  (d, s)     "Gives the whole group the `s` of its first work-item.";
+    }
+}
+
+impl Op {
+    /// This instruction's row.
+    pub fn row(self) -> &'static Instruction {
+        &INSTRUCTIONS[self as usize]
+    }
+}
+
+impl Instruction {
+    /// The row that `word` spells in any letter case, and whether it is the `VEC` form.
+    pub fn named(word: &str) -> Option<(&'static Instruction, bool)> {
+        static ROWS: std::sync::LazyLock<std::collections::HashMap<&str, &Instruction>> =
+            std::sync::LazyLock::new(|| INSTRUCTIONS.iter().map(|row| (row.mnemonic, row)).collect());
+        let word = word.to_ascii_uppercase();
+        match word.strip_prefix("VEC") {
+            Some(rest) => ROWS.get(rest).filter(|row| row.is_lanewise()).map(|&row| (row, true)),
+            None => ROWS.get(word.as_str()).map(|&row| (row, false)),
+        }
+    }
+
+    /// Whether it works on each lane alone, and so has a `VEC` form.
+    pub fn is_lanewise(&self) -> bool {
+        matches!(self.kind, Kind::Compute(op) if op.form() != Form::Reduce)
+    }
+
+    /// Whether it is written with a `(slot)`.
+    pub fn takes_slot(&self) -> bool {
+        matches!(self.kind, Kind::Load | Kind::Store | Kind::Atomic(_))
+    }
+
+    /// Whether it is written with a `.type`.
+    pub fn takes_type(&self) -> bool {
+        matches!(self.kind, Kind::Compute(op) if op.form() == Form::Retype)
+    }
+
+    /// How it is written, such as `LOAD(m) d, index`.
+    pub fn usage(&self) -> String {
+        let suffix = if self.takes_slot() {
+            "(m)"
+        } else if self.takes_type() {
+            ".type"
+        } else {
+            ""
+        };
+        format!("{}{suffix} {}", self.mnemonic, self.operands.join(", ")).trim_end().to_owned()
+    }
+}
+
+/// Whether `op`, which is `CVT` or `BITCAST`, turns a lane of type `from` into one of type `to`.
+pub fn can_retype(op: Op, from: Scalar, to: Scalar) -> bool {
+    if op == Op::Cvt {
+        return from == to || (to != Bool && (from != Bool || to.is_integer()));
+    }
+    let half_in_word = |half: Scalar, word| half.is_half() && word == U32;
+    from != Bool && (from.bytes() == to.bytes() || half_in_word(from, to) || half_in_word(to, from))
+}

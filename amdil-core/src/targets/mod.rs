@@ -1,0 +1,52 @@
+//! Code for a driver. A target is one folder: it says which instructions it has, and translates lowered IR.
+
+mod code;
+mod opencl_c;
+mod ptx;
+
+use std::fmt;
+
+pub use code::Code;
+
+use crate::check::Checked;
+use crate::lower::{self, Lowered};
+
+/// A language that amdil writes for a driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// NVIDIA's virtual assembly.
+    Ptx,
+    /// OpenCL C 1.2, a statement for each instruction.
+    OpenClC,
+}
+
+impl Target {
+    /// Every target.
+    pub const ALL: &[Target] = &[Target::Ptx, Target::OpenClC];
+
+    /// The name that `AMDIL_ROUTE` and the `amdil` command know it by.
+    pub fn name(self) -> &'static str {
+        match self {
+            Target::Ptx => "ptx",
+            Target::OpenClC => "opencl-c",
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Lowers `kernel` and translates it.
+pub fn generate(kernel: &Checked, target: Target) -> (Lowered, Code) {
+    let (has, write): (lower::HasInstruction, fn(&Lowered) -> Code) = match target {
+        Target::Ptx => (ptx::has, ptx::write),
+        Target::OpenClC => (opencl_c::has, opencl_c::write),
+    };
+    let lowered = lower::lower(kernel, has);
+    let code = write(&lowered);
+    (lowered, code)
+}

@@ -1,0 +1,118 @@
+//! OpenCL C for instructions on registers. Signed overflow is undefined in C, so what wraps is done unsigned.
+
+use super::{Writer, type_name};
+use crate::ir::Operand;
+use crate::table::Op;
+use crate::types::{Scalar, Type};
+
+pub(crate) fn has(op: Op, from: Scalar, to: Scalar) -> bool {
+    match op {
+        // `convert_*_sat` should take NaN to 0, but not every driver's does.
+        Op::Cvt => !(from.is_half() || to.is_half() || (from.is_float() && to.is_integer())),
+        // `fmod` should be exact, but some drivers give up when the operands are far apart.
+        Op::Rem | Op::Brev => false,
+        _ => true,
+    }
+}
+
+/// `value`, a `from`, with its bits read as `scalar`s.
+fn reinterpreted(value: &str, from: Type, scalar: Scalar) -> String {
+    if from.scalar == scalar {
+        value.into()
+    } else {
+        format!("as_{}({value})", type_name(Type::new(scalar, from.lanes)))
+    }
+}
+
+pub(super) fn converted(value: &str, from: Type, scalar: Scalar) -> String {
+    let to = type_name(Type::new(scalar, from.lanes));
+    if to == type_name(from) { value.into() } else { format!("convert_{to}({value})") }
+}
+
+/// `expression` of `values`, computed on unsigned lanes if `ty` is a signed integer.
+fn wrapping(ty: Type, values: &[&str], expression: impl FnOnce(&[String]) -> String) -> String {
+    let working = Type::new(if ty.scalar.is_signed() { ty.scalar.unsigned() } else { ty.scalar }, ty.lanes);
+    let values: Vec<_> = values.iter().map(|value| reinterpreted(value, ty, working.scalar)).collect();
+    reinterpreted(&expression(&values), working, ty.scalar)
+}
+
+pub(super) fn negation(ty: Type, value: &str) -> String {
+    wrapping(ty, &[value], |values| format!("(-{})", values[0]))
+}
+
+impl Writer<'_> {
+    pub(super) fn compute(&self, op: Op, to: Type, sources: &[Operand]) -> String {
+        let values: Vec<_> = sources.iter().map(|source| self.value(source)).collect();
+        let values: Vec<_> = values.iter().map(String::as_str).collect();
+        let (from, a, last) = (sources[0].ty(), values[0], values[values.len() - 1]);
+        let is_float = from.scalar.is_float();
+        let call = |function: &str| format!("{function}({})", values.join(", "));
+        let infix = |operator: &str| format!("{a} {operator} {last}");
+        let wrapped = |operator: &str| wrapping(from, &values, |values| values.join(&format!(" {operator} ")));
+        let count = |scalar| converted(last, sources[1].ty(), scalar);
+        let compare = |operator: &str| match (from.lanes, from.scalar.bytes()) {
+            (1, _) => format!("-({})", infix(operator)),
+            (_, 8) => format!("convert_{}({})", type_name(to), infix(operator)),
+            _ => infix(operator),
+        };
+        match op {
+            Op::Mov => a.into(),
+            Op::Cvt if is_float && to.scalar.is_integer() => call(&format!("convert_{}_sat", type_name(to))),
+            Op::Bitcast if from.bytes() == to.bytes() => reinterpreted(a, from, to.scalar),
+            Op::Cvt | Op::Bitcast => converted(a, from, to.scalar),
+            Op::Select if to.lanes == 1 => format!("{a} ? {} : {last}", values[1]),
+            Op::Select => {
+                let mask = [Scalar::I16, Scalar::I64].into_iter().find(|mask| mask.bytes() == to.scalar.bytes());
+                format!("select({last}, {}, {})", values[1], converted(a, from, mask.unwrap_or(Scalar::I32)))
+            }
+            Op::Add => wrapped("+"),
+            Op::Sub => wrapped("-"),
+            Op::Mul => wrapped("*"),
+            Op::Div => infix("/"),
+            Op::Rem => infix("%"),
+            Op::Min => call(if is_float { "fmin" } else { "min" }),
+            Op::Max => call(if is_float { "fmax" } else { "max" }),
+            Op::Neg => negation(from, a),
+            Op::Abs if is_float => call("fabs"),
+            Op::Abs if from.scalar.is_signed() => format!("max({a}, {})", negation(from, a)),
+            Op::Abs => a.into(),
+            Op::MulHi => call("mul_hi"),
+            Op::Mad if is_float => call("mad"),
+            Op::Fma if is_float => call("fma"),
+            Op::Mad | Op::Fma => {
+                wrapping(from, &values, |values| format!("{} * {} + {}", values[0], values[1], values[2]))
+            }
+            Op::And => infix("&"),
+            Op::Or => infix("|"),
+            Op::Xor => infix("^"),
+            Op::Not => format!("~{a}"),
+            Op::Shl => wrapping(from, &[a], |values| format!("{} << {}", values[0], count(from.scalar.unsigned()))),
+            Op::Shr => format!("{a} >> {}", count(from.scalar)),
+            Op::Rotl => {
+                wrapping(from, &[a], |values| format!("rotate({}, {})", values[0], count(from.scalar.unsigned())))
+            }
+            Op::Popcnt => call("popcount"),
+            Op::Clz => call("clz"),
+            Op::Eq => compare("=="),
+            Op::Ne => compare("!="),
+            Op::Lt => compare("<"),
+            Op::Le => compare("<="),
+            Op::Gt => compare(">"),
+            Op::Ge => compare(">="),
+            Op::Sqrt => call("sqrt"),
+            Op::Rcp => format!("({})1 / {a}", type_name(from)),
+            Op::Rsqrt => call("rsqrt"),
+            Op::Floor => call("floor"),
+            Op::Ceil => call("ceil"),
+            Op::Trunc => call("trunc"),
+            Op::Round => call("rint"),
+            Op::Exp2 => call("exp2"),
+            Op::Log2 => call("log2"),
+            Op::Exp => call("exp"),
+            Op::Log => call("log"),
+            Op::Sin => call("sin"),
+            Op::Cos => call("cos"),
+            Op::Dot | Op::Brev => unreachable!("lowering removes `{}`", op.row().mnemonic),
+        }
+    }
+}

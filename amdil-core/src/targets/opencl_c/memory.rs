@@ -1,0 +1,91 @@
+//! OpenCL C for loads, stores and atomics. Every slot is a pointer to its scalar type.
+
+use super::arithmetic::converted;
+use super::{Writer, slot_name, type_name};
+use crate::ir::{Access, Lanes, Operand, Space};
+use crate::table::AtomicOp;
+use crate::types::Type;
+
+impl Writer<'_> {
+    fn pointer(&self, access: &Access) -> String {
+        let mut terms: Vec<_> = access.index.iter().map(|index| format!("(long){}", self.value(index))).collect();
+        if access.offset != 0 || terms.is_empty() {
+            terms.push(format!("{}l", access.offset));
+        }
+        let (name, sum) = (slot_name(self.program, access.slot), terms.join(" + "));
+        match self.program.slots[access.slot.0].element.lanes {
+            1 => format!("{name} + ({sum})"),
+            lanes => format!("{name} + ({sum}) * {lanes}"),
+        }
+    }
+
+    /// The type of all the elements together, and whether their address is aligned for it.
+    fn moved(&self, access: &Access) -> (Type, bool) {
+        let element = self.program.slots[access.slot.0].element;
+        (Type::new(element.scalar, element.lanes * access.count), access.aligned || access.count == 1)
+    }
+
+    /// The access's address, as a pointer to `ty`.
+    fn cast(&self, access: &Access, ty: Type) -> String {
+        let slot = &self.program.slots[access.slot.0];
+        let space = if matches!(slot.space, Space::Lds(_)) { "__local" } else { "__global" };
+        let qualifier = if slot.is_read_only() {
+            " const"
+        } else if access.pinned {
+            " volatile"
+        } else {
+            ""
+        };
+        format!("(({space}{qualifier} {} *)({}))", type_name(ty), self.pointer(access))
+    }
+
+    fn guarded(&self, access: &Access, dest: Option<Lanes>, effect: String) -> String {
+        let guard = access.guard.map(|guard| self.lanes(guard));
+        match (guard, dest.map(|dest| self.lanes(dest))) {
+            (None, None) => format!("{effect};"),
+            (None, Some(dest)) => format!("{dest} = {effect};"),
+            (Some(guard), None) => format!("if ({guard}) {effect};"),
+            (Some(guard), Some(dest)) => format!("if ({guard}) {dest} = {effect}; else {dest} = 0;"),
+        }
+    }
+
+    pub(super) fn load(&self, dest: Lanes, access: &Access) -> String {
+        let value = match self.moved(access) {
+            (ty, true) => format!("*{}", self.cast(access, ty)),
+            (ty, false) if access.pinned => {
+                let lanes: Vec<_> =
+                    (0..ty.lanes).map(|lane| format!("{}[{lane}]", self.cast(access, ty.scalar.into()))).collect();
+                format!("({})({})", type_name(ty), lanes.join(", "))
+            }
+            (ty, false) => format!("vload{}(0, {})", ty.lanes, self.pointer(access)),
+        };
+        self.guarded(access, Some(dest), converted(&value, self.moved(access).0, dest.scalar))
+    }
+
+    pub(super) fn store(&self, access: &Access, value: &Operand) -> String {
+        let (ty, is_aligned) = self.moved(access);
+        let value = converted(&self.value(value), value.ty(), ty.scalar);
+        let effect = if is_aligned {
+            format!("*{} = {value}", self.cast(access, ty))
+        } else {
+            format!("vstore{}({value}, 0, {})", ty.lanes, self.pointer(access))
+        };
+        self.guarded(access, None, effect)
+    }
+
+    pub(super) fn atomic(&self, op: AtomicOp, old: Option<Lanes>, access: &Access, values: &[Operand]) -> String {
+        let operation = match op {
+            AtomicOp::Add => "add",
+            AtomicOp::Min => "min",
+            AtomicOp::Max => "max",
+            AtomicOp::And => "and",
+            AtomicOp::Or => "or",
+            AtomicOp::Xor => "xor",
+            AtomicOp::Xchg => "xchg",
+            AtomicOp::Cas => "cmpxchg",
+        };
+        let family = if values[0].ty().bytes() == 8 { "atom" } else { "atomic" };
+        let values: Vec<_> = values.iter().map(|value| self.value(value)).collect();
+        self.guarded(access, old, format!("{family}_{operation}({}, {})", self.pointer(access), values.join(", ")))
+    }
+}

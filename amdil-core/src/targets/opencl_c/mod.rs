@@ -1,0 +1,200 @@
+//! OpenCL C 1.2: a statement for each instruction, on real vector types.
+//!
+//! A `bool` lane is an `int` that is 0 or -1, as vector compares give it. A 16-bit float is a `ushort`.
+
+mod arithmetic;
+mod memory;
+
+pub(super) use arithmetic::has;
+
+use super::code::{Code, register_name, slot_name};
+use crate::ir::{self, Action, Input, Lanes, Operand, Origin, Program, RegisterId, Role, SlotId, Statement};
+use crate::lower::{Argument, Lowered};
+use crate::types::{Scalar, Type};
+
+struct Writer<'a> {
+    program: &'a Program,
+    code: Code,
+    labels: usize,
+    /// The label number of each enclosing loop.
+    loops: Vec<usize>,
+}
+
+fn type_name(ty: Type) -> String {
+    let scalar = match ty.scalar {
+        Scalar::U32 => "uint",
+        Scalar::I32 | Scalar::Bool => "int",
+        Scalar::U64 => "ulong",
+        Scalar::I64 => "long",
+        Scalar::F32 => "float",
+        Scalar::F64 => "double",
+        Scalar::U8 => "uchar",
+        Scalar::I8 => "char",
+        Scalar::U16 | Scalar::F16 | Scalar::Bf16 => "ushort",
+        Scalar::I16 => "short",
+    };
+    if ty.lanes == 1 { scalar.into() } else { format!("{scalar}{}", ty.lanes) }
+}
+
+fn literal(scalar: Scalar, bits: u64) -> String {
+    let is_plain = match scalar {
+        Scalar::F32 | Scalar::F64 => scalar.float(bits).is_finite(),
+        // The least integer has no literal of its type.
+        _ => !scalar.is_signed() || scalar.integer(bits) != scalar.range().0,
+    };
+    let text = match scalar {
+        _ if !is_plain => format!("as_{}({})", type_name(scalar.into()), literal(scalar.unsigned(), bits)),
+        Scalar::Bool => (-(bits as i64)).to_string(),
+        Scalar::F16 | Scalar::Bf16 => format!("(ushort){bits}"),
+        Scalar::F32 => scalar.show(bits) + "f",
+        Scalar::U32 => scalar.show(bits) + "u",
+        Scalar::U64 => scalar.show(bits) + "ul",
+        Scalar::I64 => scalar.show(bits) + "l",
+        _ => scalar.show(bits),
+    };
+    if text.starts_with('-') { format!("({text})") } else { text }
+}
+
+pub(super) fn write(lowered: &Lowered) -> Code {
+    let program = &lowered.program;
+    let mut writer = Writer { program, code: Code::new(program), labels: 0, loops: Vec::new() };
+    writer.heading(&lowered.arguments);
+    writer.code.depth = 1;
+    writer.declare(&lowered.arguments);
+    writer.block(&program.body);
+    writer.code.origin = Origin::default();
+    writer.code.line("end:;");
+    writer.block(&lowered.epilogue);
+    writer.code.depth = 0;
+    writer.code.line("}");
+    writer.code
+}
+
+impl Writer<'_> {
+    fn heading(&mut self, arguments: &[Argument]) {
+        self.code.line("#pragma OPENCL FP_CONTRACT OFF");
+        let doubles = self.program.uses_f64().then_some("cl_khr_fp64");
+        let atomics = ["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"];
+        for extension in doubles.into_iter().chain(atomics.into_iter().filter(|_| self.program.uses_wide_atomics())) {
+            self.code.line(format!("#pragma OPENCL EXTENSION {extension} : enable"));
+        }
+        let [x, y, z] = self.program.group;
+        self.code
+            .line(format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void {}(", self.code.entry));
+        for (position, argument) in arguments.iter().enumerate() {
+            let declaration = match *argument {
+                Argument::Buffer(id, _) | Argument::FaultRecord(id) => {
+                    let (slot, name) = (&self.program.slots[id.0], slot_name(self.program, id));
+                    // `restrict` would let a compiler carry a written buffer's values across a barrier.
+                    let (constant, restrict) = if slot.is_read_only() { ("const ", "restrict ") } else { ("", "") };
+                    format!("__global {constant}{} *{restrict}{name}", type_name(slot.element.scalar.into()))
+                }
+                Argument::Value(lanes, _) => format!("{} {}", type_name(lanes.ty()), self.lanes(lanes)),
+            };
+            self.code.line(format!("    {declaration}{}", if position + 1 < arguments.len() { "," } else { ")" }));
+        }
+        self.code.line("{");
+    }
+
+    fn declare(&mut self, arguments: &[Argument]) {
+        for (id, slot) in self.program.slots.iter().enumerate() {
+            if let Some((bytes, align)) = slot.lds_layout() {
+                let (scalar, name) = (slot.element.scalar, slot_name(self.program, SlotId(id)));
+                let (ty, len) = (type_name(scalar.into()), bytes / scalar.bytes() as u64);
+                self.code.line(format!("__local {ty} {name}[{len}] __attribute__((aligned({align})));"));
+            }
+        }
+        for (id, register) in self.program.registers.iter().enumerate() {
+            let ty = type_name(register.ty);
+            let axes = |query: &str| format!("({ty})((uint){query}(0), (uint){query}(1), (uint){query}(2))");
+            let value = match register.role {
+                Role::Input(Input::Lid) => axes("get_local_id"),
+                Role::Input(Input::Group) => axes("get_group_id"),
+                Role::Input(_) => continue,
+                _ => "0".into(),
+            };
+            self.code.line(format!("{ty} {} = {value};", register_name(self.program, RegisterId(id))));
+        }
+        for argument in arguments {
+            if let Argument::Buffer(slot, start) = *argument {
+                let lanes = self.program.slots[slot.0].element.lanes;
+                self.code.line(format!("{} += {} * {lanes};", slot_name(self.program, slot), self.lanes(start)));
+            }
+        }
+    }
+
+    /// `lanes`, to read or to assign.
+    fn lanes(&self, lanes: Lanes) -> String {
+        let name = register_name(self.program, lanes.register);
+        match self.program.registers[lanes.register.0].ty.lanes {
+            width if *lanes.picks == *ir::Swizzle::first(width) => name,
+            1 => format!("(({}){name})", type_name(lanes.ty())),
+            _ => lanes.picks.iter().fold(name + ".s", |text, lane| format!("{text}{lane:x}")),
+        }
+    }
+
+    fn value(&self, operand: &Operand) -> String {
+        match operand {
+            Operand::Register { lanes, negated: false, .. } => self.lanes(*lanes),
+            Operand::Register { lanes, .. } => arithmetic::negation(lanes.ty(), &self.lanes(*lanes)),
+            Operand::Constant(scalar, bits) if bits.len() == 1 => literal(*scalar, bits[0]),
+            Operand::Constant(scalar, bits) => {
+                let distinct = if bits.iter().all(|lane| *lane == bits[0]) { &bits[..1] } else { bits };
+                let lanes: Vec<_> = distinct.iter().map(|&lane| literal(*scalar, lane)).collect();
+                format!("(({})({}))", type_name(operand.ty()), lanes.join(", "))
+            }
+        }
+    }
+
+    fn block(&mut self, block: &[Statement]) {
+        for statement in block {
+            self.code.origin = statement.origin;
+            let line = match &statement.action {
+                Action::Compute { op, dest, sources } => {
+                    format!("{} = {};", self.lanes(*dest), self.compute(*op, dest.ty(), sources))
+                }
+                Action::Load { dest, access } => self.load(*dest, access),
+                Action::Store { access, value } => self.store(access, value),
+                Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
+                Action::Barrier => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into(),
+                Action::Uniform { .. } => unreachable!("lowering removes `UNIFORM`"),
+                Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),
+                Action::Loop { body, latch, .. } => self.cycle(body, latch),
+                Action::Break => "break;".into(),
+                Action::Continue => format!("goto next{};", self.loops.last().unwrap_or(&0)),
+                Action::Return => "goto end;".into(),
+            };
+            self.code.line(line);
+        }
+    }
+
+    fn indented(&mut self, block: &[Statement]) {
+        self.code.depth += 1;
+        self.block(block);
+        self.code.depth -= 1;
+    }
+
+    /// Writes all but the last line, and returns that.
+    fn fork(&mut self, condition: &Operand, then: &[Statement], otherwise: &[Statement]) -> String {
+        self.code.line(format!("if ({}) {{", self.value(condition)));
+        self.indented(then);
+        if !otherwise.is_empty() {
+            self.code.line("} else {");
+            self.indented(otherwise);
+        }
+        "}".into()
+    }
+
+    /// Writes all but the last line, and returns that.
+    fn cycle(&mut self, body: &[Statement], latch: &[Statement]) -> String {
+        self.labels += 1;
+        let label = self.labels;
+        self.loops.push(label);
+        self.code.line("for (;;) {");
+        self.indented(body);
+        self.code.line(format!("next{label}:;"));
+        self.indented(latch);
+        self.loops.pop();
+        "}".into()
+    }
+}

@@ -1,0 +1,158 @@
+//! PTX for instructions on registers. Float arithmetic names its rounding, which keeps ptxas from fusing it.
+
+use super::{Writer, type_name};
+use crate::ir::{Lanes, Operand};
+use crate::table::{Form, Op};
+use crate::types::Scalar::{self, *};
+
+pub(crate) fn has(op: Op, from: Scalar, to: Scalar) -> bool {
+    match op {
+        Op::Cvt if from.is_half() || to.is_half() => matches!((from, to), (F16, F32) | (F32, F16)),
+        // Only these take NaN to 0.
+        Op::Cvt if from.is_float() && to.is_integer() => from == F32 && to.bits() == 32,
+        Op::Rem | Op::Exp | Op::Log => false,
+        Op::Rotl | Op::Exp2 | Op::Log2 | Op::Sin | Op::Cos => from.bits() == 32,
+        _ => true,
+    }
+}
+
+fn bits_name(scalar: Scalar) -> String {
+    if scalar == Bool { "pred".into() } else { format!("b{}", scalar.bits()) }
+}
+
+pub(super) fn negation(scalar: Scalar) -> String {
+    format!("neg.{}{}", if scalar.is_float() { 'f' } else { 's' }, scalar.bits())
+}
+
+fn conversion(from: Scalar, to: Scalar) -> String {
+    let rounding = match (from, to) {
+        (F16, _) => return "cvt.f32.f16".into(),
+        (_, F16) => return "cvt.rn.f16.f32".into(),
+        _ if from.is_integer() && to.is_integer() && from.bits() == to.bits() => {
+            return format!("mov.{}", bits_name(to));
+        }
+        (F32, F64) => "",
+        (_, F32 | F64) => ".rn",
+        (F32 | F64, _) => ".rzi",
+        _ => "",
+    };
+    format!("cvt{rounding}.{}.{}", type_name(to), type_name(from))
+}
+
+/// The instruction for `op` on sources of type `from`.
+fn instruction(op: Op, from: Scalar, to: Scalar) -> String {
+    let (ty, bits) = (type_name(from), bits_name(from));
+    let either = |float: &str, integer: &str| format!("{}.{ty}", if from.is_float() { float } else { integer });
+    let typed = |name: &str| format!("{name}.{ty}");
+    let bitwise = |name: &str| format!("{name}.{bits}");
+    let whole = |rounding: &str| format!("cvt.{rounding}.{ty}.{ty}");
+    match op {
+        Op::Mov => typed("mov"),
+        Op::Cvt => conversion(from, to),
+        Op::Bitcast if from.bits() == to.bits() => bitwise("mov"),
+        Op::Bitcast => format!("cvt.u{}.u{}", to.bits(), from.bits()),
+        Op::Select => typed("selp"),
+        Op::Add => either("add.rn", "add"),
+        Op::Sub => either("sub.rn", "sub"),
+        Op::Mul => either("mul.rn", "mul.lo"),
+        Op::Div => either("div.rn", "div"),
+        Op::Rem => typed("rem"),
+        Op::Min => typed("min"),
+        Op::Max => typed("max"),
+        Op::Neg => negation(from),
+        Op::Abs => typed(if matches!(from, U32 | U64) { "mov" } else { "abs" }),
+        Op::MulHi => typed("mul.hi"),
+        Op::Mad | Op::Fma => either("fma.rn", "mad.lo"),
+        Op::And => bitwise("and"),
+        Op::Or => bitwise("or"),
+        Op::Xor => bitwise("xor"),
+        Op::Not => bitwise("not"),
+        Op::Shl => bitwise("shl"),
+        Op::Shr => typed("shr"),
+        Op::Rotl => bitwise("shf.l.wrap"),
+        Op::Popcnt => bitwise("popc"),
+        Op::Clz => bitwise("clz"),
+        Op::Brev => bitwise("brev"),
+        Op::Eq | Op::Ne if from == Bool => bitwise("xor"),
+        Op::Eq => typed("setp.eq"),
+        Op::Ne => either("setp.neu", "setp.ne"),
+        Op::Lt => typed("setp.lt"),
+        Op::Le => typed("setp.le"),
+        Op::Gt => typed("setp.gt"),
+        Op::Ge => typed("setp.ge"),
+        Op::Sqrt => typed("sqrt.rn"),
+        Op::Rcp => typed(if from == F32 { "rcp.approx" } else { "rcp.rn" }),
+        Op::Rsqrt => typed("rsqrt.approx"),
+        Op::Floor => whole("rmi"),
+        Op::Ceil => whole("rpi"),
+        Op::Trunc => whole("rzi"),
+        Op::Round => whole("rni"),
+        Op::Exp2 => typed("ex2.approx"),
+        Op::Log2 => typed("lg2.approx"),
+        Op::Sin => typed("sin.approx"),
+        Op::Cos => typed("cos.approx"),
+        Op::Dot | Op::Exp | Op::Log => unreachable!("lowering removes `{}`", op.row().mnemonic),
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn compute(&mut self, op: Op, dest: Lanes, sources: &[Operand]) {
+        let lanes = dest.picks.len();
+        let overwrites_a_source = sources.iter().any(|source| match source {
+            Operand::Register { lanes: read, .. } if read.register == dest.register => {
+                (1..lanes).any(|later| dest.picks[..later].contains(&read.picks[later]))
+            }
+            _ => false,
+        });
+        let registers = self.registers(dest);
+        let results = if overwrites_a_source {
+            (0..lanes).map(|_| self.temporary(dest.scalar)).collect()
+        } else {
+            registers.clone()
+        };
+        let from = sources[usize::from(op == Op::Select)].ty().scalar;
+        for (lane, result) in results.iter().enumerate() {
+            let mut values: Vec<_> = sources.iter().map(|source| self.value(source, lane)).collect();
+            if op.form() == Form::Shift {
+                values[1] = self.count(&sources[1], lane, &values[1], from);
+            }
+            self.lane(op, from, dest.scalar, result, &values.iter().map(String::as_str).collect::<Vec<_>>());
+        }
+        for (register, result) in registers.iter().zip(&results).filter(|_| overwrites_a_source) {
+            self.emit(&instruction(Op::Mov, dest.scalar, dest.scalar), &[register, result]);
+        }
+    }
+
+    /// A shift count as 32 bits, modulo the width. PTX would clamp it.
+    fn count(&mut self, count: &Operand, lane: usize, value: &str, shifted: Scalar) -> String {
+        let mask = u64::from(shifted.bits() - 1);
+        if let Operand::Constant(_, bits) = count {
+            return (bits[lane] & mask).to_string();
+        }
+        let narrow =
+            if count.ty().scalar.bits() == 64 { self.computed("cvt.u32.u64", U32, &[value]) } else { value.into() };
+        self.computed("and.b32", U32, &[&narrow, &mask.to_string()])
+    }
+
+    fn lane(&mut self, op: Op, from: Scalar, to: Scalar, dest: &str, sources: &[&str]) {
+        let name = instruction(op, from, to);
+        match (op, sources) {
+            (Op::Select, &[condition, a, b]) if to == Bool => {
+                let differ = self.computed("xor.pred", Bool, &[a, b]);
+                let flip = self.computed("and.pred", Bool, &[condition, &differ]);
+                self.emit("xor.pred", &[dest, b, &flip]);
+            }
+            (Op::Select, &[condition, a, b]) => self.emit(&name, &[dest, a, b, condition]),
+            (Op::Eq, _) if from == Bool => {
+                let differ = self.computed(&name, Bool, sources);
+                self.emit("not.pred", &[dest, &differ]);
+            }
+            (Op::Rotl, &[a, count]) => self.emit(&name, &[dest, a, a, count]),
+            (Op::Popcnt | Op::Clz, _) if from.bits() == 64 => {
+                let count = self.computed(&name, U32, sources);
+                self.emit("cvt.u64.u32", &[dest, &count]);
+            }
+            _ => self.emit(&name, &[&[dest], sources].concat()),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! PTX for loads, stores and atomics. A guard becomes a predicate, so a check adds no branch.
+
+use super::{Writer, slot_name, type_name};
+use crate::ir::{Access, Lanes, Operand, Space};
+use crate::table::{AtomicOp, Op};
+use crate::types::Scalar;
+
+/// The widest machine access, in bytes and in lanes.
+const WIDEST: (usize, usize) = (16, 4);
+/// Offsets below this fit in the instruction.
+const NEAR: i64 = 1 << 22;
+
+/// Where an access is, and how its instructions begin.
+struct Address {
+    base: String,
+    offset: i64,
+    predicate: String,
+    space: &'static str,
+}
+
+impl Address {
+    fn at(&self, bytes: usize) -> String {
+        format!("[{}+{}]", self.base, self.offset + bytes as i64)
+    }
+}
+
+impl Writer<'_> {
+    /// The sum wraps, which does no harm where the guard holds.
+    fn address(&mut self, access: &Access) -> Address {
+        let slot = &self.program.slots[access.slot.0];
+        let (name, size) = (slot_name(self.program, access.slot), slot.element.bytes() as i64);
+        let (space, pointer, mut base) = match slot.space {
+            Space::Lds(_) => ("shared", Scalar::U32, self.computed("mov.u32", Scalar::U32, &[&name])),
+            Space::Buffer(_) => ("global", Scalar::U64, format!("%{name}")),
+        };
+        if let Some(index) = &access.index {
+            let (scalar, mut lane) = (index.ty().scalar, self.value(index, 0));
+            if scalar.bits() > pointer.bits() {
+                lane = self.computed("cvt.u32.u64", pointer, &[&lane]);
+            }
+            let scale = if scalar.bits() < pointer.bits() {
+                format!("mad.wide.{}", type_name(scalar))
+            } else {
+                format!("mad.lo.{pointer}")
+            };
+            base = self.computed(&scale, pointer, &[&lane, &size.to_string(), &base]);
+        }
+        let mut offset = access.offset.wrapping_mul(size);
+        if !(-NEAR..NEAR).contains(&offset) {
+            let far = std::mem::take(&mut offset) as u64 & pointer.mask();
+            base = self.computed(&format!("add.{pointer}"), pointer, &[&base, &far.to_string()]);
+        }
+        let predicate = access.guard.map_or(String::new(), |guard| format!("@{} ", self.register(guard, 0)));
+        Address { base, offset, predicate, space }
+    }
+
+    /// The machine accesses that move `lanes`: each one's type suffix, registers and address.
+    fn pieces(&self, access: &Access, address: &Address, lanes: &[String]) -> Vec<(String, String, String)> {
+        let element = self.program.slots[access.slot.0].element;
+        let aligned_lanes = if access.aligned { lanes.len() } else { element.lanes };
+        let width = aligned_lanes.min(WIDEST.0 / element.scalar.bytes()).min(WIDEST.1);
+        let piece = |(number, lanes): (usize, &[String])| {
+            let (ty, at) = (type_name(element.scalar), address.at(number * width * element.scalar.bytes()));
+            match lanes {
+                [lane] => (ty, lane.clone(), at),
+                _ => (format!("v{width}.{ty}"), format!("{{{}}}", lanes.join(", ")), at),
+            }
+        };
+        lanes.chunks(width).enumerate().map(piece).collect()
+    }
+
+    fn clear_if_guarded(&mut self, dest: Lanes, access: &Access) {
+        if access.guard.is_some() {
+            self.compute(Op::Mov, dest, &[Operand::splat(dest.ty(), 0)]);
+        }
+    }
+
+    pub(super) fn load(&mut self, dest: Lanes, access: &Access) {
+        let address = self.address(access);
+        self.clear_if_guarded(dest, access);
+        let volatile = if access.pinned { ".volatile" } else { "" };
+        let cached = if self.program.slots[access.slot.0].is_read_only() { ".nc" } else { "" };
+        for (ty, registers, at) in self.pieces(access, &address, &self.registers(dest)) {
+            self.emit(&format!("{}ld{volatile}.{}{cached}.{ty}", address.predicate, address.space), &[&registers, &at]);
+        }
+    }
+
+    pub(super) fn store(&mut self, access: &Access, value: &Operand) {
+        let address = self.address(access);
+        let ty = value.ty();
+        let lanes: Vec<_> = (0..ty.lanes)
+            .map(|lane| match (value, self.value(value, lane)) {
+                // A narrow store takes its value from a register only.
+                (Operand::Constant(..), constant) if ty.scalar.is_integer() => {
+                    self.computed(&format!("mov.{}", type_name(ty.scalar)), ty.scalar, &[&constant])
+                }
+                (_, lane) => lane,
+            })
+            .collect();
+        for (ty, registers, at) in self.pieces(access, &address, &lanes) {
+            self.emit(&format!("{}st.{}.{ty}", address.predicate, address.space), &[&at, &registers]);
+        }
+    }
+
+    pub(super) fn atomic(&mut self, op: AtomicOp, old: Option<Lanes>, access: &Access, values: &[Operand]) {
+        let (address, scalar) = (self.address(access), values[0].ty().scalar);
+        let (ty, bits) = (type_name(scalar), scalar.bits());
+        let operation = match op {
+            AtomicOp::Add => format!("add.u{bits}"),
+            AtomicOp::Min => format!("min.{ty}"),
+            AtomicOp::Max => format!("max.{ty}"),
+            AtomicOp::And => format!("and.b{bits}"),
+            AtomicOp::Or => format!("or.b{bits}"),
+            AtomicOp::Xor => format!("xor.b{bits}"),
+            AtomicOp::Xchg => format!("exch.b{bits}"),
+            AtomicOp::Cas => format!("cas.b{bits}"),
+        };
+        let values = values.iter().map(|value| self.value(value, 0)).collect::<Vec<_>>().join(", ");
+        // The result goes through a new register, since `old` may also be one of the values.
+        let found = self.computed(&format!("mov.{ty}"), scalar, &["0"]);
+        self.emit(
+            &format!("{}atom.{}.{operation}", address.predicate, address.space),
+            &[&found, &address.at(0), &values],
+        );
+        if let Some(old) = old {
+            self.emit(&format!("mov.{ty}"), &[&self.register(old, 0), &found]);
+        }
+    }
+}
