@@ -87,6 +87,12 @@ impl Generic {
     }
 }
 
+impl std::fmt::Display for Generic {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} in [{}]", self.name, (0..self.len()).map(|at| self.spelling(at)).collect::<Vec<_>>().join(", "))
+    }
+}
+
 impl Signature {
     /// The number of combinations of generic values.
     pub fn variants(&self) -> usize {

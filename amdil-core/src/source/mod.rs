@@ -62,8 +62,16 @@ pub(crate) struct Token {
 /// Text that cannot be split into tokens.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceError {
-    /// The cause, after the file, line and column.
-    pub message: String,
+    /// The file, line and column.
+    pub place: String,
+    /// The cause.
+    pub problem: String,
+}
+
+impl std::fmt::Display for SourceError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.place, self.problem)
+    }
 }
 
 /// The tokens of one block of kernels. Brackets are balanced.
@@ -126,7 +134,7 @@ impl SourceBuilder {
     }
 
     fn error(&self, line: u32, column: u32, problem: &str) -> SourceError {
-        SourceError { message: format!("{}:{line}:{column}: {problem}", self.source.file) }
+        SourceError { place: format!("{}:{line}:{column}", self.source.file), problem: problem.to_owned() }
     }
 
     /// The finished source.
@@ -141,11 +149,6 @@ impl Source {
     /// The file's name, for messages.
     pub fn file(&self) -> &str {
         &self.file
-    }
-
-    /// The same tokens under another file name.
-    pub fn in_file(self, file: String) -> Source {
-        Source { file, ..self }
     }
 
     /// The spelling of one token; empty past the end.
@@ -172,6 +175,12 @@ impl Source {
             out.push_str(self.text(index));
         }
         out
+    }
+
+    /// The tokens of `span` as text that Rust's lexer splits the same way.
+    pub fn rust_text(&self, span: Span) -> String {
+        let gap = |index: usize| if self.tokens[index].kind == TokenKind::JoinedMark { "" } else { " " };
+        span.tokens().flat_map(|index| [self.text(index), gap(index)]).collect()
     }
 
     fn gap_before(&self, index: usize) -> &'static str {

@@ -61,7 +61,8 @@ pub struct KernelItem<'s> {
     pub body_span: Span,
     pub(crate) group: Option<Vec<Expr<'s>>>,
     pub(crate) generics: Vec<Generic<'s>>,
-    pub(crate) parameters: Vec<Parameter<'s>>,
+    /// Its parameters.
+    pub parameters: Vec<Parameter<'s>>,
     pub(crate) body: Vec<Statement<'s>>,
 }
 
@@ -73,6 +74,7 @@ pub(crate) enum Generic<'s> {
 
 /// How a kernel takes a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Passing {
     /// A lane or vector, by value.
     Value,
@@ -84,12 +86,15 @@ pub enum Passing {
     WriteOnly,
 }
 
+/// A parameter of a kernel.
 #[derive(Debug)]
-pub(crate) struct Parameter<'s> {
+pub struct Parameter<'s> {
+    /// Its name.
     pub name: Name<'s>,
+    /// By value, or as which kind of buffer.
     pub passing: Passing,
     /// The value's type, or the buffer's element.
-    pub ty: TypeExpr<'s>,
+    pub(crate) ty: TypeExpr<'s>,
 }
 
 #[derive(Debug)]

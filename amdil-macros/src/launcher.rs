@@ -1,0 +1,218 @@
+//! The Rust items for one kernel: its launcher, its description, and the trait that lists its generics.
+
+use amdil_core::check::{GenericValues, Generically, ParameterType, Signature};
+use amdil_core::diagnostic::Diagnostic;
+use amdil_core::source;
+use amdil_core::syntax::{KernelItem, Passing};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{ToTokens, quote};
+
+use crate::input::Input;
+use crate::{errors, rust};
+
+pub struct Launcher<'a> {
+    pub amdil: &'a TokenStream,
+    pub input: &'a Input,
+    pub item: &'a KernelItem<'a>,
+    pub signature: &'a Signature,
+    /// The tokens of the block's constants and `DEF`s.
+    pub shared: &'a [source::Span],
+    pub warnings: &'a [Diagnostic],
+}
+
+impl Launcher<'_> {
+    pub fn items(&self) -> TokenStream {
+        let (launcher, description, listed) = (self.launcher(), self.description(), self.listed_trait());
+        quote!(#launcher #description #listed)
+    }
+
+    /// A name that is visible wherever the kernel's is.
+    fn sibling(&self, name: &str) -> Ident {
+        rust::identifier(name, self.input.span(self.item.name.span.start))
+    }
+
+    /// A function, and so in another namespace than the user's modules.
+    fn description_name(&self) -> Ident {
+        self.sibling(&format!("{}_description", self.item.name.text))
+    }
+
+    fn trait_name(&self) -> Ident {
+        let capitalised = |word: &str| {
+            let mut letters = word.chars();
+            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>()
+        };
+        let name: String = self.item.name.text.split('_').map(capitalised).collect();
+        self.sibling(&format!("{}{name}Generics", if name.starts_with(char::is_alphabetic) { "" } else { "Kernel" }))
+    }
+
+    fn generic_names(&self) -> Vec<TokenStream> {
+        self.signature.generics.iter().map(|generic| self.sibling(&generic.name).into_token_stream()).collect()
+    }
+
+    fn generic_declarations(&self) -> Vec<TokenStream> {
+        let amdil = self.amdil;
+        let declare = |(generic, name): (&amdil_core::check::Generic, TokenStream)| match &generic.values {
+            GenericValues::Types(types) if types.iter().all(|ty| ty.lanes == 1) => quote!(#name: #amdil::Scalar),
+            GenericValues::Types(_) => quote!(#name: #amdil::Element),
+            GenericValues::Constants(ty, _) => {
+                let ty = rust::export_type(amdil, *ty);
+                quote!(const #name: #ty)
+            }
+        };
+        self.signature.generics.iter().zip(self.generic_names()).map(declare).collect()
+    }
+
+    /// The position of the generic that the trait is implemented for: the first type.
+    fn subject(&self) -> Option<usize> {
+        self.signature.generics.iter().position(|generic| matches!(generic.values, GenericValues::Types(_)))
+    }
+
+    /// Splits one entry for each generic into the trait's `Self`, or `()`, and the rest.
+    fn split(&self, mut entries: Vec<TokenStream>) -> (TokenStream, Vec<TokenStream>) {
+        (self.subject().map_or(quote!(()), |subject| entries.remove(subject)), entries)
+    }
+
+    /// The `where` clause of a generic function, and the expression for its variant's number.
+    fn bound_and_variant(&self) -> (TokenStream, TokenStream) {
+        if self.signature.generics.is_empty() {
+            return (TokenStream::new(), quote!(0));
+        }
+        let (listed, (subject, others)) = (self.trait_name(), self.split(self.generic_names()));
+        (quote!(where #subject: #listed<#(#others),*>), quote!(<#subject as #listed<#(#others),*>>::VARIANT))
+    }
+
+    fn configuration(&self) -> TokenStream {
+        rust::attributes(self.input, &self.item.header, |word| word == "cfg")
+    }
+
+    fn parameter_type(&self, ty: ParameterType) -> TokenStream {
+        let generics = self.generic_names();
+        let base = match ty.base {
+            Generically::Fixed(ty) => rust::element(self.amdil, ty),
+            Generically::Generic(position) => generics[position].clone(),
+        };
+        let lanes = ty.lanes.map(|lanes| match lanes {
+            Generically::Fixed(lanes) => Literal::usize_unsuffixed(lanes).into_token_stream(),
+            Generically::Generic(position) => generics[position].clone(),
+        });
+        lanes.map_or(base.clone(), |lanes| quote!([#base; #lanes]))
+    }
+
+    /// Each parameter's declaration, and the expression that passes it on.
+    fn parameters(&self) -> (Vec<TokenStream>, Vec<TokenStream>) {
+        let amdil = self.amdil;
+        let mut taken = std::collections::HashSet::new();
+        let parameter = |(parameter, &ty): (&amdil_core::syntax::Parameter, _)| {
+            // `_` may be used twice, and a name declared twice has had its error.
+            let mut name = rust::identifier(parameter.name.text, self.input.span(parameter.name.span.start));
+            while !taken.insert(name.to_string()) {
+                name = quote::format_ident!("{name}_");
+            }
+            let ty = self.parameter_type(ty);
+            match parameter.passing {
+                Passing::Value => (quote!(#name: #ty), quote!(value(&#name))),
+                Passing::Read => (quote!(#name: &impl #amdil::AsSlice<#ty>), quote!(read(#name))),
+                _ => (quote!(#name: &mut impl #amdil::AsSliceMut<#ty>), quote!(write(#name))),
+            }
+        };
+        self.item.parameters.iter().zip(&self.signature.parameters).map(parameter).unzip()
+    }
+
+    fn launcher(&self) -> TokenStream {
+        let Launcher { amdil, input, item, .. } = *self;
+        let (attributes, visibility) =
+            (rust::attributes(input, &item.header, |_| true), rust::visibility(input, &item.header));
+        let (name, description) = (self.sibling(item.name.text), self.description_name());
+        let (declarations, generics, bound) =
+            (self.generic_declarations(), self.generic_names(), self.bound_and_variant().0);
+        let (parameters, arguments) = self.parameters();
+        let [device, range] = ["device", "range"].map(|name| Ident::new(name, Span::mixed_site()));
+        let (range_type, axes) = match self.signature.dimensions {
+            1 => (quote!(::core::primitive::usize), quote!([#range])),
+            dimensions => (quote!([::core::primitive::usize; #dimensions]), quote!(#range)),
+        };
+        let inputs =
+            quote!(#device, #description::<#(#generics),*>()?, &#axes, &[#(#amdil::__launch::Argument::#arguments),*]);
+        let (safety, call) = match item.is_unsafe {
+            true => (quote!(unsafe), quote!(unsafe { #amdil::__launch::launch_unchecked(#inputs) })),
+            false => (quote!(), quote!(#amdil::__launch::launch(#inputs))),
+        };
+        let warnings = self.warnings.iter().map(|warning| errors::warning(input, warning));
+        quote! {
+            #attributes
+            #[allow(non_snake_case, non_camel_case_types, non_upper_case_globals, clippy::too_many_arguments)]
+            #visibility #safety fn #name<#(#declarations),*>(
+                #device: &#amdil::Device,
+                #range: #range_type,
+                #(#parameters),*
+            ) -> #amdil::Result<#amdil::Event> #bound {
+                #(#warnings)*
+                #call
+            }
+        }
+    }
+
+    fn description(&self) -> TokenStream {
+        let Launcher { amdil, input, item, .. } = *self;
+        let (configuration, visibility) = (self.configuration(), rust::visibility(input, &item.header));
+        let (name, declarations, (bound, variant)) =
+            (self.description_name(), self.generic_declarations(), self.bound_and_variant());
+        let (kernel, file) = (item.name.text, input.file_of(item.body_span));
+        let tokens = input.source.embed(self.shared.iter().copied().chain([item.span]));
+        let (count, variants) = (self.signature.variants(), 0..self.signature.variants());
+        let doc = format!("The description of the kernel `{kernel}`: its group, its parameters and its listing.");
+        quote! {
+            #configuration
+            #[doc = #doc]
+            #[allow(dead_code, non_snake_case, non_camel_case_types, non_upper_case_globals)]
+            #visibility fn #name<#(#declarations),*>() -> #amdil::Result<&'static #amdil::Kernel> #bound {
+                let variants = {
+                    static TOKENS: &::core::primitive::str = #tokens;
+                    static VARIANTS: [#amdil::__launch::Embedded; #count] =
+                        [#(#amdil::__launch::Embedded::new(#file, TOKENS, #kernel, #variants)),*];
+                    &VARIANTS
+                };
+                variants[#variant].kernel()
+            }
+        }
+    }
+
+    fn listed_trait(&self) -> TokenStream {
+        let Launcher { amdil, input, item, signature, .. } = *self;
+        if signature.generics.is_empty() {
+            return TokenStream::new();
+        }
+        let (configuration, visibility, name) =
+            (self.configuration(), rust::visibility(input, &item.header), self.trait_name());
+        let (_, declarations) = self.split(self.generic_declarations());
+        let supertrait = self.subject().map(|subject| match &signature.generics[subject].values {
+            GenericValues::Types(types) if types.iter().all(|ty| ty.lanes == 1) => quote!(: #amdil::Scalar),
+            _ => quote!(: #amdil::Element),
+        });
+        let implementations = (0..signature.variants()).map(|variant| {
+            let values = signature.choices(variant).map(|(generic, at)| match &generic.values {
+                GenericValues::Types(types) => rust::element(amdil, types[at]),
+                GenericValues::Constants(_, constants) => rust::literal(constants[at]),
+            });
+            let (subject, others) = self.split(values.collect());
+            quote!(#configuration impl #name<#(#others),*> for #subject { const VARIANT: ::core::primitive::usize = #variant; })
+        });
+        let lists: Vec<_> = signature.generics.iter().map(|generic| format!("`{generic}`")).collect();
+        let (kernel, lists) = (item.name.text, lists.join(", "));
+        let doc =
+            format!("The generics that the kernel `{kernel}` lists: {lists}. Generic code names this as its bound.");
+        let (message, note) =
+            (format!("the kernel `{kernel}` does not list these generics"), format!("it lists {lists}"));
+        quote! {
+            #configuration
+            #[doc = #doc]
+            #[diagnostic::on_unimplemented(message = #message, label = "not listed", note = #note)]
+            #[allow(non_camel_case_types, non_upper_case_globals)]
+            #visibility trait #name<#(#declarations),*> #supertrait {
+                #[doc(hidden)]
+                const VARIANT: ::core::primitive::usize;
+            }
+            #(#implementations)*
+        }
+    }
+}

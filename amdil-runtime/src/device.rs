@@ -1,0 +1,281 @@
+//! A device: one in-order queue, and the buffers and built kernels that go with it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use amdil_sim::Memory;
+
+use crate::buffer::{Allocation, Region};
+use crate::launch::Argument;
+use crate::opencl::{self, Hardware, OpenCl};
+use crate::simulator::{self, Simulator};
+use crate::timing::Clock;
+use crate::{Buffer, Element, Error, Fault, Kernel, Limits, Result, Target, Timing, choice};
+
+/// A GPU, a CPU or the simulator, with one in-order queue. Clones share the queue and the buffers.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    backend: Backend,
+    limits: Limits,
+    clock: Clock,
+}
+
+enum Backend {
+    Simulator(Simulator),
+    OpenCl(OpenCl),
+}
+
+pub(crate) enum Storage {
+    Simulated(Memory),
+    OpenCl(opencl::Memory),
+}
+
+/// What sort of device this is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A GPU or another accelerator.
+    Gpu,
+    /// A CPU, through an OpenCL driver.
+    Cpu,
+    /// The built-in simulator.
+    Simulator,
+}
+
+/// How kernels reach a device. It displays as `AMDIL_ROUTE` spells it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Route {
+    /// PTX, loaded as an OpenCL binary. NVIDIA GPUs take this by default.
+    Ptx,
+    /// OpenCL C, which every OpenCL device takes.
+    OpenClC,
+    /// The simulator runs the checked kernel itself.
+    Simulator,
+}
+
+/// A launch that has been queued.
+#[derive(Clone, Debug)]
+pub struct Event {
+    device: Device,
+    /// How many launches the device had queued, this one included.
+    number: u64,
+}
+
+impl Event {
+    /// Waits for the launch, and perhaps for others queued since. Fails while the device has a fault.
+    pub fn wait(&self) -> Result<()> {
+        match &self.device.0.backend {
+            Backend::Simulator(simulator) => simulator.finish(),
+            Backend::OpenCl(opencl) => opencl.wait_for(self.number),
+        }
+    }
+}
+
+impl Device {
+    /// The built-in simulator, which needs no driver.
+    pub fn simulator() -> Device {
+        Device::new(Backend::Simulator(Simulator::default()), simulator::limits())
+    }
+
+    pub(crate) fn on(hardware: &'static Hardware, route: Route) -> Result<Device> {
+        let target = if route == Route::Ptx { Target::Ptx } else { Target::OpenClC };
+        Ok(Device::new(Backend::OpenCl(OpenCl::open(hardware, target)?), hardware.limits.clone()))
+    }
+
+    fn new(backend: Backend, limits: Limits) -> Device {
+        Device(Arc::new(Shared { backend, limits, clock: Clock::default() }))
+    }
+
+    fn opencl(&self) -> Option<&OpenCl> {
+        match &self.0.backend {
+            Backend::OpenCl(opencl) => Some(opencl),
+            Backend::Simulator(_) => None,
+        }
+    }
+
+    /// A new `Device` on the same hardware that takes `route`, such as [`Route::OpenClC`] on an NVIDIA GPU.
+    pub fn with_route(&self, route: Route) -> Result<Device> {
+        choice::open(self.opencl().map(|opencl| opencl.hardware), Some(route))
+    }
+
+    /// The name that its driver gives it.
+    pub fn name(&self) -> &str {
+        self.opencl().map_or(choice::SIMULATOR_NAME, |opencl| &opencl.hardware.name)
+    }
+
+    /// What sort of device it is.
+    pub fn kind(&self) -> DeviceKind {
+        self.opencl().map_or(DeviceKind::Simulator, |opencl| opencl.hardware.kind)
+    }
+
+    /// How kernels reach it.
+    pub fn route(&self) -> Route {
+        match self.opencl().map(|opencl| opencl.target) {
+            None => Route::Simulator,
+            Some(Target::Ptx) => Route::Ptx,
+            Some(_) => Route::OpenClC,
+        }
+    }
+
+    /// What it has.
+    pub fn limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    /// A new buffer holding `values`.
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = self.allocate(values.len(), false)?;
+        buffer.write(values)?;
+        Ok(buffer)
+    }
+
+    /// A new buffer of `len` zeros.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        self.allocate(len, true)
+    }
+
+    fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
+        let too_large =
+            |limit: &str| Error::OutOfMemory(format!("{len} `{}`s do not fit on {}: {limit}", T::TYPE, self.name()));
+        let most = self.limits().buffer_bytes.min(isize::MAX as u64);
+        let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes as u64 <= most);
+        let bytes = bytes.ok_or_else(|| too_large(&format!("a buffer has at most {most} bytes")))?;
+        let storage = self.transfer(|| match self.opencl() {
+            Some(opencl) => opencl.allocate(bytes, is_zeroed).map(Storage::OpenCl),
+            None => (Memory::zeros(T::TYPE.scalar, len * T::TYPE.lanes).map(Storage::Simulated))
+                .ok_or_else(|| too_large("the host has too little memory")),
+        })?;
+        Ok(Buffer::new(Allocation { storage, device: self.clone() }, len))
+    }
+
+    /// Waits for all queued work. Fails while the device has a fault.
+    pub fn finish(&self) -> Result<()> {
+        match &self.0.backend {
+            Backend::Simulator(simulator) => simulator.finish(),
+            Backend::OpenCl(opencl) => opencl.finish(),
+        }
+    }
+
+    /// Waits for all queued work and takes the device's first fault, after which it is usable again.
+    pub fn take_fault(&self) -> Result<Option<Fault>> {
+        match &self.0.backend {
+            Backend::Simulator(simulator) => Ok(simulator.take_fault()),
+            Backend::OpenCl(opencl) => opencl.take_fault(),
+        }
+    }
+
+    /// Runs `work`, waits for what it queued, and says where the device's time went.
+    ///
+    /// What other threads queue on this device meanwhile counts too. Outside such a call nothing is measured.
+    pub fn time<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Timing)> {
+        let clock = &self.0.clock;
+        let settle = || self.opencl().map_or(Ok(()), |opencl| opencl.settle_clock(clock));
+        settle()?;
+        let watch = clock.watch();
+        let value = work()?;
+        settle()?;
+        self.finish()?;
+        Ok((value, watch.elapsed()))
+    }
+
+    /// Runs `work` and charges it as a transfer, apart from the kernels queued before it.
+    fn transfer<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let clock = &self.0.clock;
+        let drain = || self.opencl().filter(|_| clock.is_running()).map_or(Ok(()), OpenCl::drain);
+        drain()?;
+        clock.charge(|timing| &mut timing.transfer, || work().and_then(|value| drain().map(|()| value)))
+    }
+
+    pub(crate) fn read(&self, storage: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.transfer(|| match &self.0.backend {
+            Backend::Simulator(simulator) => simulator.read(storage, offset, bytes),
+            Backend::OpenCl(opencl) => opencl.read(storage, offset, bytes),
+        })
+    }
+
+    pub(crate) fn write(&self, storage: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.transfer(|| match &self.0.backend {
+            Backend::Simulator(simulator) => {
+                simulator.write(storage, offset, bytes);
+                Ok(())
+            }
+            Backend::OpenCl(opencl) => opencl.write(storage, offset, bytes),
+        })
+    }
+
+    /// Copies between regions whose elements have `size` bytes.
+    pub(crate) fn copy(&self, from: Region, to: Region, size: usize) -> Result<()> {
+        if from.allocation.device != *self {
+            return Err(Error::Shape("cannot copy between two `Device`s; use `to_vec` and `write`".into()));
+        }
+        let bytes = from.len * size;
+        let (from, to) = ((&from.allocation.storage, from.start * size), (&to.allocation.storage, to.start * size));
+        self.transfer(|| match &self.0.backend {
+            Backend::Simulator(simulator) => {
+                simulator.copy(from, to, bytes);
+                Ok(())
+            }
+            Backend::OpenCl(opencl) => opencl.copy(from, to, bytes),
+        })
+    }
+
+    /// Queues a launch whose range and arguments suit `kernel`.
+    pub(crate) fn launch(&self, kernel: &Kernel, range: [u32; 3], arguments: &[Argument]) -> Result<Event> {
+        let Shared { backend, limits, clock } = &*self.0;
+        let number = match backend {
+            Backend::Simulator(simulator) => {
+                simulator.launch(kernel, range, arguments, limits, clock);
+                0
+            }
+            Backend::OpenCl(opencl) => opencl.launch(kernel, range, arguments, clock)?,
+        };
+        Ok(Event { device: self.clone(), number })
+    }
+
+    /// The kernels that this simulator has run. For amdil's own tests.
+    #[doc(hidden)]
+    pub fn simulated_kernels(&self) -> Vec<Kernel> {
+        match &self.0.backend {
+            Backend::Simulator(simulator) => simulator.launched(),
+            Backend::OpenCl(_) => Vec::new(),
+        }
+    }
+}
+
+/// Two `Device`s are equal if one is a clone of the other, so that they can use each other's buffers.
+impl PartialEq for Device {
+    fn eq(&self, other: &Device) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}, route {})", self.name(), self.kind(), self.route())
+    }
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            DeviceKind::Gpu => "gpu",
+            DeviceKind::Cpu => "cpu",
+            DeviceKind::Simulator => "sim",
+        })
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Route::Ptx => Target::Ptx.name(),
+            Route::OpenClC => Target::OpenClC.name(),
+            Route::Simulator => "sim",
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! The Rust types that kernels take and buffers hold.
+
+use amdil_core::types::{self, Type};
+use half::{bf16, f16};
+
+use crate::Result;
+
+/// What a buffer can hold and a kernel can take: a [`Scalar`], or an array of one, which is a vector.
+#[diagnostic::on_unimplemented(note = "a kernel takes numbers and `bool`s, and arrays of 2, 4, 8 or 16 of them")]
+pub trait Element: sealed::Bytes + Copy + Send + Sync + 'static {
+    /// The type of each lane.
+    type Scalar: Scalar;
+}
+
+/// A fixed-size integer, a float or `bool`.
+pub trait Scalar: Element<Scalar = Self> {}
+
+pub(crate) mod sealed {
+    use super::{Result, Type};
+
+    pub trait Bytes: Sized {
+        #[doc(hidden)]
+        const TYPE: Type;
+        #[doc(hidden)]
+        const ZEROED: Self;
+
+        #[doc(hidden)]
+        fn bytes(values: &[Self]) -> &[u8];
+
+        /// Lets `read` set the bytes of `values`.
+        #[doc(hidden)]
+        fn fill(values: &mut [Self], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()>;
+    }
+}
+
+macro_rules! scalars {
+    ($($ty:ty: $scalar:ident = $zero:expr, $fill:ident;)*) => {$(
+        impl Scalar for $ty {}
+
+        impl Element for $ty {
+            type Scalar = $ty;
+        }
+
+        impl sealed::Bytes for $ty {
+            const TYPE: Type = Type::new(types::Scalar::$scalar, 1);
+            const ZEROED: $ty = $zero;
+
+            fn bytes(values: &[$ty]) -> &[u8] {
+                bytemuck::cast_slice(values)
+            }
+
+            fn fill(values: &mut [$ty], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+                $fill(values, read)
+            }
+        }
+    )*};
+}
+
+fn fill_numbers<T: bytemuck::Pod>(values: &mut [T], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+    read(bytemuck::cast_slice_mut(values))
+}
+
+fn fill_bools(values: &mut [bool], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+    let mut bytes = vec![0; values.len()];
+    read(&mut bytes)?;
+    values.iter_mut().zip(bytes).for_each(|(value, byte)| *value = byte != 0);
+    Ok(())
+}
+
+scalars! {
+    u8: U8 = 0, fill_numbers;
+    i8: I8 = 0, fill_numbers;
+    u16: U16 = 0, fill_numbers;
+    i16: I16 = 0, fill_numbers;
+    u32: U32 = 0, fill_numbers;
+    i32: I32 = 0, fill_numbers;
+    u64: U64 = 0, fill_numbers;
+    i64: I64 = 0, fill_numbers;
+    f16: F16 = f16::ZERO, fill_numbers;
+    bf16: Bf16 = bf16::ZERO, fill_numbers;
+    f32: F32 = 0.0, fill_numbers;
+    f64: F64 = 0.0, fill_numbers;
+    bool: Bool = false, fill_bools;
+}
+
+impl<T: Scalar, const N: usize> Element for [T; N] {
+    type Scalar = T;
+}
+
+impl<T: Scalar, const N: usize> sealed::Bytes for [T; N] {
+    const TYPE: Type = {
+        assert!(N > 0, "a vector has at least one lane");
+        Type::new(T::TYPE.scalar, N)
+    };
+    const ZEROED: Self = [T::ZEROED; N];
+
+    fn bytes(values: &[Self]) -> &[u8] {
+        T::bytes(values.as_flattened())
+    }
+
+    fn fill(values: &mut [Self], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+        T::fill(values.as_flattened_mut(), read)
+    }
+}
+
+/// The names that kernels have for vectors.
+#[expect(non_camel_case_types, reason = "they are spelled as in kernels")]
+pub mod vectors {
+    macro_rules! vectors {
+        ($($scalar:ty: $two:ident $four:ident $eight:ident $sixteen:ident;)*) => {
+            $(vectors!($scalar => $two 2, $four 4, $eight 8, $sixteen 16);)*
+        };
+        ($scalar:ty => $($name:ident $lanes:literal),*) => {$(
+            #[doc = concat!("`[", stringify!($scalar), "; ", $lanes, "]`, as kernels spell it.")]
+            pub type $name = [$scalar; $lanes];
+        )*};
+    }
+
+    use half::{bf16, f16};
+
+    vectors! {
+        u8: u8x2 u8x4 u8x8 u8x16;
+        i8: i8x2 i8x4 i8x8 i8x16;
+        u16: u16x2 u16x4 u16x8 u16x16;
+        i16: i16x2 i16x4 i16x8 i16x16;
+        u32: u32x2 u32x4 u32x8 u32x16;
+        i32: i32x2 i32x4 i32x8 i32x16;
+        u64: u64x2 u64x4 u64x8 u64x16;
+        i64: i64x2 i64x4 i64x8 i64x16;
+        f16: f16x2 f16x4 f16x8 f16x16;
+        bf16: bf16x2 bf16x4 bf16x8 bf16x16;
+        f32: f32x2 f32x4 f32x8 f32x16;
+        f64: f64x2 f64x4 f64x8 f64x16;
+        bool: boolx2 boolx4 boolx8 boolx16;
+    }
+}

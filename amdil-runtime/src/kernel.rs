@@ -1,0 +1,115 @@
+//! A checked kernel, and its description.
+
+use std::fmt;
+use std::sync::Arc;
+
+use amdil_core::check::{self, Checked};
+use amdil_core::ir::{self, Action, Check, Input, Program, SlotId};
+use amdil_core::source::{Source, SourceError};
+use amdil_core::targets;
+
+use crate::{Error, Passing, Result, Target};
+
+/// The description of a kernel, or of one variant of a generic one. For a kernel `k`, `k_description()` gives it.
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) checked: Arc<Checked>,
+    /// Whether it has an instruction that the whole group must reach.
+    pub(crate) needs_whole_groups: bool,
+    /// The buffers whose `len` it reads as a `u32`.
+    pub(crate) measured: Vec<SlotId>,
+}
+
+/// One parameter of a [`Kernel`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// By value, or as which kind of buffer.
+    pub passing: Passing,
+    /// The type of the value or of the buffer's elements, such as `f32x4`.
+    pub element: String,
+}
+
+impl Kernel {
+    pub(crate) fn compile(source: Result<Source, SourceError>, name: &str, variant: usize) -> Result<Kernel> {
+        let source = Arc::new(source.map_err(|error| Error::Source(error.to_string()))?);
+        let checked = check::compile(&source, name, variant).map_err(Error::Source)?;
+        let program = checked.program();
+        let measured =
+            program.inputs().filter_map(|(_, input)| if let Input::Len(slot) = input { Some(slot) } else { None });
+        Ok(Kernel {
+            needs_whole_groups: program.any(Action::is_collective),
+            measured: measured.collect(),
+            checked: checked.into(),
+        })
+    }
+
+    /// Checks the kernel `name` in `text`. For amdil's own tools and tests.
+    #[doc(hidden)]
+    pub fn from_text(file: &str, text: &str, name: &str, variant: usize) -> Result<Kernel> {
+        Kernel::compile(Source::from_text(file, text), name, variant)
+    }
+
+    /// The checked IR. For amdil's own tools and tests.
+    #[doc(hidden)]
+    pub fn program(&self) -> &Program {
+        self.checked.program()
+    }
+
+    /// The kernel's name.
+    pub fn name(&self) -> &str {
+        &self.program().name
+    }
+
+    /// Work-items in a group along each axis of its `#[group]`.
+    pub fn group(&self) -> &[u32] {
+        &self.program().group[..self.program().dimensions]
+    }
+
+    /// Bytes of LDS that it declares, padding included.
+    pub fn lds_bytes(&self) -> u64 {
+        self.program().lds_bytes()
+    }
+
+    /// The parameters in order.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        let describe = |parameter: &ir::Parameter| Parameter {
+            name: parameter.name.clone(),
+            passing: parameter.passing,
+            element: parameter.ty.to_string(),
+        };
+        self.program().parameters.iter().map(describe).collect()
+    }
+
+    /// The lines whose accesses are still checked at run time, because no proof was found. Each appears once.
+    pub fn checked_lines(&self) -> Vec<u32> {
+        let mut lines = std::collections::BTreeSet::new();
+        ir::walk(&self.program().body, &mut |statement| {
+            if statement
+                .action
+                .access()
+                .is_some_and(|access| [access.bounds, access.alignment].contains(&Check::Needed))
+            {
+                lines.insert(self.checked.source().position(statement.origin.span).0);
+            }
+        });
+        lines.into_iter().collect()
+    }
+
+    /// The code that a driver is given for `target`, with each source line above what it became.
+    pub fn listing(&self, target: Target) -> String {
+        targets::generate(&self.checked, target).1.listing(self.checked.source())
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel")
+            .field("name", &self.name())
+            .field("group", &self.group())
+            .field("parameters", &self.parameters())
+            .finish()
+    }
+}

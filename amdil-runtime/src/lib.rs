@@ -1,0 +1,30 @@
+//! Devices, buffers and launches. Programs depend on the `amdil` crate, which re-exports what is stable here.
+
+mod buffer;
+mod choice;
+mod device;
+mod element;
+mod error;
+mod kernel;
+pub mod launch;
+mod limits;
+mod opencl;
+mod simulator;
+mod timing;
+
+pub use amdil_core::fault::{Fault, FaultKind, Location};
+pub use amdil_core::ir::Passing;
+pub use amdil_core::targets::Target;
+pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
+pub use device::{Device, DeviceKind, Event, Route};
+pub use element::{Element, Scalar, vectors};
+pub use error::{Error, Result};
+pub use half::{bf16, f16};
+pub use kernel::{Kernel, Parameter};
+pub use limits::Limits;
+pub use timing::Timing;
+
+/// Locks `mutex`. No code here panics with its data half changed, so poison means nothing.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,76 @@
+//! What a device has, and refusing a kernel that needs more before the driver sees it.
+
+use amdil_core::ir::Program;
+
+/// What a device has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Cores or multiprocessors.
+    pub compute_units: u32,
+    /// The most work-items in a group.
+    pub group_size: u32,
+    /// The most work-items along each axis of a group.
+    pub group: [u32; 3],
+    /// Bytes of LDS for a group.
+    pub lds_bytes: u64,
+    /// Bytes of registers for all the work-items of a group, spilled ones included.
+    pub register_bytes: u64,
+    /// Bytes of arguments in a launch.
+    pub argument_bytes: u64,
+    /// Bytes in one buffer.
+    pub buffer_bytes: u64,
+    /// Whether kernels can use `f64`.
+    pub has_f64: bool,
+    /// Whether atomics work on `u64` and `i64`.
+    pub has_64_bit_atomics: bool,
+    /// Whether `f32` keeps subnormal numbers. If not, they may become zero.
+    pub has_f32_subnormals: bool,
+    /// Whether `DIV` and `SQRT` on `f32` round correctly. If not, they are within 3 ulp.
+    pub has_exact_f32_division: bool,
+}
+
+impl Limits {
+    /// Why `program` cannot run within these limits, if it cannot.
+    pub(crate) fn refusal(&self, program: &Program, argument_bytes: u64) -> Option<String> {
+        let size = u64::from(program.group_size());
+        let amounts = [
+            (size, self.group_size.into(), "work-items in a group"),
+            (program.group[0].into(), self.group[0].into(), "work-items along a group's x"),
+            (program.group[1].into(), self.group[1].into(), "work-items along a group's y"),
+            (program.group[2].into(), self.group[2].into(), "work-items along a group's z"),
+            (program.lds_bytes(), self.lds_bytes, "bytes of LDS"),
+            (program.register_bytes as u64 * size, self.register_bytes, "bytes of registers for a group"),
+            (argument_bytes, self.argument_bytes, "bytes of arguments"),
+        ];
+        let features = [
+            (program.uses_f64() && !self.has_f64, "`f64`"),
+            (program.uses_wide_atomics() && !self.has_64_bit_atomics, "64-bit atomics"),
+        ];
+        let excess = amounts.into_iter().find(|(needed, available, _)| needed > available);
+        let lack = features.into_iter().find(|(is_lacking, _)| *is_lacking);
+        (excess.map(|(needed, available, what)| format!("it needs {needed} {what}, and the device has {available}")))
+            .or(lack.map(|(_, what)| format!("it uses {what}, which the device lacks")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use amdil_core::types::Scalar;
+
+    use super::*;
+    use crate::{Device, Kernel};
+
+    #[test]
+    fn a_missing_feature_is_named() {
+        let limits = Limits { has_f64: false, has_64_bit_atomics: false, ..Device::simulator().limits().clone() };
+        let refusal = |body: &str, element: Scalar| {
+            let kernel = Kernel::from_text("test", &format!("fn k(x: &mut [{element}]) {{ {body} }}"), "k", 0).unwrap();
+            limits.refusal(kernel.checked.program(), 0).unwrap_or_default()
+        };
+        assert!(refusal("STORE(x) 0, 1.0", Scalar::F64).contains("`f64`"));
+        assert!(refusal("CVT.f32 R0.x, 1f64", Scalar::F32).contains("`f64`"));
+        assert!(refusal("ATOMIC_ADD(x) _, 0, 1", Scalar::U64).contains("64-bit atomics"));
+        assert_eq!(refusal("STORE(x) 0, 1", Scalar::U64), "");
+    }
+}

@@ -1,0 +1,174 @@
+//! The OpenCL calls that amdil makes, all from version 1.2, behind owning handles.
+//!
+//! This uses opencl3's plain functions, since its own handles panic in `Drop`, lose build logs and multiply
+//! sizes unchecked. Nothing here can make a launch safe: `mod.rs` says why the ones that it makes are.
+#![expect(unsafe_code, reason = "this is the driver layer")]
+
+use std::ffi::{CString, c_void};
+use std::ptr::{null, null_mut};
+use std::time::Duration;
+
+use opencl3::context::context;
+use opencl3::types::{CL_BLOCKING, cl_int};
+use opencl3::{command_queue as queue, event, kernel, memory, program};
+
+/// An OpenCL status code.
+pub type Outcome<T> = Result<T, cl_int>;
+
+/// A handle of the driver's.
+#[derive(Clone, Copy)]
+pub struct Handle(pub *mut c_void);
+
+// SAFETY: OpenCL objects may be used from any thread. The one exception, setting a kernel's arguments, takes
+// `&mut Kernel` here.
+unsafe impl Send for Handle {}
+// SAFETY: as above.
+unsafe impl Sync for Handle {}
+
+macro_rules! owned {
+    ($($name:ident: $release:path;)*) => {$(
+        pub struct $name(Handle);
+
+        impl Drop for $name {
+            fn drop(&mut self) {
+                // SAFETY: this owns one reference. The driver keeps the object until queued work is done with it.
+                _ = unsafe { $release(self.0.0) };
+            }
+        }
+    )*};
+}
+
+owned! {
+    Context: context::release_context;
+    Queue: queue::release_command_queue;
+    Memory: memory::release_mem_object;
+    Program: program::release_program;
+    Kernel: kernel::release_kernel;
+    Event: event::release_event;
+}
+
+fn owned_event(event: Outcome<*mut c_void>) -> Outcome<Event> {
+    event.map(|event| Event(Handle(event)))
+}
+
+impl Context {
+    pub fn new(device: Handle) -> Outcome<Context> {
+        context::create_context(&[device.0], null(), None, null_mut()).map(|context| Context(Handle(context)))
+    }
+
+    pub fn queue(&self, device: Handle, is_profiling: bool) -> Outcome<Queue> {
+        let properties = if is_profiling { queue::CL_QUEUE_PROFILING_ENABLE } else { 0 };
+        // SAFETY: the context is live, and the driver checks that the device is its own.
+        unsafe { queue::create_command_queue(self.0.0, device.0, properties) }.map(|queue| Queue(Handle(queue)))
+    }
+
+    pub fn allocate(&self, bytes: usize) -> Outcome<Memory> {
+        // SAFETY: no host memory is involved.
+        unsafe { memory::create_buffer(self.0.0, memory::CL_MEM_READ_WRITE, bytes, null_mut()) }
+            .map(|memory| Memory(Handle(memory)))
+    }
+
+    /// Builds `code`, and returns its kernel `entry`. The error holds the build log.
+    pub fn build(
+        &self,
+        device: Handle,
+        code: &str,
+        is_binary: bool,
+        options: &str,
+        entry: &str,
+    ) -> Result<Kernel, (cl_int, String)> {
+        let no_log = |status| (status, String::new());
+        let c_string = |text| CString::new(text).map_err(|_| no_log(opencl3::error_codes::CL_INVALID_VALUE));
+        let program = if is_binary {
+            // NVIDIA's driver reads PTX as a C string.
+            let binary = c_string(code)?;
+            // SAFETY: one device and one binary, the only case in which opencl3 passes the lists rightly.
+            unsafe { program::create_program_with_binary(self.0.0, &[device.0], &[binary.as_bytes_with_nul()]) }
+        } else {
+            program::create_program_with_source(self.0.0, &[code])
+        };
+        let program = Program(Handle(program.map_err(no_log)?));
+        program::build_program(program.0.0, &[device.0], &c_string(options)?, None, null_mut()).map_err(|status| {
+            let log = program::get_program_build_info(program.0.0, device.0, program::CL_PROGRAM_BUILD_LOG);
+            (status, log.map(String::from).unwrap_or_default())
+        })?;
+        kernel::create_kernel(program.0.0, &c_string(entry)?).map(|kernel| Kernel(Handle(kernel))).map_err(no_log)
+    }
+}
+
+impl Kernel {
+    pub fn set_value(&mut self, position: usize, bytes: &[u8]) -> Outcome<()> {
+        // SAFETY: the driver copies the bytes. Callers pass values only for value parameters.
+        unsafe { kernel::set_kernel_arg(self.0.0, position as u32, bytes.len(), bytes.as_ptr().cast()) }
+    }
+
+    pub fn set_memory(&mut self, position: usize, memory: &Memory) -> Outcome<()> {
+        // SAFETY: the driver copies the handle, which is live.
+        unsafe {
+            kernel::set_kernel_arg(self.0.0, position as u32, size_of::<*mut c_void>(), (&raw const memory.0.0).cast())
+        }
+    }
+}
+
+impl Queue {
+    pub fn launch(&self, kernel: &mut Kernel, global: &[usize], local: &[usize]) -> Outcome<Event> {
+        assert_eq!(global.len(), local.len());
+        let (dimensions, global, local) = (global.len() as u32, global.as_ptr(), local.as_ptr());
+        // SAFETY: both lists have `dimensions` entries. The caller has set every argument, to buffers that it
+        // still borrows, and the kernel stays within them: see the head of `mod.rs`.
+        owned_event(unsafe {
+            queue::enqueue_nd_range_kernel(self.0.0, kernel.0.0, dimensions, null(), global, local, 0, null())
+        })
+    }
+
+    pub fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
+        let (len, to) = (bytes.len(), bytes.as_mut_ptr().cast());
+        // SAFETY: the call blocks, so `bytes` outlives it. The driver checks the device's side.
+        owned_event(unsafe {
+            queue::enqueue_read_buffer(self.0.0, memory.0.0, CL_BLOCKING, offset, len, to, 0, null())
+        })
+        .map(drop)
+    }
+
+    pub fn write(&self, memory: &Memory, offset: usize, bytes: &[u8]) -> Outcome<()> {
+        let (len, from) = (bytes.len(), bytes.as_ptr().cast());
+        // SAFETY: as for `read`.
+        owned_event(unsafe {
+            queue::enqueue_write_buffer(self.0.0, memory.0.0, CL_BLOCKING, offset, len, from, 0, null())
+        })
+        .map(drop)
+    }
+
+    /// Zeroes the first `bytes` of `memory`, a multiple of 16.
+    pub fn zero(&self, memory: &Memory, bytes: usize) -> Outcome<()> {
+        static ZEROS: [u64; 2] = [0; 2];
+        // SAFETY: the pattern is static, and the driver checks the range.
+        owned_event(unsafe {
+            queue::enqueue_fill_buffer(self.0.0, memory.0.0, ZEROS.as_ptr().cast(), 16, 0, bytes, 0, null())
+        })
+        .map(drop)
+    }
+
+    pub fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Outcome<()> {
+        // SAFETY: both handles are live, and the driver checks the ranges.
+        owned_event(unsafe {
+            queue::enqueue_copy_buffer(self.0.0, from.0.0.0, to.0.0.0, from.1, to.1, bytes, 0, null())
+        })
+        .map(drop)
+    }
+
+    pub fn finish(&self) -> Outcome<()> {
+        queue::finish(self.0.0)
+    }
+}
+
+impl Event {
+    /// How long its command ran on a profiling queue, once it has.
+    pub fn duration(&self) -> Outcome<Duration> {
+        event::wait_for_events(&[self.0.0])?;
+        let time = |point| event::get_event_profiling_info(self.0.0, point).map(u64::from);
+        Ok(Duration::from_nanos(
+            time(event::CL_PROFILING_COMMAND_END)?.saturating_sub(time(event::CL_PROFILING_COMMAND_START)?),
+        ))
+    }
+}

@@ -1,0 +1,240 @@
+//! An OpenCL device's queue, its built kernels and its fault record.
+//!
+//! A launch from here cannot leave its buffers. Its code comes from a `Checked` kernel, in which every access is
+//! guarded or proved against the length that `Built::launch` binds, and that length is a `Region`'s, which lies
+//! within its allocation. The exception is `.unchecked`, whose launch is `unsafe`.
+
+mod built;
+mod driver;
+mod hardware;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+
+use amdil_core::lower::RECORD_WORDS;
+use built::Built;
+pub(crate) use driver::Memory;
+use driver::{Outcome, Queue};
+pub(crate) use hardware::{Hardware, hardware};
+
+use crate::device::Storage;
+use crate::launch::Argument;
+use crate::timing::Clock;
+use crate::{Error, Fault, Kernel, Result, Target, lock};
+
+/// Drivers refuse an empty buffer, and zeroing works in units of this.
+const GRANULE: usize = 16;
+const RECORD_BYTES: usize = (RECORD_WORDS * 4).next_multiple_of(GRANULE);
+/// Timed launches whose events are kept before they are added up.
+const EVENTS_KEPT: usize = 4096;
+
+/// Locks are taken in the order `seen`, `queue`, then any other.
+pub(crate) struct OpenCl {
+    pub hardware: &'static Hardware,
+    pub target: Target,
+    /// A profiling queue doubles the cost of a launch, so one stands in only while the clock runs.
+    queue: RwLock<(Queue, bool)>,
+    timed: Mutex<Vec<driver::Event>>,
+    /// By the address of the checked kernel, which its entry keeps alive.
+    kernels: Mutex<HashMap<usize, Arc<Entry>>>,
+    record: Memory,
+    launches: AtomicU64,
+    seen: Mutex<Seen>,
+}
+
+struct Entry {
+    kernel: Kernel,
+    id: u32,
+    built: OnceLock<Result<Built>>,
+}
+
+/// What the host knows of the queue.
+#[derive(Default)]
+struct Seen {
+    /// Launches up to this number have ended, and any fault of theirs is in `fault`.
+    launches: u64,
+    fault: Option<Fault>,
+}
+
+fn memory(storage: &Storage) -> &Memory {
+    match storage {
+        Storage::OpenCl(memory) => memory,
+        Storage::Simulated(_) => unreachable!("a buffer is used only on its own device"),
+    }
+}
+
+impl OpenCl {
+    pub fn open(hardware: &'static Hardware, target: Target) -> Result<OpenCl> {
+        let context = hardware.context()?;
+        let open = || {
+            let (queue, record) = (context.queue(hardware.id, false)?, context.allocate(RECORD_BYTES)?);
+            queue.zero(&record, RECORD_BYTES).map(|()| (queue, record))
+        };
+        let (queue, record) = open().map_err(|status| hardware.error("open it", status))?;
+        Ok(OpenCl {
+            hardware,
+            target,
+            queue: RwLock::new((queue, false)),
+            timed: Mutex::default(),
+            kernels: Mutex::default(),
+            record,
+            launches: AtomicU64::new(0),
+            seen: Mutex::default(),
+        })
+    }
+
+    fn queue(&self) -> RwLockReadGuard<'_, (Queue, bool)> {
+        self.queue.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn explained<T>(&self, action: &str, outcome: Outcome<T>) -> Result<T> {
+        outcome.map_err(|status| self.hardware.error(action, status))
+    }
+
+    pub fn allocate(&self, bytes: usize, is_zeroed: bool) -> Result<Memory> {
+        let (bytes, action) = (bytes.max(1).next_multiple_of(GRANULE), format!("allocate {bytes} bytes"));
+        let memory = self.explained(&action, self.hardware.context()?.allocate(bytes))?;
+        if is_zeroed {
+            self.explained(&action, self.queue().0.zero(&memory, bytes))?;
+        }
+        Ok(memory)
+    }
+
+    pub fn read(&self, storage: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        // Held throughout, so that no `take_fault` comes between the read and the look at the record.
+        let mut seen = lock(&self.seen);
+        let queue = self.queue();
+        if !bytes.is_empty() {
+            self.explained("read a buffer", queue.0.read(memory(storage), offset, bytes))?;
+        }
+        self.catch_up(&mut seen, &queue.0)?;
+        Error::unless_clear(&seen.fault)
+    }
+
+    pub fn write(&self, storage: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            Ok(())
+        } else {
+            self.explained("write a buffer", self.queue().0.write(memory(storage), offset, bytes))
+        }
+    }
+
+    pub fn copy(&self, from: (&Storage, usize), to: (&Storage, usize), bytes: usize) -> Result<()> {
+        let (from, to) = ((memory(from.0), from.1), (memory(to.0), to.1));
+        if bytes == 0 { Ok(()) } else { self.explained("copy a buffer", self.queue().0.copy(from, to, bytes)) }
+    }
+
+    /// Queues a launch and returns its number.
+    pub fn launch(&self, kernel: &Kernel, range: [u32; 3], arguments: &[Argument], clock: &Clock) -> Result<u64> {
+        let entry = {
+            let mut kernels = lock(&self.kernels);
+            let id = kernels.len() as u32 + 1;
+            let new = || Arc::new(Entry { kernel: kernel.clone(), id, built: OnceLock::new() });
+            kernels.entry(Arc::as_ptr(&kernel.checked).addr()).or_insert_with(new).clone()
+        };
+        let build = || Built::new(self.hardware, self.target, kernel, entry.id, &self.record);
+        let built = entry.built.get_or_init(|| clock.charge(|timing| &mut timing.build, build));
+        let built = built.as_ref().map_err(Error::clone)?;
+        if range.contains(&0) {
+            return Ok(self.launches.load(Ordering::SeqCst));
+        }
+        let mut queue = self.queue();
+        if queue.1 != clock.is_running() {
+            drop(queue);
+            self.switch_queue(clock.is_running())?;
+            queue = self.queue();
+        }
+        let event = built.launch(&queue.0, range, arguments);
+        let event =
+            event.map_err(|status| self.hardware.error(&format!("launch kernel `{}`", kernel.name()), status))?;
+        let number = self.launches.fetch_add(1, Ordering::SeqCst) + 1;
+        if queue.1 {
+            let mut timed = lock(&self.timed);
+            timed.push(event);
+            if timed.len() >= EVENTS_KEPT {
+                drop(timed);
+                self.settle_clock(clock)?;
+            }
+        }
+        Ok(number)
+    }
+
+    fn switch_queue(&self, is_profiling: bool) -> Result<()> {
+        let mut queue = self.queue.write().unwrap_or_else(PoisonError::into_inner);
+        self.explained("wait for its work", queue.0.finish())?;
+        *queue = (
+            self.explained("open a queue", self.hardware.context()?.queue(self.hardware.id, is_profiling))?,
+            is_profiling,
+        );
+        Ok(())
+    }
+
+    /// Waits for the timed launches and charges their time.
+    pub fn settle_clock(&self, clock: &Clock) -> Result<()> {
+        for event in lock(&self.timed).drain(..) {
+            clock.add(|timing| &mut timing.kernel, self.explained("time a kernel", event.duration())?);
+        }
+        Ok(())
+    }
+
+    /// Waits for all queued work, without looking for a fault.
+    pub fn drain(&self) -> Result<()> {
+        self.explained("wait for its work", self.queue().0.finish())
+    }
+
+    /// Waits for all queued work, and reads the fault record if anything has been launched since.
+    fn catch_up(&self, seen: &mut Seen, queue: &Queue) -> Result<()> {
+        let launches = self.launches.load(Ordering::SeqCst);
+        if seen.fault.is_some() || launches == seen.launches {
+            self.explained("wait for its work", queue.finish())?;
+        } else {
+            let mut record = [0; RECORD_WORDS];
+            self.explained("wait for its work", queue.read(&self.record, 0, bytemuck::bytes_of_mut(&mut record)))?;
+            seen.fault = (record[0] != 0).then(|| self.decode(&record)).transpose()?;
+        }
+        seen.launches = launches;
+        Ok(())
+    }
+
+    fn decode(&self, record: &[u32; RECORD_WORDS]) -> Result<Fault> {
+        let entry = lock(&self.kernels).values().find(|entry| entry.id == record[0]).cloned();
+        let fault =
+            entry.and_then(|entry| entry.built.get()?.as_ref().ok()?.lowered.read_fault(&entry.kernel.checked, record));
+        fault.ok_or_else(|| Error::Driver {
+            device: self.hardware.name.clone(),
+            action: "keep its memory whole".into(),
+            reason: "the fault record was overwritten, most likely by an `.unchecked` access".into(),
+        })
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        self.wait_for(u64::MAX)
+    }
+
+    pub fn wait_for(&self, launch: u64) -> Result<()> {
+        let mut seen = lock(&self.seen);
+        if launch > seen.launches {
+            self.catch_up(&mut seen, &self.queue().0)?;
+        }
+        Error::unless_clear(&seen.fault)
+    }
+
+    pub fn take_fault(&self) -> Result<Option<Fault>> {
+        let mut seen = lock(&self.seen);
+        // No launch may come between reading the record and clearing it, or its fault would be lost.
+        let queue = self.queue.write().unwrap_or_else(PoisonError::into_inner);
+        self.catch_up(&mut seen, &queue.0)?;
+        if seen.fault.is_some() {
+            self.explained("clear a fault", queue.0.zero(&self.record, RECORD_BYTES))?;
+        }
+        Ok(seen.fault.take())
+    }
+}
+
+impl Drop for OpenCl {
+    /// A driver that is still working when the process ends can crash it.
+    fn drop(&mut self) {
+        _ = self.drain();
+    }
+}

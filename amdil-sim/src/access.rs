@@ -1,0 +1,91 @@
+//! Loads, stores and atomics, with the meaning of a failed check and of `.clip`.
+
+use amdil_core::fault;
+use amdil_core::ir::{Access, Lanes, Operand};
+use amdil_core::table::AtomicOp;
+use amdil_core::types::Scalar;
+
+use crate::alu;
+use crate::group::Group;
+use crate::registers::Active;
+
+/// The place of an element that is skipped: past the end of any memory, and far from overflow.
+pub const NOWHERE: usize = usize::MAX / 2;
+
+impl Group<'_> {
+    /// Fills `places` with where each element is in its memory, in scalars: the first element of every active
+    /// work-item, then the second, and so on.
+    fn locate(&mut self, access: &Access, active: &Active) {
+        let window = self.slots[access.slot.0].window();
+        let (start, len, lanes) = (window.start, window.len, self.program.slots[access.slot.0].element.lanes);
+        let constant = Operand::Constant(Scalar::U32, if access.index.is_none() { vec![0] } else { Vec::new() });
+        let index = access.index.as_ref().unwrap_or(&constant);
+        let is_unsigned = index.ty().scalar == Scalar::U32;
+        let indexes = self.registers.read(index, 0, active, &mut self.spare[0]);
+        let misalignment = if access.aligned { access.count - 1 } else { 0 };
+        let limit = (len + 1).saturating_sub(access.count) as u64;
+        self.places.resize(access.count * active.len(), NOWHERE);
+        let mut refused = None;
+        for (position, &bits) in indexes.iter().enumerate() {
+            let places = self.places[position..].iter_mut().step_by(active.len());
+            // Nearly every access is this one, which needs no 128-bit arithmetic.
+            let quick = bits.wrapping_add_signed(access.offset);
+            if is_unsigned && quick < limit && (start + quick as usize) & misalignment == 0 {
+                places.zip(start + quick as usize..).for_each(|(place, element)| *place = element * lanes);
+                continue;
+            }
+            let first = fault::first_element(access, bits);
+            let is_aligned = first.is_none_or(|first| (start as i128 + first) & misalignment as i128 == 0);
+            let is_whole = first.is_some_and(|first| (0..limit.into()).contains(&first));
+            let is_allowed = is_aligned && (is_whole || access.clip);
+            if !is_allowed {
+                refused = refused.or(Some((active[position], first)));
+            }
+            for (place, step) in places.zip(0..) {
+                let element = first.filter(|_| is_allowed).and_then(|first| usize::try_from(first + step).ok());
+                *place = element.filter(|&element| element < len).map_or(NOWHERE, |element| (start + element) * lanes);
+            }
+        }
+        if let Some((item, first)) = refused {
+            let kernel = self.launch.kernel;
+            self.fail(item, || fault::refused_access(kernel, access, first, len as u64));
+        }
+    }
+
+    pub fn load(&mut self, dest: Lanes, access: &Access, active: &Active) {
+        self.locate(access, active);
+        let (element, memory) = (self.program.slots[access.slot.0].element, self.slots[access.slot.0].window().memory);
+        self.results.resize(dest.picks.len() * active.len(), 0);
+        for (lane, values) in self.results.chunks_exact_mut(active.len()).enumerate() {
+            memory.gather(&self.places[lane / element.lanes * active.len()..], lane % element.lanes, values);
+        }
+        if matches!(element.scalar, Scalar::I8 | Scalar::I16) {
+            self.results.iter_mut().for_each(|bits| *bits = element.scalar.integer(*bits) as u64 & dest.scalar.mask());
+        }
+        self.registers.write(dest, active, &self.results);
+    }
+
+    pub fn store(&mut self, access: &Access, value: &Operand, active: &Active) {
+        self.locate(access, active);
+        let (element, memory) = (self.program.slots[access.slot.0].element, self.slots[access.slot.0].window().memory);
+        for lane in 0..value.ty().lanes {
+            let values = self.registers.read(value, lane, active, &mut self.spare[0]);
+            memory.scatter(&self.places[lane / element.lanes * active.len()..], lane % element.lanes, values);
+        }
+    }
+
+    pub fn atomic(&mut self, op: AtomicOp, old: Option<Lanes>, access: &Access, values: &[Operand], active: &Active) {
+        self.locate(access, active);
+        let (scalar, memory) = (values[0].ty().scalar, self.slots[access.slot.0].window().memory);
+        let [first, last, _] = &mut self.spare;
+        let first = self.registers.read(&values[0], 0, active, first);
+        let last = self.registers.read(&values[values.len() - 1], 0, active, last);
+        self.results.clear();
+        for ((&place, &first), &last) in self.places.iter().zip(first).zip(last) {
+            self.results.push(memory.update(place, |old| alu::atomic(op, scalar, old, [first, last])));
+        }
+        if let Some(old) = old {
+            self.registers.write(old, active, &self.results);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A group's registers: for each lane, a row with an entry for each work-item.
+
+use amdil_core::ir::{Lanes, Operand, Program};
+use amdil_core::table::Op;
+
+use crate::alu::{self, Rows};
+
+/// The work-items that run a statement, by their place in the group, in order.
+pub type Active = [u16];
+
+pub struct Registers {
+    size: usize,
+    first_row: Vec<usize>,
+    rows: Vec<u64>,
+}
+
+impl Registers {
+    pub fn new(program: &Program) -> Registers {
+        let size = program.group_size() as usize;
+        let mut count = 0;
+        let first_row = program.registers.iter().map(|register| {
+            count += register.ty.lanes;
+            count - register.ty.lanes
+        });
+        Registers { size, first_row: first_row.collect(), rows: vec![0; count * size] }
+    }
+
+    fn start(&self, lanes: Lanes, position: usize) -> usize {
+        (self.first_row[lanes.register.0] + lanes.picks[position] as usize) * self.size
+    }
+
+    pub fn row_mut(&mut self, lanes: Lanes, position: usize) -> &mut [u64] {
+        let start = self.start(lanes, position);
+        &mut self.rows[start..start + self.size]
+    }
+
+    /// One lane of `operand`, an entry for each active work-item. It is built in `spare` unless it is a whole row.
+    pub fn read<'a>(
+        &'a self,
+        operand: &Operand,
+        position: usize,
+        active: &Active,
+        spare: &'a mut Vec<u64>,
+    ) -> &'a [u64] {
+        spare.clear();
+        match *operand {
+            Operand::Constant(_, ref bits) => spare.resize(active.len(), bits[position]),
+            Operand::Register { lanes, negated, .. } => {
+                let row = &self.rows[self.start(lanes, position)..][..self.size];
+                if active.len() == self.size && !negated {
+                    return row;
+                }
+                spare.extend(active.iter().map(|&item| row[item as usize]));
+                if negated {
+                    spare.resize(2 * active.len(), 0);
+                    let (plain, results) = spare.split_at_mut(active.len());
+                    alu::apply(Op::Neg, lanes.scalar, lanes.scalar, Rows { sources: [plain, &[], &[]], results });
+                    return &spare[active.len()..];
+                }
+            }
+        }
+        spare
+    }
+
+    /// Writes `values`, which holds the entries of `dest`'s first lane, then of its second, and so on.
+    pub fn write(&mut self, dest: Lanes, active: &Active, values: &[u64]) {
+        for (position, values) in values.chunks_exact(active.len()).enumerate() {
+            let row = self.row_mut(dest, position);
+            if active.len() == row.len() {
+                row.copy_from_slice(values);
+            } else {
+                active.iter().zip(values).for_each(|(&item, &value)| row[item as usize] = value);
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+#![doc = include_str!("../README.md")]
+
+#[doc(hidden)]
+pub use amdil_macros as __macros;
+#[doc(hidden)]
+pub use amdil_runtime::launch as __launch;
+pub use amdil_runtime::vectors::*;
+pub use amdil_runtime::{
+    AsSlice, AsSliceMut, Buffer, Device, DeviceKind, Element, Error, Event, Fault, FaultKind, Kernel, Limits, Location,
+    Parameter, Passing, Result, Route, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
+};
+
+/// Checks a block of kernels at compile time, and makes a Rust function that launches each.
+///
+/// For a kernel `k` it declares, with `k`'s visibility:
+/// - `fn k(&Device, range, arguments..) -> Result<Event>`, which queues a launch;
+/// - `fn k_description() -> Result<&'static Kernel>`, for its group, parameters and listing;
+/// - if `k` is generic, the trait `KGenerics`, which is implemented for the values that it lists.
+///
+/// ```
+/// amdil::kernel! {
+///     pub CONST WIDTH: usize = 32
+///
+///     /// Doubles each element.
+///     #[group(WIDTH)]
+///     fn double<T in [f32, u32]>(x: &mut [T]) {
+///         LOAD(x)  R0.x, GID.x
+///         ADD      R0.x, R0.x, R0.x
+///         STORE(x) GID.x, R0.x
+///     }
+/// }
+///
+/// fn doubled<T: DoubleGenerics>(device: &amdil::Device, values: &[T]) -> amdil::Result<Vec<T>> {
+///     let mut x = device.upload(values)?;
+///     double::<T>(device, x.len(), &mut x)?;
+///     x.to_vec()
+/// }
+///
+/// assert_eq!(doubled(&amdil::Device::best()?, &[1u32, 2, 3])?, [2, 4, 6]);
+/// assert_eq!(double_description::<f32>()?.group(), [WIDTH as u32]);
+/// # amdil::Result::Ok(())
+/// ```
+#[macro_export]
+macro_rules! kernel {
+    ($($kernels:tt)*) => { $crate::__macros::kernel! { $crate $($kernels)* } };
+}
+
+/// As [`kernel!`], on the contents of a file. The crate is rebuilt when the file changes.
+///
+/// The path is relative to the file that names it, as for [`include_str!`].
+#[macro_export]
+macro_rules! include_kernel {
+    ($path:literal $(,)?) => {
+        $crate::__macros::include_kernel! { $crate $path }
+    };
+}
