@@ -54,3 +54,12 @@ macro_rules! include_kernel {
         $crate::__macros::include_kernel! { $crate $path }
     };
 }
+
+/// Makes each program in the manual a test.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../docs/language.md")]
+    struct Language;
+    #[doc = include_str!("../docs/host.md")]
+    struct Host;
+}

@@ -44,20 +44,11 @@ impl Diagnostic {
         self
     }
 
-    /// Suggests the candidate that `word` is most likely a slip for, if any is close.
+    /// Suggests the [`nearest`] candidate.
     pub(crate) fn suggest<S: AsRef<str>>(self, word: &str, candidates: impl IntoIterator<Item = S>) -> Diagnostic {
-        let (word, reach) = (word.to_lowercase(), (word.len() / 3).min(4));
-        let nearest = candidates
-            .into_iter()
-            .filter(|candidate| candidate.as_ref().len().abs_diff(word.len()) <= reach && word.len() < 64)
-            .map(|candidate| {
-                let candidate = candidate.as_ref();
-                (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate.to_owned())
-            })
-            .min();
-        match nearest {
-            Some((distance, name)) if distance <= reach => self.help(format!("did you mean `{name}`?")),
-            _ => self,
+        match nearest(word, candidates) {
+            Some(name) => self.help(format!("did you mean `{name}`?")),
+            None => self,
         }
     }
 
@@ -73,6 +64,15 @@ impl Diagnostic {
         }
         out
     }
+}
+
+/// The candidate that `word` is most likely a slip for, if any is close.
+pub(crate) fn nearest<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
+    let (word, reach) = (word.to_lowercase(), (word.len() / 3).min(4));
+    let plausible =
+        candidates.into_iter().filter(|it| it.as_ref().len().abs_diff(word.len()) <= reach && word.len() < 64);
+    let ranked = plausible.map(|it| (strsim::osa_distance(&word, &it.as_ref().to_lowercase()), it.as_ref().to_owned()));
+    ranked.min().filter(|(distance, _)| *distance <= reach).map(|(_, name)| name)
 }
 
 fn excerpt(source: &Source, span: Span) -> String {

@@ -21,6 +21,11 @@ const SOURCE: &str = "__kernel void saxpy(float a, __global const float4 *x, __g
     y[i] += a * x[i];
 }";
 
+/// A scalar that changes at every launch, and averages one.
+fn factors() -> impl Iterator<Item = f32> {
+    [0.0, 2.0].into_iter().cycle().take(BATCH)
+}
+
 pub fn run(device: &Device) -> Outcome<()> {
     let ids = opencl3::device::get_all_devices(opencl3::device::CL_DEVICE_TYPE_ALL).unwrap_or_default();
     let is_same = |raw: &opencl3::device::Device| raw.name().is_ok_and(|name| name.trim() == device.name());
@@ -43,17 +48,17 @@ pub fn run(device: &Device) -> Outcome<()> {
     let (raw_x, raw_y, x, mut y) = (upload()?, upload()?, device.upload(&ones)?, device.upload(&ones)?);
     let mut launches = 0;
     let mut ours = || {
-        for _ in 0..BATCH {
-            saxpy::<64>(device, LEN, 1.0, &x, &mut y)?;
+        for a in factors() {
+            saxpy(device, LEN, a, &x, &mut y)?;
         }
         launches += BATCH;
         Ok(device.finish()?)
     };
     let mut theirs = || {
-        for _ in 0..BATCH {
+        for a in factors() {
             // SAFETY: the arguments have the kernel's types, and each buffer has an element for each work-item.
             unsafe {
-                kernel.set_arg(0, &1.0f32)?;
+                kernel.set_arg(0, &a)?;
                 kernel.set_arg(1, &raw_x.get())?;
                 kernel.set_arg(2, &raw_y.get())?;
                 queue.enqueue_nd_range_kernel(kernel.get(), 1, null(), &LEN, &LEN, &[])?;
@@ -65,7 +70,7 @@ pub fn run(device: &Device) -> Outcome<()> {
     let (expected, mut raw_result) = ([[1.0 + launches as f32; 4]; LEN], ones);
     // SAFETY: the read blocks.
     unsafe { queue.enqueue_read_buffer(&raw_y, CL_BLOCKING, 0, &mut raw_result, &[]) }?;
-    require(y.to_vec()? == expected && raw_result == expected, "every launch adds one")?;
+    require(y.to_vec()? == expected && raw_result == expected, "every launch counts")?;
     println!("launch\t{LEN}\t{ours:.2} µs\topencl3\t{theirs:.2} µs\t{:.3}", theirs / ours);
     Ok(())
 }

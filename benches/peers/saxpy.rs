@@ -5,9 +5,9 @@ use amdil::{Device, DeviceKind, f32x4};
 use crate::measure::{Outcome, race, require};
 
 amdil::kernel! {
-    /// The first program's kernel, with the size of its group to choose.
-    #[group(SIZE)]
-    pub fn saxpy<const SIZE in [64, 256]>(a: f32, x: &[f32x4], y: &mut [f32x4]) {
+    /// The first program's kernel.
+    #[group(64)]
+    pub fn saxpy(a: f32, x: &[f32x4], y: &mut [f32x4]) {
         LOAD(x)  R1, GID.x
         LOAD(y)  R2, GID.x
         VECMUL   R1, R1, a
@@ -19,24 +19,16 @@ amdil::kernel! {
 const BATCH: usize = 5;
 
 pub fn run(device: &Device) -> Outcome<()> {
-    with_group::<64>(device)?;
-    with_group::<256>(device)
-}
-
-fn with_group<const SIZE: usize>(device: &Device) -> Outcome<()>
-where
-    (): SaxpyGenerics<SIZE>,
-{
     let mebibytes = if device.kind() == DeviceKind::Gpu { 1024 } else { 64 };
     let len = (mebibytes << 20) / size_of::<f32x4>();
     let mut random = fastrand::Rng::with_seed(1);
     let host: Vec<f32x4> = (0..len).map(|_| [(); 4].map(|()| random.f32())).collect();
     let (x, mut y, mut copy) = (device.upload(&host)?, device.upload(&host)?, device.zeros(len)?);
-    saxpy::<SIZE>(device, len, 0.25, &x, &mut y)?;
+    saxpy(device, len, 0.25, &x, &mut y)?;
     require(y.to_vec()?.iter().zip(&host).all(|(y, x)| *y == x.map(|x| x + x * 0.25)), "saxpy")?;
     let mut ours = || {
         for _ in 0..BATCH {
-            saxpy::<SIZE>(device, len, 0.25, &x, &mut y)?;
+            saxpy(device, len, 0.25, &x, &mut y)?;
         }
         Ok(device.finish()?)
     };
@@ -48,6 +40,6 @@ where
     require(copy.to_vec()? == host, "the copy")?;
     let gigabytes = (BATCH * len * size_of::<f32x4>()) as f64 / 1e9;
     let (ours, theirs) = (3.0 * gigabytes / ours, 2.0 * gigabytes / theirs);
-    println!("saxpy\t{mebibytes} MiB, group {SIZE}\t{ours:.0} GB/s\tcopy\t{theirs:.0} GB/s\t{:.3}", ours / theirs);
+    println!("saxpy\t{mebibytes} MiB\t{ours:.0} GB/s\tcopy\t{theirs:.0} GB/s\t{:.3}", ours / theirs);
     Ok(())
 }

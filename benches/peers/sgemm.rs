@@ -25,7 +25,7 @@ pub fn run(device: &Device) -> Outcome<()> {
     let (a, b, mut c) = (device.upload(&host_a)?, device.upload(&host_b)?, device.upload(&vec![f32::NAN; N * N])?);
     let mut ours = || {
         for _ in 0..BATCH {
-            sgemm(device, [N, N / TILE], N as u32, N as u32, &a, &b, &mut c)?;
+            sgemm(device, [N, N / TILE], N as u32, N as u32, &a.view()?, &b.view()?, &mut c.view_mut()?)?;
         }
         Ok(device.finish()?)
     };

@@ -22,7 +22,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (host_a, host_b) = (random_matrix(n, 1), random_matrix(n, 2));
     let (a, b) = (device.upload(&host_a)?, device.upload(&host_b)?);
     let mut c = device.upload(&vec![f32::NAN; n * n])?;
-    let mut multiply = || device.time(|| sgemm(&device, [n, n / TILE], n as u32, n as u32, &a, &b, &mut c));
+    let mut multiply = || {
+        device.time(|| sgemm(&device, [n, n / TILE], n as u32, n as u32, &a.view()?, &b.view()?, &mut c.view_mut()?))
+    };
     let build = multiply()?.1.build;
     let mut times = (0..5).map(|_| Ok(multiply()?.1.kernel)).collect::<amdil::Result<Vec<Duration>>>()?;
     times.sort();

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::expander::{Expander, Outcome, Reported};
 use super::numbered::{Held, register_number};
 use crate::constant::{Constant, Number};
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::{Diagnostic, counted, nearest};
 use crate::ir::{Input, Lanes, RegisterId, SlotId, Space, Swizzle};
 use crate::source::Span;
 use crate::syntax::{BinaryOp, Def, Expr, ExprKind, Name, UnaryOp};
@@ -119,7 +119,12 @@ impl<'m> Expander<'m, '_> {
                     error.help("the numbered registers are `R0` to `R255`")
                 } else {
                     let built_in = Input::BUILT_IN.map(|(spelling, _)| spelling);
-                    error.suggest(name, self.visible_names().into_iter().chain(built_in))
+                    let meant = nearest(name, self.visible_names().into_iter().chain(built_in));
+                    // The statement may have been meant to write it.
+                    if let Some(value) = meant.as_ref().and_then(|meant| self.lookup(meant, span)) {
+                        self.spoil(&value);
+                    }
+                    error.suggest(name, meant)
                 };
                 let reported = self.report(error);
                 self.declare(Name { text: name, span }, Value::Spoiled);

@@ -58,6 +58,8 @@ struct Pass<'a> {
     known: Vec<Option<(Scalar, Interval)>>,
     /// What narrowing replaced, for each open stretch.
     undo: Vec<Vec<(Id, Interval)>>,
+    /// The values that are a buffer's length.
+    lengths: Vec<(SlotId, Id)>,
     /// The values whose interval is a guess.
     guessed: std::collections::BTreeSet<Id>,
     /// For each access, whether it is in range and whether it is aligned.
@@ -72,6 +74,7 @@ impl<'a> Pass<'a> {
             graph,
             known,
             undo: vec![Vec::new()],
+            lengths: Vec::new(),
             guessed: Default::default(),
             verdicts: HashMap::new(),
         };
@@ -106,6 +109,9 @@ impl<'a> Pass<'a> {
 
     fn define(&mut self, id: Id, guesses: Option<&HashMap<Id, Interval>>) -> Option<(Scalar, Interval)> {
         let node = &self.graph.nodes[id];
+        if let Kind::Input(Input::Len(slot) | Input::Len64(slot), _) = node.kind {
+            self.lengths.push((slot, id));
+        }
         if node.is_merge() {
             // A lane that arrives unwritten or with two types is never read, so it needs no interval.
             let (scalar, first) = self.known[node.inputs[0]].clone()?;
@@ -220,8 +226,13 @@ impl<'a> Pass<'a> {
         };
         let (ends_inside, starts_aligned) = match self.program.slots[slot.0].space {
             Space::Lds(len) => (index.high + offset + count <= len.into(), true),
-            // A slice may start anywhere.
-            Space::Buffer(_) => (index.margin(slot).is_some_and(|margin| margin >= offset + count), false),
+            // A slice may start anywhere, so its alignment is never known.
+            Space::Buffer(_) => {
+                let mut lengths =
+                    self.lengths.iter().filter(|(other, _)| *other == slot).filter_map(|&(_, id)| self.interval(id));
+                let is_below_least = lengths.any(|len| index.high + offset + count <= len.low);
+                (is_below_least || index.margin(slot).is_some_and(|margin| margin >= offset + count), false)
+            }
         };
         let is_multiple = (1i128 << index.zeros) % count == 0 && offset % count == 0;
         [index.low + offset >= 0 && ends_inside, starts_aligned && is_multiple]

@@ -35,6 +35,8 @@ pub struct Lowered {
     pub epilogue: Block,
     /// What the driver is given at each launch, in order.
     pub arguments: Vec<Argument>,
+    /// A `u32` lane that is 0 in every launch, which a driver's compiler cannot know.
+    pub zero: Lanes,
     sites: Vec<record::Site>,
 }
 
@@ -45,7 +47,7 @@ pub enum Argument {
     Buffer(SlotId, Lanes),
     /// The device's fault record: [`RECORD_WORDS`] of `u32`.
     FaultRecord(SlotId),
-    /// A value. A `bool` lane is a `u32`, and `RANGE` has a fourth lane of padding.
+    /// A value. A `bool` lane is a `u32`, and `RANGE` has a fourth lane, which is 0.
     Value(Lanes, Input),
 }
 
@@ -72,9 +74,10 @@ pub fn lower(kernel: &Checked, has: HasInstruction) -> Lowered {
     let mut sites = Vec::new();
     let epilogue = lowering.captured(|this| sites = this.report_fault());
     let guard = lowering.captured(Lowering::skip_past_range);
+    let zero = lowering.provided(Input::Range).lane(3);
     let Lowering { mut program, prologue, arguments, .. } = lowering;
     program.body = [prologue, guard, body].into_iter().flatten().collect();
-    Lowered { program, epilogue, arguments, sites }
+    Lowered { program, epilogue, arguments, zero, sites }
 }
 
 struct Lowering<'k> {

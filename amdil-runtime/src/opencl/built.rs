@@ -15,7 +15,26 @@ use crate::{Error, Kernel, Result, lock};
 pub(super) struct Built {
     pub lowered: Lowered,
     /// Locked from the first argument set until the launch is queued.
-    handle: Mutex<driver::Kernel>,
+    handle: Mutex<Bound>,
+}
+
+/// The driver's kernel, and the value that each argument was last set to.
+struct Bound {
+    kernel: driver::Kernel,
+    values: Vec<Vec<u8>>,
+}
+
+impl Bound {
+    /// Lengths and ranges seldom change between launches, and each call into the driver costs.
+    fn set_value(&mut self, position: usize, bytes: &[u8]) -> Outcome<()> {
+        let last = &mut self.values[position];
+        if last != bytes {
+            last.clear();
+            self.kernel.set_value(position, bytes)?;
+            last.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
 }
 
 fn argument_bytes(lowered: &Lowered) -> u64 {
@@ -55,7 +74,8 @@ impl Built {
             }
             .map_err(|status| hardware.error(&action, status))?;
         }
-        Ok(Built { lowered, handle: Mutex::new(handle) })
+        let values = vec![Vec::new(); lowered.arguments.len()];
+        Ok(Built { lowered, handle: Mutex::new(Bound { kernel: handle, values }) })
     }
 
     /// Binds `arguments`, which suit the kernel, and queues it over a range that is not empty.
@@ -68,7 +88,7 @@ impl Built {
         for (position, argument) in self.lowered.arguments.iter().enumerate() {
             match *argument {
                 lower::Argument::Buffer(slot, _) => {
-                    handle.set_memory(position, memory(&region(slot).allocation.storage))?
+                    handle.kernel.set_memory(position, memory(&region(slot).allocation.storage))?
                 }
                 lower::Argument::Value(_, Input::Start(slot)) => {
                     handle.set_value(position, &(region(slot).start as u64).to_ne_bytes())?
@@ -92,6 +112,6 @@ impl Built {
         }
         let local = program.group.map(|size| size as usize);
         let global = [0, 1, 2].map(|axis| (range[axis] as usize).next_multiple_of(local[axis]));
-        queue.launch(&mut handle, &global[..program.dimensions], &local[..program.dimensions])
+        queue.launch(&mut handle.kernel, &global[..program.dimensions], &local[..program.dimensions])
     }
 }

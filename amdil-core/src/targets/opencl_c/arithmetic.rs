@@ -41,6 +41,21 @@ pub(super) fn negation(ty: Type, value: &str) -> String {
 }
 
 impl Writer<'_> {
+    /// `value`, mixed with a zero that the driver's compiler cannot see.
+    ///
+    /// Library functions cast their argument to an integer on the way. If the compiler knows it to be NaN or
+    /// huge, it takes that cast as undefined, and may delete the code around it.
+    fn opaque(&self, value: &str, ty: Type) -> String {
+        let bits = Type::new(ty.scalar.unsigned(), ty.lanes);
+        let mixed = format!(
+            "{} ^ ({}){}",
+            reinterpreted(value, ty, bits.scalar),
+            type_name(bits.scalar.into()),
+            self.lanes(self.zero)
+        );
+        reinterpreted(&mixed, bits, ty.scalar)
+    }
+
     pub(super) fn compute(&self, op: Op, to: Type, sources: &[Operand]) -> String {
         let values: Vec<_> = sources.iter().map(|source| self.value(source)).collect();
         let values: Vec<_> = values.iter().map(String::as_str).collect();
@@ -55,9 +70,16 @@ impl Writer<'_> {
             (_, 8) => format!("convert_{}({})", type_name(to), infix(operator)),
             _ => infix(operator),
         };
+        let library = |function: &str| format!("{function}({})", self.opaque(a, from));
+        // PoCL's vector sine gets small lanes wrong when another lane is huge.
+        let by_lane = |function: &str| {
+            let lane =
+                |lane| format!("{function}({})", self.opaque(&self.value(&sources[0].lane(lane)), from.scalar.into()));
+            format!("({})({})", type_name(from), (0..from.lanes).map(lane).collect::<Vec<_>>().join(", "))
+        };
         match op {
             Op::Mov => a.into(),
-            Op::Cvt if is_float && to.scalar.is_integer() => call(&format!("convert_{}_sat", type_name(to))),
+            Op::Cvt if is_float && to.scalar.is_integer() => library(&format!("convert_{}_sat", type_name(to))),
             Op::Bitcast if from.bytes() == to.bytes() => reinterpreted(a, from, to.scalar),
             Op::Cvt | Op::Bitcast => converted(a, from, to.scalar),
             Op::Select if to.lanes == 1 => format!("{a} ? {} : {last}", values[1]),
@@ -102,16 +124,16 @@ impl Writer<'_> {
             Op::Sqrt => call("sqrt"),
             Op::Rcp => format!("({})1 / {a}", type_name(from)),
             Op::Rsqrt => call("rsqrt"),
-            Op::Floor => call("floor"),
-            Op::Ceil => call("ceil"),
-            Op::Trunc => call("trunc"),
-            Op::Round => call("rint"),
-            Op::Exp2 => call("exp2"),
-            Op::Log2 => call("log2"),
-            Op::Exp => call("exp"),
-            Op::Log => call("log"),
-            Op::Sin => call("sin"),
-            Op::Cos => call("cos"),
+            Op::Floor => library("floor"),
+            Op::Ceil => library("ceil"),
+            Op::Trunc => library("trunc"),
+            Op::Round => library("rint"),
+            Op::Exp2 => library("exp2"),
+            Op::Log2 => library("log2"),
+            Op::Exp => library("exp"),
+            Op::Log => library("log"),
+            Op::Sin => by_lane("sin"),
+            Op::Cos => by_lane("cos"),
             Op::Dot | Op::Brev => unreachable!("lowering removes `{}`", op.row().mnemonic),
         }
     }

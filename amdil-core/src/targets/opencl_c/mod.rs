@@ -15,6 +15,7 @@ use crate::types::{Scalar, Type};
 struct Writer<'a> {
     program: &'a Program,
     code: Code,
+    zero: Lanes,
     labels: usize,
     /// The label number of each enclosing loop.
     loops: Vec<usize>,
@@ -57,7 +58,7 @@ fn literal(scalar: Scalar, bits: u64) -> String {
 
 pub(super) fn write(lowered: &Lowered) -> Code {
     let program = &lowered.program;
-    let mut writer = Writer { program, code: Code::new(program), labels: 0, loops: Vec::new() };
+    let mut writer = Writer { program, code: Code::new(program), zero: lowered.zero, labels: 0, loops: Vec::new() };
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
     writer.declare(&lowered.arguments);

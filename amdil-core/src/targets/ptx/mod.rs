@@ -3,6 +3,8 @@
 mod arithmetic;
 mod memory;
 
+use std::collections::BTreeMap;
+
 pub(super) use arithmetic::has;
 
 use super::code::{Code, register_name, slot_name};
@@ -79,12 +81,15 @@ impl Writer<'_> {
                 None => code.line(format!(".reg .u64 %{name};")),
             }
         }
-        for id in 0..self.program.registers.len() {
-            let lanes = self.program.whole(RegisterId(id));
-            code.line(format!(".reg .{} {};", type_name(lanes.scalar), self.registers(lanes).join(", ")));
+        let mut by_type: BTreeMap<Scalar, Vec<String>> = BTreeMap::new();
+        for lanes in (0..self.program.registers.len()).map(|id| self.program.whole(RegisterId(id))) {
+            by_type.entry(lanes.scalar).or_default().extend(self.registers(lanes));
         }
         for (number, &scalar) in self.temporaries.iter().enumerate() {
-            code.line(format!(".reg .{} %t{number};", type_name(scalar)));
+            by_type.entry(scalar).or_default().push(format!("%t{number}"));
+        }
+        for (scalar, names) in by_type {
+            names.chunks(8).for_each(|names| code.line(format!(".reg .{} {};", type_name(scalar), names.join(", "))));
         }
     }
 

@@ -1,0 +1,191 @@
+//! Each mistake gives one error, on the right tokens, and its nearest correct twin gives none.
+
+use amdil_core::check::check;
+use amdil_core::source::Source;
+
+const HEAD: &str = "fn k(n: u32, a: f32, x: &[f32], v: &[f32x4], y: &mut [u32], #[write_only] w: &mut [u32]) {\n";
+
+/// Each error's tokens, and its whole rendering.
+fn errors(text: &str) -> Vec<(String, String)> {
+    let source = Source::from_text("test.kernel", text).unwrap();
+    check(&source).errors.iter().map(|error| (source.spelling(error.span), error.render(&source))).collect()
+}
+
+/// `case` has `«wrong|right»` where the twins differ. `at` is what the error underlines, and `says` is part of it.
+#[track_caller]
+fn mistake(case: &str, at: &str, says: &str) {
+    let [wrong, right] = [0, 1].map(|side| {
+        let pieces = case.split(['«', '»']).enumerate();
+        let text: String =
+            pieces.map(|(n, piece)| if n % 2 == 0 { piece } else { piece.split('|').nth(side).unwrap() }).collect();
+        errors(&if text.contains("fn ") { text } else { format!("{HEAD}{text}\n}}") })
+    });
+    assert!(wrong.len() == 1 && wrong[0].0 == at && wrong[0].1.contains(says), "{case}\n{wrong:#?}");
+    assert!(right.is_empty(), "{case}\n{right:#?}");
+}
+
+#[test]
+fn syntax() {
+    mistake("«VECMLU|VECMUL» R0, a, a\nVECADD R1, R0, R0", "VECMLU", "did you mean `VECMUL`?");
+    mistake("«VECDOT|DOT» R0.x, a, a", "VECDOT", "has no `VEC` form");
+    mistake("«RETURN|RET»", "RETURN", "did you mean `RET`?");
+    mistake("ADD R0.x, a«|, a»\nMOV R1.x, R0.x", "ADD", "takes 3 operands, found 2");
+    mistake("MOV R0.x, a«, n|»", "n", "write `MOV d, a`");
+    mistake("MOV R0.x, a«,|»\nMOV R1.x, R0.x", ",", "expected an operand after `,`");
+    mistake("ADD R0.x«|,» a, a\nMOV R1.x, R0.x", "ADD", "takes 3 operands, found 1");
+    mistake("ADD R0.x, a, a «a|»\nMOV R1.x, R0.x", "a", "unknown instruction `a`");
+    mistake("LOAD«|(x)» R0.x, 0", "LOAD", "needs a slot");
+    mistake("MOV R0.x, a «;|//» copy it, as it is", ";", "`;` does not start a comment");
+    mistake("«;|//» add the values\nMOV R0.x, a", ";", "`;` does not start a comment");
+    mistake("MOV R0.x, «1f3|1f32»", "1f3", "is not a number");
+    mistake("REG i«|: u32»\nMOV i, 1", "MOV", "expected `:`");
+    mistake("FOR i IN 0..«=|»4 { MOV R0.x, i }", "=", "expected an operand");
+    mistake("«|IF n > 0 {}» ELSE { }", "ELSE", "follows no `IF`");
+}
+
+#[test]
+fn names() {
+    mistake("REG total: u32\nMOV «totl|total», 1\nMOV R0.x, total", "totl", "did you mean `total`?");
+    mistake("MOV R«256|255».x, 1", "R256", "`R0` to `R255`");
+    mistake("REG i: u32, «i|j»: f32", "i", "declared twice");
+    mistake("{ REG i: u32 «}|» MOV i, 1 «|}»", "i", "unknown name");
+    mistake("DEF f(«|a») { MOV R0.x, a } f(«|a»)", "a", "a `DEF` cannot see `a`");
+    mistake("DEF f(«|r») { MOV R1.x, «R0.x|r» } MOV R0.x, 1 f(«|R0.x»)", "R0.x", "its own `R` registers");
+    mistake("DEF f() { «f()|» } f()", "f", "calls itself");
+    mistake("DEF f(d) { MOV d, 1 } f(R0.x«, 2|») MOV R1.x, R0.x", "f", "takes 1 argument, found 2");
+    mistake("fn k() {} fn «k|l»() {}", "k", "declared twice");
+}
+
+#[test]
+fn widths() {
+    mistake("LOAD(v) R1, 0 «MUL|VECMUL» R2, R1, a VECMOV R3, R2", "R2", "use `VECMUL`");
+    mistake("LOAD(v) R1, 0 MUL R2.x, R1«|.x», a", "R1", "pick lanes, as in `R1.x`");
+    mistake("VECMOV R0.x«x|y», a", "R0.xx", "each lane at most once");
+    mistake("MOV R0.x, a.«y|x»", "y", "has 1 lane, so it has no `.y`");
+    mistake("MOV R0.«q|x», a", "q", "does not name lanes");
+    mistake("REG r: [f32x4; 2] VECMOV r«|[0]», a", "r", "pick one with `r[0]`");
+    mistake("REG r: [f32; 3] MOV r[«3|2»], a", "3", "out of range");
+    mistake("REG r: [f32; 3] MOV r[«n|0»], a", "n", "compile-time values only");
+    mistake("LOAD(v) R0«.xy|», 0", "R0.xy", "moves whole");
+    mistake("LOAD.aligned(x) R0.xy«z|», 0", "R0.xyz", "`.aligned` needs");
+    mistake("REG r: f32x«3|4»", "f32x3", "2, 4, 8 or 16 lanes");
+    mistake("LOAD(x) R0.x, GID«|.x»", "GID", "an index has 1");
+}
+
+#[test]
+fn types() {
+    mistake("«|CVT.f32 R1.x, n» ADD R0.x, a, «n|R1.x»", "n", "use `CVT.f32 d, a`");
+    mistake("LOAD(v) R0, 0 MOV R0.y, «n|a» VECADD R1, R0, a", "R0", "`R0.y` becomes `u32` here");
+    mistake("REG i: «u32|f32» MOV i, a", "i", "`i` is `u32`, but the result is `f32`");
+    mistake("REG i: «u32|bool» LT i, a, a", "i", "the result is `bool`");
+    mistake("SQRT R0.x, «n|a»", "n", "expected `f32` or `f64` for `SQRT`");
+    mistake("CVT.f16 R0.x, a ADD R1.x, «R0.x|a», 1", "R0.x", "use `CVT.f32 d, a`");
+    mistake("ADD R0.x, n, «0.5|2»", "0.5", "does not fit in `u32`");
+    mistake("MOV R0.x, -1«|i32»", "-1", "write `-1i32`");
+    mistake("AND R0.x, n, !3«|u32»", "!3", "`!3u32` for its bits");
+    mistake("MUL R0.x, a, 1677721«7|6»", "16777217", "does not fit in `f32`");
+    mistake("MUL R0.x, a, 1e«39|38»", "1e39", "does not fit in `f32`");
+    mistake("ADD R0.x, n, 1«u64|u32»", "1u64", "expected `u32`");
+    mistake("CVT«|.f32» R0.x, n", "CVT", "needs the type");
+    mistake("«CVT.bool R0.x, n|NE R0.x, n, 0»", "n", "compare it");
+    mistake("BITCAST.«u64|u32» R0.x, a", "a", "cannot turn `f32` into `u64`");
+    mistake("ADD«.f32|» R0.x, a, a", "f32", "has no modifier");
+    mistake("REG b: «u8|u32»", "u8", "only memory holds `u8`");
+    mistake("IF n «|!= 0» { }", "n", "compare it, as in `n != 0`");
+    mistake("IF n «+ 1|» < 4 { }", "n + 1", "use an instruction such as `ADD` first");
+    mistake("FOR i IN 0..«a|n» { MOV R0.x, i }", "0..a", "counts in integers");
+    mistake("MOV «n|R0.x», 1", "n", "it is a parameter");
+    mistake("FOR i IN 0..4 { MOV «i|R0.x», 1 }", "i", "the counter of a `FOR`");
+}
+
+#[test]
+fn memory() {
+    mistake("STORE(«x|y») 0, 1", "x", "`x` is read-only");
+    mistake("LOAD(«w|y») R0.x, 0", "w", "`w` is write-only");
+    mistake("ATOMIC_ADD(«w|y») _, 0, 1", "w", "`w` is write-only");
+    mistake("LOAD(«4|2») R0.x, 0", "4", "there is no slot 4");
+    mistake("LOAD.«clipp|clip»(x) R0.x, 0", "clipp", "did you mean `clip`?");
+    mistake("«|unsafe» fn k(x: &[u32]) { LOAD.unchecked(x) R0.x, 0 }", "unchecked", "not allowed in a safe kernel");
+    mistake("LDS t: [«f32|u32»; 4] ATOMIC_MIN(t) _, 0, 1", "t", "atomics work on");
+    mistake("LDS t: «u32|[u32; 1]»", "u32", "declared as an array");
+    mistake("LOAD(x) R0.x, n «*|+» 2", "n * 2", "needs constants here");
+    mistake("MOV R0.x, «x|x.len»", "x", "memory is read with `LOAD`");
+}
+
+#[test]
+fn paths() {
+    mistake("«|MOV R0.x, 1» STORE(y) 0, R0.x STORE(y) 1, R0.x", "R0.x", "read before it is written");
+    mistake("REG r: u32x8 MOV r[«0|7»], 1 STORE(y) 0, r[7]", "r[7]", "`r[7]` is read before it is written");
+    mistake("IF n > 0 { MOV R0.x, 1 } «|ELSE { RET }» STORE(y) 0, R0.x", "R0.x", "this write may not have run");
+    mistake("FOR i IN 0..«n|1» { MOV R0.x, 1 } STORE(y) 0, R0.x", "R0.x", "not written on every path");
+    mistake("LOOP { «IF n > 0 { BREAK }|» MOV R0.x, 1 BREAK } STORE(y) 0, R0.x", "R0.x", "not written on every path");
+    mistake(
+        "«|REG r: u32 MOV r, 0» FOR i IN 0..n { «REG r: u32|» IF i > 0 { STORE(y) 0, r } MOV r, 1 }",
+        "r",
+        "every path",
+    );
+    mistake("IF n > 0 { MOV R0.x, «1.0|1» } ELSE { MOV R0.x, 2 } STORE(y) 0, R0.x", "R0.x", "`f32` on another");
+    mistake("MOV R0.x, 1 WHILE n > 0 { STORE(y) 0, R0.x MOV R0.x, «a|n» }", "R0.x", "it becomes `f32` here");
+    mistake(
+        "MOV R0.x, 1 WHILE n > 0 { STORE(y) 0, R0.x MOV R0.x, a «IF n > 1 { CONTINUE }|» MOV R0.x, n }",
+        "R0.x",
+        "on another",
+    );
+    mistake("«UNROLL|FOR» i IN 0..2 { BREAK }", "BREAK", "outside a loop");
+}
+
+#[test]
+fn uniformity() {
+    let divergent = |case: &str, cause: &str| mistake(case, "BARRIER", cause);
+    divergent("IF «LID|GROUP».x < 4 { BARRIER }", "depends on `LID`");
+    divergent("IF «GID.x|n» >= 4 { RET } BARRIER BARRIER", "| IF GID.x >= 4");
+    divergent("FOR i IN 0..«LANE|x.len» { BARRIER }", "depends on `LANE`");
+    divergent("LOOP { BARRIER IF «WAVE|RANGE.x» > 0 { BREAK } }", "depends on `WAVE`");
+    divergent("FOR i IN 0..4 { «|BARRIER» IF LID.x > 0 { CONTINUE } «BARRIER|» }", "depends on `LID`");
+    divergent("FOR i IN 0..4 { IF LID.x > 0 { «RET|BREAK» } } BARRIER", "depends on `LID`");
+    divergent("FOR i IN 0..4 { BARRIER IF LID.x > 0 { CONTINUE } «IF n > 0 { BREAK }|» }", "depends on `LID`");
+    divergent("MOV R0.x, 0 IF LID.x > 0 { MOV R0.x, 1 } «|MOV R0.x, n» IF R0.x > 0 { BARRIER }", "depends on `LID`");
+    divergent("MOV R0.x, 0 WHILE R0.x < 9 { BARRIER ADD R0.x, R0.x, «GID.x|1» }", "depends on `GID`");
+    divergent("LOAD(x) R0.x, «LID.x|n» IF R0.x > 0.0 { BARRIER }", "depends on `LID`");
+    divergent("LOAD(y) R0.x, 0 «|UNIFORM R0.x, R0.x» IF R0.x > 0 { BARRIER }", "memory that the kernel can write");
+    divergent("ATOMIC_ADD(y) R0.x, 0, 1 IF «R0.x|n» > 0 { BARRIER }", "depends on an atomic");
+    mistake("IF «LID.x|n» > 0 { UNIFORM R0.x, n }", "UNIFORM R0.x, n", "only some of the group");
+}
+
+#[test]
+fn compile_time() {
+    mistake("CONST N = 1 / «0|1» MOV R0.x, N", "1 / 0", "divides by zero");
+    mistake("CONST N = 1 << «127|126»", "1 << 127", "overflows");
+    mistake("CONST N = «n|1»", "n", "expected a constant");
+    mistake("UNROLL i IN 0..«n|2» { MOV R0[i], 1 } MOV R1.x, R0.x", "n", "use `FOR`");
+    mistake("UNROLL i IN 0..50 { ADD R0.x, a, «n|i» }", "n", "expected `f32`");
+    mistake("DEF f(s) { ADD R0.x, 1.0f32, s }\nf(a)\nf(«n|a»)", "s", "in this `DEF` call\n --> test.kernel:4:1");
+    mistake("fn k<T in [f32, «u32|f64»]>(a: T) { SQRT R0.x, a }", "a", "(with T = u32)");
+    mistake("fn k<T«| in [f32]»>() {}", ">", "a generic lists its values");
+    mistake("fn k<const N in [1, «1|2»]>() {}", "1", "listed twice");
+    mistake("fn k<const N in [2, 4]>(a: [f32; «2 * N|N»]) {}", "2 * N", "as in Rust");
+    mistake("#[group(«64, 32|32, 32»)] fn k() {}", "64, 32", "from 1 to 1024 work-items");
+    mistake("pub CONST N«|: usize» = 1 fn k() {}", "N", "needs a type");
+    mistake("pub CONST N: usize = «-|»1 fn k() {}", "-1", "does not fit");
+    mistake("fn k(#[write_only] x: &«|mut» [u32]) {}", "write_only", "belongs on a `&mut [T]`");
+}
+
+#[test]
+fn independent_errors_come_in_one_pass() {
+    let text = format!(
+        "{HEAD}FOO R0\nMUL R1, a, a\nSTORE(x) 0, R1.x\nIF LID.x > 0 {{ BARRIER }}\nREG r: u32\nSTORE(y) 0, r\n}} fn l() {{ BREAK }}"
+    );
+    let places: Vec<_> = errors(&text).into_iter().map(|(place, _)| place).collect();
+    assert_eq!(places, ["FOO", "R1", "x", "BARRIER", "r", "BREAK"]);
+}
+
+#[test]
+fn a_loaded_lane_that_is_never_read_is_a_warning() {
+    let warnings = |body: &str| {
+        let source = Source::from_text("test.kernel", &format!("{HEAD}{body}}}")).unwrap();
+        check(&source).kernels[0].1.iter().map(|warning| warning.message.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(warnings("LOAD(y) R1, 0 STORE(w) 0, R1.xz"), ["`R1.y`, `R1.w` are loaded but never read"]);
+    assert_eq!(warnings("LOAD(y) R1.x, 0 MOV R1.x, 1 STORE(w) 0, R1.x"), ["`R1.x` is loaded but never read"]);
+    assert!(warnings("MOV R1.x, 0 FOR i IN 0..n { STORE(w) i, R1.x LOAD(y) R1.x, i }").is_empty());
+}

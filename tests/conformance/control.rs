@@ -1,0 +1,199 @@
+//! Branches, loops, barriers and `UNIFORM`.
+
+use amdil::{f16, kernel};
+
+use crate::support::on_every_device;
+
+#[test]
+fn work_items_take_their_own_paths() {
+    kernel! {
+        fn paths(out: &mut [u32]) {
+            REG n: u32, sum: u32, is_odd: bool
+            MOV n, GID.x
+            MOV sum, 0
+            IF n == 13 { RET }
+            WHILE n > 1 && !(sum >= 1000) {
+                AND R0.x, n, 1
+                NE is_odd, R0.x, 0
+                IF is_odd && (n < 20 || n == 27) {
+                    MAD n, n, 3, 1
+                } ELSE IF is_odd {
+                    BREAK
+                } ELSE {
+                    SHR n, n, 1
+                }
+                FOR i IN 0..n STEP 3 {
+                    IF i == 6 { CONTINUE }
+                    IF i > 12 { BREAK }
+                    LOOP {
+                        ADD sum, sum, i
+                        IF sum != 9 { BREAK }
+                    }
+                    IF sum == 57 {
+                        STORE(out) GID.x, 5757
+                        RET
+                    }
+                }
+            }
+            STORE(out) GID.x, sum
+        }
+    }
+    fn plain(item: u32) -> u32 {
+        let (mut n, mut sum) = (item, 0);
+        while n > 1 && sum < 1000 && item != 13 {
+            n = match n % 2 {
+                0 => n / 2,
+                _ if n < 20 || n == 27 => 3 * n + 1,
+                _ => break,
+            };
+            for i in (0..n.min(13)).step_by(3).filter(|&i| i != 6) {
+                sum += if sum + i == 9 { 2 * i } else { i };
+                if sum == 57 {
+                    return 5757;
+                }
+            }
+        }
+        if item == 13 { u32::MAX } else { sum }
+    }
+    on_every_device(|device| {
+        let mut out = device.upload(&[u32::MAX; 100])?;
+        paths(device, 100, &mut out)?;
+        assert_eq!(out.to_vec()?, (0..100).map(plain).collect::<Vec<_>>());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_for_loop_never_wraps_and_reads_its_bounds_once() {
+    kernel! {
+        fn count<T in [u32, i32, u64, i64]>(bounds: &[[T; 4]], out: &mut [[T; 2]]) {
+            LOAD(bounds) R0, GID.x
+            REG seen: [T; 2]
+            VECMOV seen, R0.w
+            FOR i IN R0.x..R0.y STEP R0.z {
+                ADD seen.x, seen.x, 1
+                MOV seen.y, i
+                VECMOV R0, 1.0
+            }
+            FOR i IN T::MAX - 4..T::MAX STEP 3 { ADD seen.x, seen.x, 100 }
+            FOR i IN 5..5 { ADD seen.x, seen.x, 1000 }
+            FOR i IN 0..5 STEP -1 { ADD seen.x, seen.x, 1000 }
+            STORE(out) GID.x, seen
+        }
+    }
+    macro_rules! check {
+        ($device:expr, $($ty:ty),*) => {$({
+            let (min, max) = (<$ty>::MIN, <$ty>::MAX);
+            let bounds = [[0, 10, 3], [7, 7, 1], [9, 2, 1], [0, 5, 0], [max - 5, max, 2], [max - 1, max, max], [min, max, max], [min, min + 2, 1], [1, 9, !0]];
+            let expected = bounds.map(|[start, end, step]: [$ty; 3]| {
+                let values: Vec<_> = if step > 0 { (start..end).step_by(step as usize).collect() } else { Vec::new() };
+                [values.len() as $ty + 200, values.last().copied().unwrap_or(0)]
+            });
+            let mut out = $device.zeros(bounds.len())?;
+            count::<$ty>($device, bounds.len(), &$device.upload(&bounds.map(|[start, end, step]| [start, end, step, 0]))?, &mut out)?;
+            assert_eq!(out.to_vec()?, expected, stringify!($ty));
+        })*};
+    }
+    on_every_device(|device| {
+        check!(device, u32, i32, u64, i64);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_tree_reduction_sums_each_group() {
+    kernel! {
+        #[group(128)]
+        fn sum(x: &[u32], out: &mut [u32]) {
+            LDS partial: [u32; 128]
+            REG half: u32
+            LOAD(x) R0.x, GID.x
+            STORE(partial) LID.x, R0.x
+            MOV half, 64
+            WHILE half > 0 {
+                BARRIER
+                IF LID.x < half {
+                    ADD R0.y, LID.x, half
+                    LOAD(partial) R0.y, R0.y
+                    ADD R0.x, R0.x, R0.y
+                    STORE(partial) LID.x, R0.x
+                }
+                SHR half, half, 1
+            }
+            IF LID.x == 0 { STORE(out) GROUP.x, R0.x }
+        }
+    }
+    let x: Vec<u32> = (0..384).map(|i| i * i).collect();
+    on_every_device(|device| {
+        let mut out = device.zeros(3)?;
+        sum(device, 384, &device.upload(&x)?, &mut out)?;
+        assert_eq!(out.to_vec()?, x.chunks(128).map(|group| group.iter().sum()).collect::<Vec<u32>>());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_barrier_orders_buffers_in_loops_that_groups_run_differently() {
+    kernel! {
+        /// Each group rotates its part of `x` once for each group before it.
+        fn rotate(skip: u32, x: &mut [u32]) {
+            IF GROUP.x == skip { RET }
+            ADD R0.x, LID.x, 1
+            AND R0.x, R0.x, 63
+            MAD R0.x, GROUP.x, 64, R0.x
+            FOR round IN 0..GROUP.x {
+                LOAD(x) R0.y, R0.x
+                BARRIER
+                STORE(x) GID.x, R0.y
+                BARRIER
+                IF LID.x > 5 { CONTINUE }
+                MOV R0.y, 0
+            }
+        }
+    }
+    on_every_device(|device| {
+        let mut expected: Vec<u32> = (0..256).collect();
+        let mut x = device.upload(&expected)?;
+        rotate(device, 256, 2, &mut x)?;
+        expected[64..128].rotate_left(1);
+        expected[192..].rotate_left(3);
+        assert_eq!(x.to_vec()?, expected);
+        Ok(())
+    });
+}
+
+#[test]
+fn uniform_lets_any_value_steer_a_barrier() {
+    kernel! {
+        #[group(8, 4)]
+        fn steered(out: &mut [u32x4], halves: &mut [f16]) {
+            REG wide: u64x8, is_first: bool
+            VECCVT.u64 wide, GID.x
+            UNIFORM wide, wide
+            UNIFORM R0.xy, GID.yx
+            EQ is_first, GID.y, 0
+            UNIFORM is_first, is_first
+            MOV R0.z, 0
+            FOR i IN 0..R0.x {
+                BARRIER
+                ADD R0.z, R0.z, 1
+            }
+            IF is_first { BARRIER  ADD R0.z, R0.z, 100 }
+            CVT.u32 R0.w, wide[7]
+            MAD R1.x, GID.y, 16, GID.x
+            STORE(out) R1.x, R0
+            CVT.f16 R1.y, R1.x
+            UNIFORM R1.y, R1.y
+            STORE(halves) R1.x, R1.y
+        }
+    }
+    on_every_device(|device| {
+        let (mut out, mut halves) = (device.zeros(128)?, device.zeros(128)?);
+        steered(device, [16, 8], &mut out, &mut halves)?;
+        for (item, (found, half)) in (0..).zip(out.to_vec()?.into_iter().zip(halves.to_vec()?)) {
+            let (x, y) = (item % 16 / 8 * 8, item / 16 / 4 * 4);
+            assert_eq!((found, half), ([y, x, if y == 0 { 100 } else { y }, x], f16::from_f32((y * 16 + x) as f32)));
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,229 @@
+//! What each instruction must give, in plain Rust. It shares no code with the simulator.
+
+use amdil::{Limits, bf16, f16};
+use amdil_core::table::Op;
+use amdil_core::types::Scalar;
+
+use crate::support::column::Bits;
+
+#[derive(Debug)]
+pub enum Expected {
+    /// One of these, any NaN standing for another.
+    OneOf(Vec<u64>),
+    /// The true value, and how far from it the result may be.
+    Near(f64, f64),
+}
+
+fn exactly(value: impl Bits) -> Expected {
+    Expected::OneOf(vec![value.bits()])
+}
+
+fn as_f64(scalar: Scalar, bits: u64) -> Option<f64> {
+    match scalar {
+        Scalar::F16 => Some(f16::of(bits).into()),
+        Scalar::Bf16 => Some(bf16::of(bits).into()),
+        Scalar::F32 => Some(f32::of(bits).into()),
+        Scalar::F64 => Some(f64::of(bits)),
+        _ => None,
+    }
+}
+
+impl Expected {
+    pub fn admits(&self, scalar: Scalar, bits: u64) -> bool {
+        let is_nan = |bits| as_f64(scalar, bits).is_some_and(f64::is_nan);
+        match (self, as_f64(scalar, bits)) {
+            (Expected::OneOf(all), _) => all.iter().any(|&one| one == bits || (is_nan(one) && is_nan(bits))),
+            (&Expected::Near(truth, slack), Some(found)) => {
+                let rounded = if scalar == Scalar::F32 { f64::from(truth as f32) } else { truth };
+                found == rounded
+                    || (found.is_nan() && truth.is_nan())
+                    || (truth.is_finite() && (found - truth).abs() <= slack)
+            }
+            (Expected::Near(..), None) => false,
+        }
+    }
+
+    /// Whether a device with these limits is excused, as its `Limits` say, for want of subnormals.
+    pub fn is_excused(&self, limits: &Limits, (from, sources): (Scalar, [u64; 3]), to: Scalar) -> bool {
+        let is_tiny = |scalar, bits: &u64| scalar == Scalar::F32 && f32::of(*bits).is_subnormal();
+        let result_is_tiny = match self {
+            Expected::OneOf(all) => all.iter().any(|bits| is_tiny(to, bits)),
+            Expected::Near(truth, _) => is_tiny(to, &(*truth as f32).bits()),
+        };
+        !limits.has_f32_subnormals && (result_is_tiny || sources.iter().any(|bits| is_tiny(from, bits)))
+    }
+}
+
+/// The 16-bit float nearest to a value, found by search. `excess(x)` has the sign of the value's magnitude less `x`.
+fn nearest_half(to: Scalar, is_negative: bool, excess: impl Fn(f64) -> std::cmp::Ordering) -> Expected {
+    let (infinity, beyond) = if to == Scalar::F16 { (0x7c00, 65536.0) } else { (0x7f80, 2f64.powi(128)) };
+    let value = |bits: u64| if bits == infinity { beyond } else { as_f64(to, bits).unwrap() };
+    let (mut low, mut high) = (0, infinity);
+    while high - low > 1 {
+        let middle = (low + high) / 2;
+        if excess(value(middle)).is_lt() { high = middle } else { low = middle }
+    }
+    let tie = if low % 2 == 0 { std::cmp::Ordering::Less } else { std::cmp::Ordering::Greater };
+    let magnitude = if excess((value(low) + value(high)) / 2.0).then(tie).is_lt() { low } else { high };
+    Expected::OneOf(vec![magnitude | u64::from(is_negative) << 15])
+}
+
+macro_rules! cast {
+    ($value:expr, $to:expr, $half:expr) => {
+        match $to {
+            Scalar::U32 => exactly($value as u32),
+            Scalar::I32 => exactly($value as i32),
+            Scalar::U64 => exactly($value as u64),
+            Scalar::I64 => exactly($value as i64),
+            Scalar::F32 => exactly($value as f32),
+            Scalar::F64 => exactly($value as f64),
+            _ => $half,
+        }
+    };
+}
+
+fn convert(from: Scalar, to: Scalar, bits: u64) -> Expected {
+    let whole = |value: i128| {
+        let excess = |x: f64| value.unsigned_abs().cmp(&(x as u128)).then(0.0f64.total_cmp(&x.fract()));
+        cast!(value, to, nearest_half(to, value < 0, excess))
+    };
+    match (from, as_f64(from, bits)) {
+        _ if from == to => exactly(bits),
+        (_, Some(value)) if value.is_nan() && to.is_half() => exactly(0x7fffu16),
+        (_, Some(value)) => cast!(value, to, nearest_half(to, value.is_sign_negative(), |x| value.abs().total_cmp(&x))),
+        (Scalar::I32, _) => whole(i32::of(bits).into()),
+        (Scalar::I64, _) => whole(i64::of(bits).into()),
+        _ => whole(bits.into()),
+    }
+}
+
+macro_rules! compare {
+    ($op:expr, $a:expr, $b:expr) => {
+        match $op {
+            Op::Eq => exactly($a == $b),
+            Op::Ne => exactly($a != $b),
+            Op::Lt => exactly($a < $b),
+            Op::Le => exactly($a <= $b),
+            Op::Gt => exactly($a > $b),
+            Op::Ge => exactly($a >= $b),
+            other => panic!("the table gives {other:?} a type that has no expected result here"),
+        }
+    };
+}
+
+macro_rules! integers {
+    ($($name:ident: $ty:ty, $wide:ty;)*) => {$(
+        fn $name(op: Op, sources: [u64; 3]) -> Expected {
+            let ([a, b, c], count) = (sources.map(<$ty>::of), (sources[1] % u64::from(<$ty>::BITS)) as u32);
+            exactly(match op {
+                Op::Add => a.wrapping_add(b),
+                Op::Sub => a.wrapping_sub(b),
+                Op::Mul => a.wrapping_mul(b),
+                Op::Div => a.checked_div(b).unwrap_or(if b == 0 { !0 } else { <$ty>::MIN }),
+                Op::Rem => a.checked_rem(b).unwrap_or(if b == 0 { a } else { 0 }),
+                Op::Min => a.min(b),
+                Op::Max => a.max(b),
+                Op::Neg => a.wrapping_neg(),
+                Op::Abs => a.abs_diff(0) as $ty,
+                Op::MulHi => ((a as $wide * b as $wide) >> <$ty>::BITS) as $ty,
+                Op::Mad | Op::Fma => (a as $wide * b as $wide + c as $wide) as $ty,
+                Op::And => a & b,
+                Op::Or => a | b,
+                Op::Xor => a ^ b,
+                Op::Not => !a,
+                Op::Shl => a << count,
+                Op::Shr => a >> count,
+                Op::Rotl => a.rotate_left(count),
+                Op::Popcnt => a.count_ones() as $ty,
+                Op::Clz => a.leading_zeros() as $ty,
+                Op::Brev => a.reverse_bits(),
+                _ => return compare!(op, a, b),
+            })
+        }
+    )*};
+}
+
+integers! {
+    on_u32: u32, u64;
+    on_i32: i32, i64;
+    on_u64: u64, u128;
+    on_i64: i64, i128;
+}
+
+macro_rules! floats {
+    ($($name:ident: $ty:ty;)*) => {$(
+        fn $name(op: Op, sources: [u64; 3], is_division_exact: bool) -> Expected {
+            let [a, b, c] = sources.map(<$ty>::of);
+            let (x, epsilon) = (f64::from(a), f64::from(<$ty>::EPSILON));
+            let ulp = |truth: f64| {
+                let size = (truth.abs() as $ty).min(<$ty>::MAX.next_down());
+                f64::from(size.next_up() - size)
+            };
+            let within = |ulps: f64, truth: f64| Expected::Near(truth, ulps * ulp(truth));
+            let logarithm = |truth: f64| Expected::Near(truth, 4.0 * ulp(truth).max(epsilon));
+            let wave = |truth: f64| Expected::Near(truth, 8.0 * epsilon * x.abs().max(1.0));
+            exactly(match op {
+                Op::Add => a + b,
+                Op::Sub => a - b,
+                Op::Mul => a * b,
+                Op::Div if !is_division_exact => return within(3.0, x / f64::from(b)),
+                Op::Sqrt if !is_division_exact => return within(3.0, x.sqrt()),
+                Op::Div => a / b,
+                Op::Sqrt => a.sqrt(),
+                Op::Rem => a % b,
+                Op::Min | Op::Max if a == b => return Expected::OneOf(sources[..2].into()),
+                Op::Min | Op::Max if a.is_nan() || b.is_nan() => if a.is_nan() { b } else { a },
+                Op::Min => a.min(b),
+                Op::Max => a.max(b),
+                Op::Neg => -a,
+                Op::Abs => a.abs(),
+                Op::Mad => return Expected::OneOf(vec![(a * b + c).bits(), a.mul_add(b, c).bits()]),
+                Op::Fma => a.mul_add(b, c),
+                Op::Floor => a.floor(),
+                Op::Ceil => a.ceil(),
+                Op::Trunc => a.trunc(),
+                Op::Round => a.round_ties_even(),
+                Op::Rcp => return within(3.0, 1.0 / x),
+                Op::Rsqrt => return within(3.0, 1.0 / x.sqrt()),
+                Op::Exp2 => return within(4.0, x.exp2()),
+                Op::Exp => return within(4.0 + 2.0 * x.abs().min(1e3), x.exp()),
+                Op::Log2 => return logarithm(x.log2()),
+                Op::Log => return logarithm(x.ln()),
+                Op::Sin => return wave(x.sin()),
+                Op::Cos => return wave(x.cos()),
+                _ => return compare!(op, a, b),
+            })
+        }
+    )*};
+}
+
+floats! {
+    on_f32: f32;
+    on_f64: f64;
+}
+
+/// One lane of `op`, from sources of type `from`.
+pub fn expected(op: Op, from: Scalar, to: Scalar, sources: [u64; 3], limits: &Limits) -> Expected {
+    let [a, b, c] = sources;
+    match (op, from) {
+        (Op::Mov, _) => exactly(a),
+        (Op::Bitcast, _) => exactly(if to.is_half() { a & 0xffff } else { a }),
+        (Op::Cvt, _) => convert(from, to, a),
+        (Op::Select, _) => exactly(if a != 0 { b } else { c }),
+        (Op::Not, Scalar::Bool) => exactly(a == 0),
+        (_, Scalar::U32 | Scalar::Bool) => on_u32(op, sources),
+        (_, Scalar::I32) => on_i32(op, sources),
+        (_, Scalar::U64) => on_u64(op, sources),
+        (_, Scalar::I64) => on_i64(op, sources),
+        (_, Scalar::F32) => on_f32(op, sources, limits.has_exact_f32_division),
+        _ => on_f64(op, sources, true),
+    }
+}
+
+/// The bits of an instruction that has one right answer.
+pub fn result(op: Op, scalar: Scalar, a: u64, b: u64, limits: &Limits) -> u64 {
+    match expected(op, scalar, scalar, [a, b, 0], limits) {
+        Expected::OneOf(all) => all[0],
+        near => panic!("{op:?} is approximate: {near:?}"),
+    }
+}

@@ -1,0 +1,103 @@
+//! Swizzles, broadcasts, arrays, and the types that lanes take.
+
+use amdil::kernel;
+
+use crate::support::on_every_device;
+
+#[test]
+fn sources_are_read_before_the_destination_is_written() {
+    kernel! {
+        fn shuffle(rounds: u32, out: &mut [u32x4]) {
+            VECMOV R0, [1, 2, 3, 4]
+            VECMOV R0.xy, R0.yx
+            STORE(out) 0, R0
+            VECADD R0.wzyx, R0, R0.x
+            STORE(out) 1, R0
+            FOR i IN 0..rounds { VECMOV R0.xyz, R0.yzx }
+            STORE(out) 2, R0
+            MOV R1.x, 0
+            LOAD(out) R1, R1.x
+            VECDIV R1, R1.wzyx, R1
+            STORE(out) 3, R1.xxwz
+        }
+    }
+    on_every_device(|device| {
+        for (rounds, rotated) in [(0, [6, 5, 3, 4]), (1, [5, 3, 6, 4]), (5, [3, 6, 5, 4])] {
+            let mut out = device.zeros(4)?;
+            shuffle(device, 1, rounds, &mut out)?;
+            assert_eq!(out.to_vec()?, [[2, 1, 3, 4], [6, 5, 3, 4], rotated, [2, 2, 0, 0]]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_lane_has_the_type_last_written_to_it() {
+    kernel! {
+        fn retyped(flag: bool, out: &mut [i64]) {
+            VECMOV R7, [1.5, 2.5, 3.5, 4.5]
+            CVT.i32 R7.y, -R7.w
+            LT R7.z, R7.x, R7.w
+            IF flag { CVT.i64 R7.x, R7.y } ELSE { MOV R7.x, 1i64 << 40 }
+            FOR i IN 0..3 {
+                CVT.u32 R7.w, R7.w
+                CVT.f32 R7.w, R7.w
+            }
+            CVT.i64 R7.y, R7.w
+            CVT.i64 R7.z, R7.z
+            STORE(out) 0, R7.xyz
+        }
+    }
+    on_every_device(|device| {
+        let mut out = device.zeros(6)?;
+        retyped(device, 1, true, &mut out.slice_mut(..3)?)?;
+        retyped(device, 1, false, &mut out.slice_mut(3..)?)?;
+        assert_eq!(out.to_vec()?, [-4, 4, 1, 1 << 40, 4, 1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn arrays_and_wide_vectors_are_indexed_by_constants() {
+    kernel! {
+        fn indexed(wide: f32x16, out: &mut [f32]) {
+            REG acc: [f32x4; 3], odd: [f32; 3], grid: [[[f32; 2]; 3]; 2], eight: [f32; 8]
+            UNROLL i IN 0..12 { MUL acc[i / 4][i % 4], wide[15 - i], 2 }
+            UNROLL i IN 0..3 { DOT odd[i], acc[i], [1.0, 0.0, 0.0, -1.0] }
+            UNROLL i IN 0..6 { VECADD grid[i / 3][i % 3], acc[i % 3].zy, i }
+            VECMOV eight, odd[2]
+            VECMOV eight.wx, grid[1][2]
+            MOV eight[7], wide.y
+            STORE(out) 0, eight
+        }
+    }
+    on_every_device(|device| {
+        let mut out = device.zeros(8)?;
+        indexed(device, 1, std::array::from_fn(|lane| lane as f32), &mut out)?;
+        assert_eq!(out.to_vec()?, [17.0, 6.0, 6.0, 15.0, 6.0, 6.0, 6.0, 1.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_multiply_and_an_add_are_never_fused() {
+    kernel! {
+        fn twice_and_once<T in [f32, f64]>(a: T, c: T, out: &mut [T]) {
+            MUL R0.x, a, a
+            ADD R0.x, R0.x, c
+            FMA R0.y, a, a, c
+            STORE(out) 0, R0.xy
+        }
+    }
+    on_every_device(|device| {
+        let (mut out, a) = (device.zeros(2)?, 1.0 + f32::EPSILON);
+        twice_and_once::<f32>(device, 1, a, -(a * a), &mut out)?;
+        assert_eq!(out.to_vec()?, [0.0, f32::EPSILON * f32::EPSILON]);
+        if device.limits().has_f64 {
+            let (mut out, a) = (device.zeros(2)?, 1.0 + f64::EPSILON);
+            twice_and_once::<f64>(device, 1, a, -(a * a), &mut out)?;
+            assert_eq!(out.to_vec()?, [0.0, f64::EPSILON * f64::EPSILON]);
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,75 @@
+//! What the test programs share: devices, outside tools, and buffers whose type is chosen at run time.
+#![allow(dead_code, reason = "each test program uses a part")]
+
+pub mod column;
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use amdil::{Device, DeviceKind, Fault, Kernel, Result, Route, Target};
+
+/// Says that a check did not run, or fails if `AMDIL_REQUIRE_TOOLS` is set, as it is in CI.
+pub fn skip(what: &str) {
+    assert!(std::env::var_os("AMDIL_REQUIRE_TOOLS").is_none(), "{what}");
+    // The test runner hides `eprintln!`, but not this.
+    _ = writeln!(std::io::stderr(), "skipped: {what}");
+}
+
+/// Every device, or the one that `AMDIL_DEVICE` names, by every route that it can take. The simulator is last.
+pub fn devices() -> Vec<Device> {
+    let routes = [Route::Ptx, Route::OpenClC, Route::Simulator];
+    let mut all = Device::all().unwrap();
+    if std::env::var_os("AMDIL_DEVICE").is_some() {
+        let chosen = Device::best().unwrap();
+        all.retain(|device| device.name() == chosen.name() || device.kind() == DeviceKind::Simulator);
+    }
+    let devices: Vec<_> =
+        all.iter().flat_map(|device| routes.map(|route| device.with_route(route))).flatten().collect();
+    static REPORTED: std::sync::Once = std::sync::Once::new();
+    if devices.len() == 1 && std::env::var_os("AMDIL_REQUIRE_TOOLS").is_some() {
+        panic!("no OpenCL device was found");
+    }
+    REPORTED.call_once(|| match devices.len() {
+        1 => skip("no OpenCL device was found, so only the simulator is tested"),
+        _ => _ = writeln!(std::io::stderr(), "devices: {devices:?}"),
+    });
+    devices
+}
+
+/// Runs `test` on every device, and then has `ptxas` assemble every kernel that it launched.
+pub fn on_every_device(test: impl Fn(&Device) -> Result<()>) {
+    for device in devices().iter().rev() {
+        println!("on {device:?}");
+        test(device).and_then(|()| device.finish()).unwrap_or_else(|error| panic!("on {device:?}: {error}"));
+        if device.kind() == DeviceKind::Simulator {
+            device.simulated_kernels().iter().for_each(assemble);
+        }
+    }
+}
+
+pub fn assemble(kernel: &Kernel) {
+    static HAS_PTXAS: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    let find =
+        || Command::new("ptxas").arg("--version").output().inspect_err(|_| skip("`ptxas` is not on the path")).is_ok();
+    if !HAS_PTXAS.get_or_init(find) {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("kernel.ptx"), kernel.listing(Target::Ptx)).unwrap();
+    let mut ptxas = Command::new("ptxas");
+    let output =
+        ptxas.current_dir(&folder).args(["-arch=sm_90", "-O0", "kernel.ptx"]).stdin(Stdio::null()).output().unwrap();
+    assert!(output.status.success(), "ptxas refused `{}`:\n{}", kernel.name(), String::from_utf8_lossy(&output.stderr));
+}
+
+/// The kernel `k` in `text`.
+#[track_caller]
+pub fn compile(text: &str) -> Kernel {
+    Kernel::from_text("test.kernel", text, "k", 0).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// The fault that the device must have.
+#[track_caller]
+pub fn fault(device: &Device) -> Fault {
+    device.take_fault().unwrap().expect("the kernel should have faulted")
+}

@@ -1,0 +1,3 @@
+amdil::include_kernel!("wrong.kernel");
+
+fn main() {}
