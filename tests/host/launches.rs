@@ -6,7 +6,7 @@ use amdil::__launch::{Argument, Embedded, launch};
 use amdil::{Device, DeviceKind, Error, Passing, Target, kernel};
 
 use crate::support::{devices, on_every_device};
-use crate::{add, add_description, churn, in_child};
+use crate::{add, add_description, churn};
 
 #[test]
 fn threads_that_share_a_kernel_each_get_their_own_result() {
@@ -23,30 +23,6 @@ fn threads_that_share_a_kernel_each_get_their_own_result() {
         });
         Ok(())
     });
-}
-
-#[test]
-#[ignore = "another test runs it in a child process"]
-fn abandon_a_slow_launch() {
-    let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
-    for model in devices() {
-        // The last round forgets everything, and the process ends with its kernel still running.
-        for (order, forgotten) in (0..8).flat_map(|forgotten| orders.map(|order| (order, forgotten))) {
-            let device = model.with_route(model.route()).unwrap();
-            let mut x = device.upload(&[1; 64]).unwrap();
-            let event = churn(&device, 64, 20_000, &mut x).unwrap();
-            let mut parts: [Option<Box<dyn Send>>; 3] =
-                [Some(Box::new(device)), Some(Box::new(x)), Some(Box::new(event))];
-            for part in order {
-                if forgotten >> part & 1 == 1 { std::mem::forget(parts[part].take()) } else { drop(parts[part].take()) }
-            }
-        }
-    }
-}
-
-#[test]
-fn dropping_or_forgetting_in_any_order_is_harmless() {
-    assert!(in_child("launches::abandon_a_slow_launch", &[]).contains("1 passed"));
 }
 
 #[test]

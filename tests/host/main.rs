@@ -1,7 +1,6 @@
 //! The host side: devices, buffers, launches, faults and timing.
 
 mod buffers;
-mod choice;
 mod faults;
 mod launches;
 #[path = "../support/mod.rs"]
@@ -24,13 +23,4 @@ amdil::kernel! {
         }
         STORE(x) GID.x, R0.x
     }
-}
-
-/// Runs the ignored test `name` in a process of its own, and returns what it printed.
-fn in_child(name: &str, variables: &[(&str, &str)]) -> String {
-    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", name, "--ignored", "--nocapture"]).env_remove("AMDIL_DEVICE").env_remove("AMDIL_ROUTE");
-    let output = command.envs(variables.iter().copied()).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }

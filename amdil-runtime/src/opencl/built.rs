@@ -79,7 +79,13 @@ impl Built {
     }
 
     /// Binds `arguments`, which suit the kernel, and queues it over a range that is not empty.
-    pub fn launch(&self, queue: &Queue, range: [u32; 3], arguments: &[Argument]) -> Outcome<driver::Event> {
+    pub fn launch(
+        &self,
+        queue: &Queue,
+        range: [u32; 3],
+        arguments: &[Argument],
+        is_timed: bool,
+    ) -> Outcome<Option<driver::Event>> {
         let program = &self.lowered.program;
         let region = |slot: SlotId| {
             arguments.iter().filter_map(Argument::region).nth(slot.0).expect("arguments match parameters")
@@ -112,6 +118,6 @@ impl Built {
         }
         let local = program.group.map(|size| size as usize);
         let global = [0, 1, 2].map(|axis| (range[axis] as usize).next_multiple_of(local[axis]));
-        queue.launch(&mut handle.kernel, &global[..program.dimensions], &local[..program.dimensions])
+        queue.launch(&mut handle.kernel, &global[..program.dimensions], &local[..program.dimensions], is_timed)
     }
 }

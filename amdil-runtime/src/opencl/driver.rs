@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use opencl3::context::context;
 use opencl3::types::{CL_BLOCKING, cl_int};
-use opencl3::{command_queue as queue, event, kernel, memory, program};
+use opencl3::{command_queue as queue, error_codes, event, kernel, memory, program};
 
 /// An OpenCL status code.
 pub type Outcome<T> = Result<T, cl_int>;
@@ -78,7 +78,7 @@ impl Context {
         entry: &str,
     ) -> Result<Kernel, (cl_int, String)> {
         let no_log = |status| (status, String::new());
-        let c_string = |text| CString::new(text).map_err(|_| no_log(opencl3::error_codes::CL_INVALID_VALUE));
+        let c_string = |text| CString::new(text).map_err(|_| no_log(error_codes::CL_INVALID_VALUE));
         let program = if is_binary {
             // NVIDIA's driver reads PTX as a C string.
             let binary = c_string(code)?;
@@ -111,14 +111,38 @@ impl Kernel {
 }
 
 impl Queue {
-    pub fn launch(&self, kernel: &mut Kernel, global: &[usize], local: &[usize]) -> Outcome<Event> {
+    /// Queues `kernel`. An event is a large part of a launch's cost, so there is one only if `wants_event`.
+    pub fn launch(
+        &self,
+        kernel: &mut Kernel,
+        global: &[usize],
+        local: &[usize],
+        wants_event: bool,
+    ) -> Outcome<Option<Event>> {
         assert_eq!(global.len(), local.len());
         let (dimensions, global, local) = (global.len() as u32, global.as_ptr(), local.as_ptr());
+        let library = cl3::load_library().as_ref().map_err(|_| error_codes::DLOPEN_RUNTIME_LOAD_FAILED)?;
+        let mut event = null_mut();
+        let event_place = if wants_event { &raw mut event } else { null_mut() };
         // SAFETY: both lists have `dimensions` entries. The caller has set every argument, to buffers that it
         // still borrows, and the kernel stays within them: see the head of `mod.rs`.
-        owned_event(unsafe {
-            queue::enqueue_nd_range_kernel(self.0.0, kernel.0.0, dimensions, null(), global, local, 0, null())
-        })
+        let status = unsafe {
+            library.clEnqueueNDRangeKernel(
+                self.0.0,
+                kernel.0.0,
+                dimensions,
+                null(),
+                global,
+                local,
+                0,
+                null(),
+                event_place,
+            )
+        };
+        match status.unwrap_or(error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE) {
+            error_codes::CL_SUCCESS => Ok(wants_event.then(|| Event(Handle(event)))),
+            status => Err(status),
+        }
     }
 
     pub fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8]) -> Outcome<()> {

@@ -145,11 +145,11 @@ impl OpenCl {
             self.switch_queue(clock.is_running())?;
             queue = self.queue();
         }
-        let event = built.launch(&queue.0, range, arguments);
+        let event = built.launch(&queue.0, range, arguments, queue.1);
         let event =
             event.map_err(|status| self.hardware.error(&format!("launch kernel `{}`", kernel.name()), status))?;
         let number = self.launches.fetch_add(1, Ordering::SeqCst) + 1;
-        if queue.1 {
+        if let Some(event) = event {
             let mut timed = lock(&self.timed);
             timed.push(event);
             if timed.len() >= EVENTS_KEPT {

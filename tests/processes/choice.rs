@@ -1,12 +1,13 @@
 //! Ranking, and the environment's say. The environment belongs to the process, so each case has its own.
 
-use amdil::{Device, DeviceKind, Error, Route};
+use amdil::{Device, Error, Route};
 
 use crate::in_child;
 
 #[test]
 #[ignore = "other tests run it in a child process"]
 fn print_best() {
+    Device::all().iter().flatten().for_each(|device| println!("found {} {}", device.kind(), device.name()));
     match Device::best() {
         Ok(device) => println!("chose {device:?}"),
         Err(error) => println!("refused: {error:?}"),
@@ -14,27 +15,30 @@ fn print_best() {
 }
 
 fn best(variables: &[(&str, &str)]) -> String {
-    in_child("choice::print_best", variables)
+    in_child("choice::print_best", variables).lines().filter(|line| !line.starts_with("found ")).collect()
+}
+
+/// The kind and name of each device, best first.
+fn all() -> Vec<(String, String)> {
+    let output = in_child("choice::print_best", &[]);
+    let found = output.lines().filter_map(|line| line.strip_prefix("found ")?.split_once(' '));
+    found.map(|(kind, name)| (kind.into(), name.into())).collect()
 }
 
 #[test]
 fn gpus_come_before_cpus_and_the_simulator_last() {
-    let all = Device::all().unwrap();
-    let rank = |device: &Device| {
-        [DeviceKind::Gpu, DeviceKind::Cpu, DeviceKind::Simulator].iter().position(|kind| *kind == device.kind())
-    };
-    assert!(all.is_sorted_by_key(rank) && all.last().unwrap().kind() == DeviceKind::Simulator, "{all:?}");
-    assert!(best(&[]).contains(&format!("chose {}", all[0].name())));
-    assert!(best(&[("AMDIL_DEVICE", " ")]).contains(&format!("chose {}", all[0].name())));
+    let all = all();
+    let rank = |(kind, _): &(String, String)| ["gpu", "cpu", "sim"].iter().position(|known| known == kind);
+    assert!(all.is_sorted_by_key(rank) && all.last().unwrap().0 == "sim", "{all:?}");
+    assert!(best(&[]).contains(&format!("chose {}", all[0].1)));
+    assert!(best(&[("AMDIL_DEVICE", " ")]).contains(&format!("chose {}", all[0].1)));
 }
 
 #[test]
 fn a_device_is_chosen_by_kind_or_by_part_of_its_name() {
-    for device in Device::all().unwrap() {
-        assert!(best(&[("AMDIL_DEVICE", &device.kind().to_string())]).contains(&format!("({}, route", device.kind())));
-        assert!(
-            best(&[("AMDIL_DEVICE", &device.name()[1..].to_uppercase())]).contains(&format!("chose {}", device.name()))
-        );
+    for (kind, name) in all() {
+        assert!(best(&[("AMDIL_DEVICE", &kind)]).contains(&format!("({kind}, route")));
+        assert!(best(&[("AMDIL_DEVICE", &name[1..].to_uppercase())]).contains(&format!("chose {name}")));
     }
 }
 
@@ -42,7 +46,7 @@ fn a_device_is_chosen_by_kind_or_by_part_of_its_name() {
 fn no_match_is_an_error_that_lists_the_devices() {
     let message = best(&[("AMDIL_DEVICE", "abacus")]);
     assert!(message.contains("refused: AMDIL_DEVICE is `abacus`, which matches none"), "{message}");
-    assert!(Device::all().unwrap().iter().all(|device| message.contains(device.name())), "{message}");
+    assert!(all().iter().all(|(_, name)| message.contains(name)), "{message}");
 }
 
 #[test]
@@ -56,13 +60,9 @@ fn a_route_is_taken_or_refused_by_name() {
             .contains("refused: amdil simulator cannot take the route `ptx`")
     );
     assert!(matches!(Device::simulator().with_route(Route::OpenClC), Err(Error::DeviceChoice(_))));
-    let first = &Device::all().unwrap()[0];
-    if first.kind() != DeviceKind::Simulator {
-        assert!(best(&[("AMDIL_ROUTE", "OpenCL-C")]).contains(&format!(
-            "chose {} ({}, route opencl-c)",
-            first.name(),
-            first.kind()
-        )));
+    let (kind, name) = &all()[0];
+    if kind != "sim" {
+        assert!(best(&[("AMDIL_ROUTE", "OpenCL-C")]).contains(&format!("chose {name} ({kind}, route opencl-c)")));
     }
 }
 
