@@ -7,7 +7,7 @@ pub use amdil_runtime::launch as __launch;
 pub use amdil_runtime::vectors::*;
 pub use amdil_runtime::{
     AsSlice, AsSliceMut, Buffer, Device, DeviceKind, Element, Error, Event, Fault, FaultKind, Kernel, Limits, Location,
-    Parameter, Passing, Result, Route, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
+    Parameter, Passing, Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
 };
 
 /// Checks a block of kernels at compile time, and makes a Rust function that launches each.

@@ -95,6 +95,10 @@ impl Constant {
         Some(Constant { number, ty: Some(ty) })
     }
 
+    pub(crate) fn is_integer(&self) -> bool {
+        matches!(self.number, Integer(_))
+    }
+
     /// Its bits as a `ty`, which it must fit exactly; a float rounds.
     pub fn bits(self, ty: Scalar) -> Outcome<u64> {
         let bits = match self.number {

@@ -60,6 +60,43 @@ pub enum FaultKind {
         /// How many elements were to be moved.
         count: usize,
     },
+    /// An `ASSERT` did not hold.
+    Assertion,
+    /// Two work-items touched one element with nothing to order them, and one wrote it. Only the simulator sees this.
+    #[non_exhaustive]
+    Race {
+        /// The buffer or LDS.
+        slot: String,
+        /// The element.
+        element: u64,
+        /// The other access.
+        other: Location,
+        /// Whether both are of one group, so that a barrier could order them.
+        within_group: bool,
+    },
+    /// An element of LDS was read before the group had written it. Only the simulator sees this.
+    #[non_exhaustive]
+    Unwritten {
+        /// The LDS.
+        slot: String,
+        /// The element.
+        element: u64,
+    },
+    /// A group was still in a loop at the sanitizer's step limit, and the simulator stopped the launch.
+    StepLimit(u64),
+    /// The simulator saw something that amdil's checker had ruled out. This is a bug in amdil.
+    CheckerBug(String),
+}
+
+#[doc(hidden)]
+impl FaultKind {
+    pub fn race(slot: String, element: u64, other: Location, within_group: bool) -> FaultKind {
+        FaultKind::Race { slot, element, other, within_group }
+    }
+
+    pub fn unwritten(slot: String, element: u64) -> FaultKind {
+        FaultKind::Unwritten { slot, element }
+    }
 }
 
 impl Location {
@@ -129,13 +166,34 @@ impl fmt::Display for FaultKind {
                 "element {index} of `{slot}` is not a multiple of {count} from the start of its allocation, \
                  as `.aligned` promises"
             ),
+            FaultKind::Assertion => write!(f, "an assertion failed"),
+            FaultKind::Race { slot, element, .. } => write!(f, "a data race on element {element} of `{slot}`"),
+            FaultKind::Unwritten { slot, element } => {
+                write!(f, "element {element} of `{slot}` is read before the group has written it")
+            }
+            FaultKind::StepLimit(steps) => {
+                write!(f, "this loop had not ended after its group ran {steps} instructions")
+            }
+            FaultKind::CheckerBug(what) => write!(f, "amdil's checker was wrong, which is a bug to report: {what}"),
         }
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kernel `{}` faulted: {}\n  at {}", self.kernel, self.kind, self.at)
+        write!(f, "kernel `{}` faulted: {}\n  at {}", self.kernel, self.kind, self.at)?;
+        match &self.kind {
+            FaultKind::Race { other, within_group: true, .. } => {
+                write!(f, "\n  and {other}\n  with no `BARRIER` between them")
+            }
+            FaultKind::Race { other, .. } => {
+                write!(f, "\n  and {other}\n  in different groups, which no barrier orders")
+            }
+            FaultKind::StepLimit(_) => {
+                write!(f, "\n  if it needs more, call `device.set_sanitizer(Sanitizer::ON.with_step_limit(..))`")
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Constants, `UNROLL` and `DEF` are expanded and every operand is as wide as its instruction. Registers are
 //! not in SSA form, so one statement here is one instruction as the user wrote it.
 
+use crate::print::Format;
 use crate::source::Span;
 pub use crate::syntax::Passing;
 use crate::table::{AtomicOp, Op};
@@ -25,7 +26,8 @@ pub struct Program {
     pub registers: Vec<Register>,
     /// Indexed by [`SlotId`]. Buffers come first, in the order of the parameters.
     pub slots: Vec<Slot>,
-    /// The most bytes of registers that one work-item has in scope at once.
+    /// The bytes that one work-item may need for registers: the most in scope at once, or all that it keeps over
+    /// barriers, since a CPU driver gives each such value a place of its own.
     pub register_bytes: usize,
     /// The statements.
     pub body: Block,
@@ -314,6 +316,10 @@ pub enum Action {
     Barrier,
     /// Gives the group its first work-item's `value`.
     Uniform { dest: Lanes, value: Operand },
+    /// Prints a line.
+    Print { format: Format, values: Vec<Operand> },
+    /// Records a fault unless `condition` holds.
+    Assert { condition: Operand },
     /// Runs one of two blocks.
     If { condition: Operand, then: Block, otherwise: Block },
     /// Runs `body` then `latch` until a `Break`. `Continue` goes to `latch`.

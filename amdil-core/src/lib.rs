@@ -11,6 +11,7 @@ pub mod ir;
 pub mod limits;
 #[cfg(feature = "targets")]
 pub mod lower;
+pub mod print;
 pub mod source;
 pub mod syntax;
 pub mod table;

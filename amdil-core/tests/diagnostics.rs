@@ -39,7 +39,7 @@ fn syntax() {
     mistake("«;|//» add the values\nMOV R0.x, a", ";", "`;` does not start a comment");
     mistake("MOV R0.x, «1f3|1f32»", "1f3", "is not a number");
     mistake("REG i«|: u32»\nMOV i, 1", "MOV", "expected `:`");
-    mistake("FOR i IN 0..«=|»4 { MOV R0.x, i }", "=", "expected an operand");
+    mistake("FOR i IN 0..«=|»4 { MOV R0.x, i }", "=", "a range leaves out its end");
     mistake("«|IF n > 0 {}» ELSE { }", "ELSE", "follows no `IF`");
 }
 
@@ -53,7 +53,7 @@ fn names() {
     mistake("DEF f(«|r») { MOV R1.x, «R0.x|r» } MOV R0.x, 1 f(«|R0.x»)", "R0.x", "its own `R` registers");
     mistake("DEF f() { «f()|» } f()", "f", "calls itself");
     mistake("DEF f(d) { MOV d, 1 } f(R0.x«, 2|») MOV R1.x, R0.x", "f", "takes 1 argument, found 2");
-    mistake("fn k() {} fn «k|l»() {}", "k", "declared twice");
+    mistake("«|#[cfg(a)]» fn k() {} «|#[cfg(not(a))]» fn k() {}", "k", "declared twice");
 }
 
 #[test]

@@ -26,9 +26,9 @@ impl Launcher<'_> {
         quote!(#launcher #description #listed)
     }
 
-    /// A name that is visible wherever the kernel's is.
+    /// A name that is visible wherever the kernel's is. It is the macro's own, so the user's lints pass over it.
     fn sibling(&self, name: &str) -> Ident {
-        rust::identifier(name, self.input.span(self.item.name.span.start))
+        rust::identifier(name, Span::call_site())
     }
 
     /// A function, and so in another namespace than the user's modules.
@@ -101,10 +101,10 @@ impl Launcher<'_> {
     /// Each parameter's declaration, and the expression that passes it on.
     fn parameters(&self) -> (Vec<TokenStream>, Vec<TokenStream>) {
         let amdil = self.amdil;
-        let mut taken = std::collections::HashSet::new();
+        let mut taken = std::collections::HashSet::from(["device", "range"].map(String::from));
         let parameter = |(parameter, &ty): (&amdil_core::syntax::Parameter, _)| {
-            // `_` may be used twice, and a name declared twice has had its error.
-            let mut name = rust::identifier(parameter.name.text, self.input.span(parameter.name.span.start));
+            // In upper case it could be taken for a constant of the user's. It may then be the same as another.
+            let mut name = self.sibling(&parameter.name.text.to_lowercase());
             while !taken.insert(name.to_string()) {
                 name = quote::format_ident!("{name}_");
             }
@@ -122,11 +122,12 @@ impl Launcher<'_> {
         let Launcher { amdil, input, item, .. } = *self;
         let (attributes, visibility) =
             (rust::attributes(input, &item.header, |_| true), rust::visibility(input, &item.header));
-        let (name, description) = (self.sibling(item.name.text), self.description_name());
+        let (name, description) =
+            (rust::identifier(item.name.text, input.span(item.name.span.start)), self.description_name());
         let (declarations, generics, bound) =
             (self.generic_declarations(), self.generic_names(), self.bound_and_variant().0);
         let (parameters, arguments) = self.parameters();
-        let [device, range] = ["device", "range"].map(|name| Ident::new(name, Span::mixed_site()));
+        let [device, range] = ["device", "range"].map(|name| self.sibling(name));
         let (range_type, axes) = match self.signature.dimensions {
             1 => (quote!(::core::primitive::usize), quote!([#range])),
             dimensions => (quote!([::core::primitive::usize; #dimensions]), quote!(#range)),
@@ -137,19 +138,20 @@ impl Launcher<'_> {
             true => (quote!(unsafe), quote!(unsafe { #amdil::__launch::launch_unchecked(#inputs) })),
             false => (quote!(), quote!(#amdil::__launch::launch(#inputs))),
         };
+        let many = (parameters.len() > 5).then(|| quote!(#[allow(clippy::too_many_arguments)]));
         let warnings = self.warnings.iter().map(|warning| errors::warning(input, warning));
         quote! {
-            #attributes
-            #[allow(non_snake_case, non_camel_case_types, non_upper_case_globals, clippy::too_many_arguments)]
-            #visibility #safety fn #name<#(#declarations),*>(
-                #device: &#amdil::Device,
-                #range: #range_type,
-                #(#parameters),*
-            ) -> #amdil::Result<#amdil::Event> #bound {
-                #(#warnings)*
-                #call
-            }
-        }
+                    #attributes
+        #many
+                    #visibility #safety fn #name<#(#declarations),*>(
+                        #device: &#amdil::Device,
+                        #range: #range_type,
+                        #(#parameters),*
+                    ) -> #amdil::Result<#amdil::Event> #bound {
+                        #(#warnings)*
+                        #call
+                    }
+                }
     }
 
     fn description(&self) -> TokenStream {
@@ -162,19 +164,17 @@ impl Launcher<'_> {
         let (count, variants) = (self.signature.variants(), 0..self.signature.variants());
         let doc = format!("The description of the kernel `{kernel}`: its group, its parameters and its listing.");
         quote! {
-            #configuration
-            #[doc = #doc]
-            #[allow(dead_code, non_snake_case, non_camel_case_types, non_upper_case_globals)]
-            #visibility fn #name<#(#declarations),*>() -> #amdil::Result<&'static #amdil::Kernel> #bound {
-                let variants = {
-                    static TOKENS: &::core::primitive::str = #tokens;
-                    static VARIANTS: [#amdil::__launch::Embedded; #count] =
-                        [#(#amdil::__launch::Embedded::new(#file, TOKENS, #kernel, #variants)),*];
-                    &VARIANTS
-                };
-                variants[#variant].kernel()
-            }
-        }
+                    #configuration
+                    #[doc = #doc]
+                    #visibility fn #name<#(#declarations),*>() -> #amdil::Result<&'static #amdil::Kernel> #bound {
+                        ({
+                            static TOKENS: &::core::primitive::str = #tokens;
+                            static VARIANTS: [#amdil::__launch::Embedded; #count] =
+                                [#(#amdil::__launch::Embedded::new(#file, TOKENS, #kernel, #variants)),*];
+                            &VARIANTS
+        })[#variant].kernel()
+                    }
+                }
     }
 
     fn listed_trait(&self) -> TokenStream {
@@ -207,7 +207,6 @@ impl Launcher<'_> {
             #configuration
             #[doc = #doc]
             #[diagnostic::on_unimplemented(message = #message, label = "not listed", note = #note)]
-            #[allow(non_camel_case_types, non_upper_case_globals)]
             #visibility trait #name<#(#declarations),*> #supertrait {
                 #[doc(hidden)]
                 const VARIANT: ::core::primitive::usize;

@@ -88,5 +88,6 @@ pub fn constant(
         _ => literal(value),
     };
     // The kernels may be its only users, which rustc cannot see.
-    quote!(#attributes #[allow(dead_code)] #visibility const #name: #rust_type = #value;)
+    let configuration = self::attributes(input, &export.header, |word| word == "cfg");
+    quote!(#attributes #visibility const #name: #rust_type = #value; #configuration const _: #rust_type = #name;)
 }

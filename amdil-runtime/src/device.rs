@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use amdil_sim::Memory;
+use amdil_sim::{Memory, Sanitizer};
 
 use crate::buffer::{Allocation, Region};
 use crate::launch::Argument;
@@ -81,7 +81,7 @@ impl Device {
     }
 
     pub(crate) fn on(hardware: &'static Hardware, route: Route) -> Result<Device> {
-        let target = if route == Route::Ptx { Target::Ptx } else { Target::OpenClC };
+        let target = if route == Route::Ptx { Target::Ptx } else { hardware.portable_target };
         Ok(Device::new(Backend::OpenCl(OpenCl::open(hardware, target)?), hardware.limits.clone()))
     }
 
@@ -123,6 +123,13 @@ impl Device {
     /// What it has.
     pub fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    /// Sets what the simulator looks for in later launches. Other devices have no sanitizer, and ignore this.
+    pub fn set_sanitizer(&self, sanitizer: Sanitizer) {
+        if let Backend::Simulator(simulator) = &self.0.backend {
+            *crate::lock(&simulator.sanitizer) = sanitizer;
+        }
     }
 
     /// A new buffer holding `values`.

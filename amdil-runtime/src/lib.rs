@@ -15,6 +15,7 @@ mod timing;
 pub use amdil_core::fault::{Fault, FaultKind, Location};
 pub use amdil_core::ir::Passing;
 pub use amdil_core::targets::Target;
+pub use amdil_sim::Sanitizer;
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 pub use device::{Device, DeviceKind, Event, Route};
 pub use element::{Element, Scalar, vectors};
@@ -23,6 +24,13 @@ pub use half::{bf16, f16};
 pub use kernel::{Kernel, Parameter};
 pub use limits::Limits;
 pub use timing::Timing;
+
+/// Prints what a launch printed, through the macro that the test runner captures.
+fn show(output: &amdil_core::print::Output) {
+    if !output.lines.is_empty() || output.is_cut {
+        print!("{output}");
+    }
+}
 
 /// Locks `mutex`. No code here panics with its data half changed, so poison means nothing.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use amdil_core::limits;
-use amdil_sim::{Memory, Window};
+use amdil_sim::{Memory, Sanitizer, Window};
 
 use crate::device::Storage;
 use crate::launch::{Argument, Content};
@@ -15,6 +15,7 @@ use crate::{Error, Fault, Kernel, Limits, Result, lock};
 pub(crate) struct Simulator {
     /// Held while anything runs, which is what makes the queue in-order.
     fault: Mutex<Option<Fault>>,
+    pub sanitizer: Mutex<Sanitizer>,
     launched: Mutex<HashMap<usize, Kernel>>,
 }
 
@@ -74,9 +75,11 @@ impl Simulator {
             }),
         };
         let arguments: Vec<_> = arguments.iter().map(|argument| convert(argument.content)).collect();
+        let sanitizer = *lock(&self.sanitizer);
         let mut fault = lock(&self.fault);
-        let run = || amdil_sim::run(&kernel.checked, range, &arguments, limits.compute_units as usize);
-        let found = clock.charge(|timing| &mut timing.kernel, run);
+        let run = || amdil_sim::run(&kernel.checked, range, &arguments, sanitizer, limits.compute_units as usize);
+        let (output, found) = clock.charge(|timing| &mut timing.kernel, run);
+        crate::show(&output);
         *fault = fault.take().or(found);
     }
 

@@ -1,13 +1,14 @@
 //! Loads, stores and atomics, with the meaning of a failed check and of `.clip`.
 
-use amdil_core::fault;
-use amdil_core::ir::{Access, Lanes, Operand};
+use amdil_core::fault::{self, FaultKind};
+use amdil_core::ir::{Access, Check, Lanes, Operand};
 use amdil_core::table::AtomicOp;
 use amdil_core::types::Scalar;
 
 use crate::alu;
 use crate::group::Group;
 use crate::registers::Active;
+use crate::shadow::Touch;
 
 /// The place of an element that is skipped: past the end of any memory, and far from overflow.
 pub const NOWHERE: usize = usize::MAX / 2;
@@ -38,22 +39,32 @@ impl Group<'_> {
             let is_aligned = first.is_none_or(|first| (start as i128 + first) & misalignment as i128 == 0);
             let is_whole = first.is_some_and(|first| (0..limit.into()).contains(&first));
             let is_allowed = is_aligned && (is_whole || access.clip);
-            if !is_allowed {
-                refused = refused.or(Some((active[position], first)));
+            let is_disproved =
+                (!is_whole && access.bounds == Check::Proved) || (!is_aligned && access.alignment == Check::Proved);
+            if is_disproved || (!is_allowed && refused.is_none()) {
+                refused = Some((active[position], first, is_disproved));
             }
             for (place, step) in places.zip(0..) {
                 let element = first.filter(|_| is_allowed).and_then(|first| usize::try_from(first + step).ok());
                 *place = element.filter(|&element| element < len).map_or(NOWHERE, |element| (start + element) * lanes);
             }
         }
-        if let Some((item, first)) = refused {
+        if let Some((item, first, is_disproved)) = refused {
             let kernel = self.launch.kernel;
-            self.fail(item, || fault::refused_access(kernel, access, first, len as u64));
+            let kind = || fault::refused_access(kernel, access, first, len as u64);
+            if is_disproved {
+                // It outranks any earlier fault of the kernel's own.
+                self.fault = None;
+            }
+            self.fail(item, || {
+                if is_disproved { FaultKind::CheckerBug(format!("it removed a check, yet {}", kind())) } else { kind() }
+            });
         }
     }
 
     pub fn load(&mut self, dest: Lanes, access: &Access, active: &Active) {
         self.locate(access, active);
+        self.watch(access, Touch::Load, true, active);
         let (element, memory) = (self.program.slots[access.slot.0].element, self.slots[access.slot.0].window().memory);
         self.results.resize(dest.picks.len() * active.len(), 0);
         for (lane, values) in self.results.chunks_exact_mut(active.len()).enumerate() {
@@ -67,6 +78,7 @@ impl Group<'_> {
 
     pub fn store(&mut self, access: &Access, value: &Operand, active: &Active) {
         self.locate(access, active);
+        self.watch(access, Touch::Store, false, active);
         let (element, memory) = (self.program.slots[access.slot.0].element, self.slots[access.slot.0].window().memory);
         for lane in 0..value.ty().lanes {
             let values = self.registers.read(value, lane, active, &mut self.spare[0]);
@@ -76,6 +88,7 @@ impl Group<'_> {
 
     pub fn atomic(&mut self, op: AtomicOp, old: Option<Lanes>, access: &Access, values: &[Operand], active: &Active) {
         self.locate(access, active);
+        self.watch(access, Touch::Atomic, op != AtomicOp::Xchg || old.is_some(), active);
         let (scalar, memory) = (values[0].ty().scalar, self.slots[access.slot.0].window().memory);
         let [first, last, _] = &mut self.spare;
         let first = self.registers.read(&values[0], 0, active, first);

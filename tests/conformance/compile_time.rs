@@ -84,6 +84,7 @@ fn layout_and_letter_case_carry_no_meaning() {
 }
 
 #[test]
+#[forbid(non_snake_case, dead_code)]
 fn names_never_become_code() {
     kernel! {
         fn größe(kernel: u32, local: &[u32], float4: &mut [u32], device: u32, range: u32, M_PI: u32, r#fn: u32) {
@@ -95,9 +96,10 @@ fn names_never_become_code() {
         }
     }
     mod größe {}
+    const M_PI: u32 = 5;
     on_every_device(|device| {
         let mut out = device.zeros(1)?;
-        größe(device, 1, 1, &device.upload(&[0, 2])?, &mut out, 3, 4, 5, 6)?;
+        größe(device, 1, 1, &device.upload(&[0, 2])?, &mut out, 3, 4, M_PI, 6)?;
         assert_eq!(out.to_vec()?, [56]);
         Ok(())
     });

@@ -197,3 +197,31 @@ fn uniform_lets_any_value_steer_a_barrier() {
         Ok(())
     });
 }
+
+#[test]
+fn work_items_still_branch_apart_after_a_barrier_under_a_branch() {
+    kernel! {
+        #[group(8)]
+        fn inside(a: u32, y: &mut [u32]) {
+            IF a > 2 {
+                BARRIER
+                STORE.clip(y) LID.x, 1
+            }
+        }
+        #[group(8)]
+        fn after_return(a: u32, y: &mut [u32]) {
+            IF a < 2 { RET }
+            BARRIER
+            IF LID.x < 3 { STORE(y) LID.x, 2 }
+            IF LID.x == 1 { STORE(y) 4, 3 }
+        }
+    }
+    on_every_device(|device| {
+        let mut y = device.zeros(8)?;
+        inside(device, 8, 3, &mut y.slice_mut(..3)?)?;
+        assert_eq!(y.to_vec()?, [1, 1, 1, 0, 0, 0, 0, 0]);
+        after_return(device, 8, 3, &mut y)?;
+        assert_eq!(y.to_vec()?, [2, 2, 2, 0, 3, 0, 0, 0]);
+        Ok(())
+    });
+}

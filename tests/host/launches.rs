@@ -65,6 +65,11 @@ fn a_kernel_that_needs_too_much_is_refused_before_the_driver() {
             LDS tile: [u8; 1 << 20]
             STORE(tile) LID.x, 1
         }
+        /// Few registers are in scope at once, but PoCL would overflow its stack with a place for each.
+        #[group(1024)]
+        fn many_kept(y: &mut [f32x16]) {
+            UNROLL i IN 0..140 { REG r: f32x16  LOAD(y) r, LID.x  BARRIER  STORE(y) LID.x, r }
+        }
         #[group(1024)]
         fn many_registers() {
             REG private: [f64x16; 1000]
@@ -75,6 +80,7 @@ fn a_kernel_that_needs_too_much_is_refused_before_the_driver() {
         let limits = device.limits();
         for (result, is_too_much) in [
             (much_lds(device, 1), limits.lds_bytes < 1 << 20),
+            (many_kept(device, 1024, &mut device.zeros(1024).unwrap()), device.kind() == DeviceKind::Cpu),
             (many_registers(device, 1024), device.kind() != DeviceKind::Simulator),
         ] {
             assert_eq!(matches!(result, Err(Error::Unsupported { .. })), is_too_much, "{result:?}");

@@ -2,10 +2,12 @@
 
 use super::expander::{Expander, Outcome};
 use super::operands::{Dest, Source, with_conversion};
+use crate::constant::Constant;
 use crate::diagnostic::counted;
 use crate::ir::{Action, Operand};
+use crate::print::Format;
 use crate::source::Span;
-use crate::syntax::InstructionUse;
+use crate::syntax::{Expr, InstructionUse};
 use crate::table::{Form, Instruction, Kind, Op, can_retype};
 use crate::types::Scalar;
 
@@ -128,11 +130,9 @@ impl<'m> Expander<'m, '_> {
     }
 
     fn retyped(&mut self, op: Op, source: &Source, to: Scalar, width: usize) -> Outcome<Operand> {
-        let is_integer =
-            |constant: &crate::constant::Constant| matches!(constant.number, crate::constant::Number::Integer(_));
         // A bare constant has the size that a bit cast needs.
         let hint = (op == Op::Bitcast && to.bytes() == 8)
-            .then(|| if source.constants().iter().all(is_integer) { Scalar::U64 } else { Scalar::F64 });
+            .then(|| if source.constants().iter().all(Constant::is_integer) { Scalar::U64 } else { Scalar::F64 });
         let from = self.common_type(std::slice::from_ref(source), hint)?;
         if can_retype(op, from, to) {
             return self.operand(source, from, width);
@@ -156,6 +156,22 @@ impl<'m> Expander<'m, '_> {
         self.require_width(&source, dest.width(), "the destination has")?;
         let value = self.alike(written.row, &[source], dest.scalar, dest.width())?.remove(0);
         Ok(Action::Uniform { dest: self.write(dest, value.ty().scalar)?, value })
+    }
+
+    pub fn print(&mut self, format: &Format, values: &'m [Expr<'m>]) -> Outcome<()> {
+        let mut operands = Vec::new();
+        for source in self.sources(values)? {
+            // Nothing here asks for a type, so a constant takes one that shows it whole.
+            let fits = |scalar: &Scalar| source.constants().iter().all(|constant| constant.bits(*scalar).is_ok());
+            let hint = [Scalar::I64, Scalar::U64]
+                .into_iter()
+                .find(fits)
+                .filter(|_| source.constants().iter().all(Constant::is_integer));
+            let scalar = self.common_type(std::slice::from_ref(&source), hint)?;
+            operands.push(self.operand(&source, scalar, source.width())?);
+        }
+        self.emit(Action::Print { format: format.clone(), values: operands });
+        Ok(())
     }
 
     /// Emits `op` on one lane of each of `sources` into a new register. `span` is what it stands for.

@@ -252,6 +252,11 @@ impl<'m, 'e> Expander<'m, 'e> {
             StatementKind::Break => self.leave(Action::Break)?,
             StatementKind::Continue => self.leave(Action::Continue)?,
             StatementKind::Return => self.leave(Action::Return)?,
+            StatementKind::Print(format, values) => self.print(format, values)?,
+            StatementKind::Assert(condition) => {
+                let condition = self.condition(condition)?;
+                self.emit(Action::Assert { condition });
+            }
             StatementKind::Invalid(words) => words.iter().for_each(|word| self.spoil_name(*word)),
         }
         Ok(())

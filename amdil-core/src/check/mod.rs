@@ -45,7 +45,9 @@ pub fn check(source: &Source) -> Report<'_> {
     let exports = Expander::new(source, &module, &mut errors).exports(&module);
     let mut names = std::collections::HashMap::new();
     let mut check_kernel = |item: &KernelItem| {
-        if let Some(first) = names.insert(item.name.text.to_owned(), item.name.span) {
+        // Kernels under `#[cfg]` may share a name. If both are compiled, rustc says so.
+        let is_conditional = item.header.attributes.iter().any(|span| source.text(span.start as usize + 2) == "cfg");
+        if !is_conditional && let Some(first) = names.insert(item.name.text.to_owned(), item.name.span) {
             errors.push(expander::declared_twice(item.name, first));
             return (None, Vec::new());
         }
@@ -116,5 +118,6 @@ pub fn compile(source: &Arc<Source>, name: &str, variant: usize) -> Result<Check
     let (mut program, graph) =
         expanded.ok_or_else(|| format!("{} has no variant {variant} of a kernel `{name}`", source.file()))?;
     flow::prove(&mut program, &graph);
+    program.register_bytes = program.register_bytes.max(flow::bytes_kept_over_barriers(&graph));
     Ok(Checked { program, source: source.clone() })
 }

@@ -55,6 +55,8 @@ pub(super) struct Node {
     pub inputs: Vec<Id>,
     /// The control under which a statement makes it.
     pub control: Id,
+    /// How many group instructions precede it in the text.
+    pub epoch: usize,
     pub origin: Origin,
 }
 
@@ -70,6 +72,7 @@ pub(super) struct Read {
     pub value: Id,
     pub register: RegisterId,
     pub lane: u8,
+    pub epoch: usize,
     pub origin: Origin,
 }
 
@@ -211,7 +214,14 @@ impl Builder {
 
     fn node(&mut self, kind: Kind, scalar: Scalar, inputs: Vec<Id>, control: Id) -> Id {
         let id = self.graph.nodes.len();
-        self.graph.nodes.push(Node { kind, scalar, inputs, control, origin: self.origin });
+        self.graph.nodes.push(Node {
+            kind,
+            scalar,
+            inputs,
+            control,
+            epoch: self.graph.collectives.len(),
+            origin: self.origin,
+        });
         self.graph.events.push(Event::Define(id));
         id
     }
@@ -233,7 +243,13 @@ impl Builder {
             Operand::Register { lanes, negated, span } => {
                 let (register, lane) = (lanes.register, lanes.picks[position]);
                 let value = self.current[self.first_cell[register.0] + lane as usize];
-                self.graph.reads.push(Read { value, register, lane, origin: Origin { span, ..self.origin } });
+                self.graph.reads.push(Read {
+                    value,
+                    register,
+                    lane,
+                    epoch: self.graph.collectives.len(),
+                    origin: Origin { span, ..self.origin },
+                });
                 if negated { self.node(Kind::Compute(Op::Neg), lanes.scalar, vec![value], START) } else { value }
             }
         }
@@ -305,6 +321,11 @@ impl Builder {
             Action::Uniform { dest, value } => {
                 self.graph.collectives.push((self.origin, self.control, "UNIFORM"));
                 self.write(*dest, |this, position| (Kind::Shared, vec![this.read(value, position)]));
+            }
+            Action::Print { values, .. } => values.iter().for_each(|value| _ = self.read_all(value)),
+            Action::Assert { condition } => {
+                let value = self.read(condition, 0);
+                self.graph.steering.push(value);
             }
             Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),
             Action::Loop { body, latch, counter } => self.cycle(body, latch, counter.as_deref()),

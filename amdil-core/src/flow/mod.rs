@@ -3,11 +3,13 @@
 
 mod graph;
 mod interval;
+mod kept;
 mod proofs;
 mod uniformity;
 mod written;
 
 pub(crate) use graph::Graph;
+pub(crate) use kept::bytes_kept_over_barriers;
 pub(crate) use proofs::prove;
 pub(crate) use uniformity::divergent_collectives;
 pub(crate) use written::{unread_loads, unwritten_reads};

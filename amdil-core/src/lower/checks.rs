@@ -44,7 +44,7 @@ impl Lowering<'_> {
         }
         access.guard = self.both(in_range, aligned);
         if let Some(holds) = if access.clip { aligned } else { access.guard } {
-            self.note_fault(&written, holds);
+            self.note_fault(Some(&written), holds.into());
         }
         let by_element = access.guard.filter(|_| access.clip && access.count > 1 && in_range.is_some());
         let Some(is_whole) = by_element else {

@@ -50,6 +50,18 @@ impl Lowering<'_> {
         lanes
     }
 
+    /// Adds an argument that is a buffer of `u32`s for amdil's own use.
+    pub(super) fn word_buffer(&mut self, name: &str, argument: fn(SlotId) -> Argument) -> SlotId {
+        let slot = SlotId(self.program.slots.len());
+        self.program.slots.push(Slot {
+            name: name.into(),
+            element: Scalar::U32.into(),
+            space: Space::Buffer(Passing::ReadWrite),
+        });
+        self.arguments.push(argument(slot));
+        slot
+    }
+
     /// Declares the arguments, and computes from them each input that the kernel reads.
     pub(super) fn receive_launch(&mut self) {
         let program = self.kernel.program();

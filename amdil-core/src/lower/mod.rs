@@ -2,7 +2,7 @@
 //!
 //! All policy lives here, once for every target. In the result:
 //! - no access has a check left, only a `guard`, and no index is a float;
-//! - no slot or argument holds `bool`, and there is no `UNIFORM` or `DOT`;
+//! - no slot or argument holds `bool`, and there is no `UNIFORM`, `DOT`, `PRINT` or `ASSERT`;
 //! - the only inputs are `LID`, `GROUP` and the [`Lowered::arguments`];
 //! - integer `DIV` and `REM` never see a divisor of 0, or -1;
 //! - every `Compute` is one that the target said it has;
@@ -11,11 +11,13 @@
 mod arithmetic;
 mod checks;
 mod launch;
+mod log;
 mod record;
 mod routines;
 
 use std::collections::HashMap;
 
+pub use log::LOG_WORDS;
 pub use record::RECORD_WORDS;
 
 use crate::check::Checked;
@@ -38,6 +40,7 @@ pub struct Lowered {
     /// A `u32` lane that is 0 in every launch, which a driver's compiler cannot know.
     pub zero: Lanes,
     sites: Vec<record::Site>,
+    prints: log::Prints,
 }
 
 /// One argument of the kernel as the driver sees it.
@@ -47,6 +50,8 @@ pub enum Argument {
     Buffer(SlotId, Lanes),
     /// The device's fault record: [`RECORD_WORDS`] of `u32`.
     FaultRecord(SlotId),
+    /// A log for this launch alone: [`LOG_WORDS`] of `u32`, all zero.
+    Log(SlotId),
     /// A value. A `bool` lane is a `u32`, and `RANGE` has a fourth lane, which is 0.
     Value(Lanes, Input),
 }
@@ -66,6 +71,7 @@ pub fn lower(kernel: &Checked, has: HasInstruction) -> Lowered {
         launch: Default::default(),
         limits: HashMap::new(),
         record: None,
+        prints: Vec::new(),
         routines: HashMap::new(),
     };
     lowering.prologue = lowering.captured(Lowering::receive_launch);
@@ -75,9 +81,9 @@ pub fn lower(kernel: &Checked, has: HasInstruction) -> Lowered {
     let epilogue = lowering.captured(|this| sites = this.report_fault());
     let guard = lowering.captured(Lowering::skip_past_range);
     let zero = lowering.provided(Input::Range).lane(3);
-    let Lowering { mut program, prologue, arguments, .. } = lowering;
+    let Lowering { mut program, prologue, arguments, prints, .. } = lowering;
     program.body = [prologue, guard, body].into_iter().flatten().collect();
-    Lowered { program, epilogue, arguments, zero, sites }
+    Lowered { program, epilogue, arguments, zero, sites, prints }
 }
 
 struct Lowering<'k> {
@@ -92,6 +98,7 @@ struct Lowering<'k> {
     /// For a buffer and a count, the first index at which that many elements no longer fit.
     limits: HashMap<(SlotId, usize), Lanes>,
     record: Option<record::Record>,
+    prints: log::Prints,
     routines: HashMap<(String, Scalar), routines::Routine>,
 }
 
@@ -111,6 +118,8 @@ impl Lowering<'_> {
             Action::Compute { op, dest, sources } => return self.compute(op, dest, sources),
             Action::Load { .. } | Action::Store { .. } | Action::Atomic { .. } => return self.memory(action),
             Action::Uniform { dest, value } => return self.uniform(dest, value),
+            Action::Print { format, values } => return self.print(format, values),
+            Action::Assert { condition } => return self.note_fault(None, condition),
             Action::If { condition, then, otherwise } => {
                 Action::If { condition, then: self.lowered(then), otherwise: self.lowered(otherwise) }
             }
@@ -176,6 +185,17 @@ impl Lowering<'_> {
         let dest = self.variable("", Type::new(scalar, source.ty().lanes));
         self.compute(op, dest, vec![source]);
         dest.into()
+    }
+
+    /// The bits of one lane as `u32`s, low word first.
+    fn words(&mut self, lane: Operand) -> Vec<Operand> {
+        let scalar = lane.ty().scalar;
+        if scalar.bytes() < 8 {
+            return vec![self.retype(if scalar == Scalar::Bool { Op::Cvt } else { Op::Bitcast }, Scalar::U32, lane)];
+        }
+        let wide = self.retype(Op::Bitcast, Scalar::U64, lane);
+        let high = self.with(Op::Shr, wide.clone(), 32);
+        vec![self.retype(Op::Cvt, Scalar::U32, wide), self.retype(Op::Cvt, Scalar::U32, high)]
     }
 
     fn assign(&mut self, dest: Lanes, source: impl Into<Operand>) {

@@ -6,8 +6,8 @@
 use super::launch::fixed_access;
 use super::{Argument, Lowered, Lowering};
 use crate::check::Checked;
-use crate::fault::{self, Fault};
-use crate::ir::{Access, Action, Input, Lanes, Operand, Origin, Passing, Slot, SlotId, Space};
+use crate::fault::{self, Fault, FaultKind};
+use crate::ir::{Access, Action, Input, Lanes, Operand, Origin, SlotId, Space};
 use crate::table::{AtomicOp, Op};
 use crate::types::{Scalar, Type};
 
@@ -23,7 +23,8 @@ const _: () = assert!(crate::limits::PARAMETERS < 1 << SLOT_BITS);
 #[derive(Debug)]
 pub(super) struct Site {
     origin: Origin,
-    access: Access,
+    /// `None` for an `ASSERT`.
+    access: Option<Access>,
 }
 
 pub(super) struct Record {
@@ -51,19 +52,19 @@ impl Lowering<'_> {
         Record { is_clean, site, index, sites: Vec::new() }
     }
 
-    /// Notes a fault of `access` unless `holds`.
-    pub(super) fn note_fault(&mut self, access: &Access, holds: Lanes) {
+    /// Notes a fault of `access`, or else of an `ASSERT`, unless `holds`.
+    pub(super) fn note_fault(&mut self, access: Option<&Access>, holds: Operand) {
         let mut record = self.record.take().unwrap_or_else(|| self.hoisted(Self::new_record));
         let Record { is_clean, site, index, .. } = record;
-        let code = record.sites.len() << SLOT_BITS | access.slot.0.min((1 << SLOT_BITS) - 1);
+        let code = record.sites.len() << SLOT_BITS | access.map_or(0, |access| access.slot.0.min((1 << SLOT_BITS) - 1));
         self.compute(Op::Select, site, vec![is_clean.into(), Operand::splat(site.ty(), code as i128), site.into()]);
-        if let Some(lane) = access.index.clone() {
+        if let Some(lane) = access.and_then(|access| access.index.clone()) {
             let bits = self.retype(Op::Bitcast, lane.ty().scalar.unsigned(), lane);
             let bits = self.retype(Op::Cvt, index.scalar, bits);
             self.compute(Op::Select, index, vec![is_clean.into(), bits, index.into()]);
         }
-        self.compute(Op::And, is_clean, vec![is_clean.into(), holds.into()]);
-        record.sites.push(Site { origin: self.origin, access: access.clone() });
+        self.compute(Op::And, is_clean, vec![is_clean.into(), holds]);
+        record.sites.push(Site { origin: self.origin, access: access.cloned() });
         self.record = Some(record);
     }
 
@@ -71,9 +72,7 @@ impl Lowering<'_> {
     pub(super) fn report_fault(&mut self) -> Vec<Site> {
         let Some(record) = self.record.take() else { return Vec::new() };
         let word = Type::from(Scalar::U32);
-        let slot = SlotId(self.program.slots.len());
-        self.program.slots.push(Slot { name: "fault".into(), element: word, space: Space::Buffer(Passing::ReadWrite) });
-        self.arguments.push(Argument::FaultRecord(slot));
+        let slot = self.word_buffer("fault", Argument::FaultRecord);
         let kernel = self.argument("kernel", Input::KernelId, word);
         let has_failed = self.op(Op::Not, [record.is_clean.into()]);
         let claim = |this: &mut Self| {
@@ -98,8 +97,7 @@ impl Lowering<'_> {
         }
         let mut words = vec![record.site.into()];
         for wide in [self.retype(Op::Cvt, Scalar::U64, record.index), len] {
-            let high = self.with(Op::Shr, wide.clone(), 32);
-            words.extend([self.retype(Op::Cvt, Scalar::U32, wide), self.retype(Op::Cvt, Scalar::U32, high)]);
+            words.extend(self.words(wide));
         }
         let id = self.global_id();
         words.extend((0..3).map(|axis| id.lane(axis).into()));
@@ -114,6 +112,7 @@ impl Lowered {
     pub fn read_fault(&self, kernel: &Checked, record: &[u32; RECORD_WORDS]) -> Option<Fault> {
         let &[_, code, index_low, index_high, len_low, len_high, x, y, z] = record;
         let Site { origin, access } = self.sites.get((code >> SLOT_BITS) as usize)?;
+        let Some(access) = access else { return Some(fault::fault(kernel, *origin, [x, y, z], FaultKind::Assertion)) };
         let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
         let len = match self.program.slots[access.slot.0].space {
             Space::Lds(len) => len,

@@ -41,6 +41,9 @@ impl Lexer<'_> {
             '/' if rest.starts_with("//") => (None, self.line_comment()?),
             '/' if rest.starts_with("/*") => (None, self.closed(block_comment_length(rest), "comment")?),
             '"' => (Some(TokenKind::Literal), self.closed(string_length(rest), "string")?),
+            'r' if rest[1..].trim_start_matches('#').starts_with('"') => {
+                (Some(TokenKind::Literal), self.closed(raw_string_length(rest), "string")?)
+            }
             'r' if rest.starts_with("r#") => (Some(TokenKind::Word), 2 + word_length(&rest[2..])),
             '0'..='9' => (Some(TokenKind::Literal), number_length(rest)),
             '(' | '[' | '{' => (Some(TokenKind::Open), 1),
@@ -114,6 +117,12 @@ fn string_length(text: &str) -> Option<usize> {
             _ => {}
         }
     }
+}
+
+fn raw_string_length(text: &str) -> Option<usize> {
+    let (opening, inside) = text.split_once('"')?;
+    let closing = opening.replace('r', "\"");
+    Some(opening.len() + 1 + inside.find(&closing)? + closing.len())
 }
 
 fn block_comment_length(text: &str) -> Option<usize> {

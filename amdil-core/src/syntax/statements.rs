@@ -3,11 +3,13 @@
 use super::cursor::{Parsed, Parser};
 use super::{Arm, Counted, Def, InstructionUse, Name, Statement, StatementKind, TypeExpr};
 use crate::diagnostic::{Diagnostic, counted};
+use crate::print::Format;
 use crate::source::{Span, TokenKind};
 use crate::table::{INSTRUCTIONS, Instruction};
 
-const KEYWORDS: [&str; 12] =
-    ["REG", "LDS", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET"];
+const KEYWORDS: [&str; 14] = [
+    "REG", "LDS", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET", "PRINT", "ASSERT",
+];
 
 impl<'s> Parser<'s, '_> {
     pub fn block(&mut self) -> Parsed<Vec<Statement<'s>>> {
@@ -125,6 +127,8 @@ impl<'s> Parser<'s, '_> {
             "BREAK" => StatementKind::Break,
             "CONTINUE" => StatementKind::Continue,
             "RET" => StatementKind::Return,
+            "PRINT" => self.print()?,
+            "ASSERT" => StatementKind::Assert(self.expression()?),
             _ => return Err(Box::new(self.unknown(word))),
         })
     }
@@ -191,6 +195,22 @@ impl<'s> Parser<'s, '_> {
         Ok(operand)
     }
 
+    fn print(&mut self) -> Parsed<StatementKind<'s>> {
+        if self.kind() != Some(TokenKind::Literal) {
+            return Err(Box::new(self.expected("a string").help("write `PRINT \"a = {}\", a`")));
+        }
+        let span = Span::at(self.at);
+        let format = Format::parse(self.peek(0)).map_err(|message| Diagnostic::new(span, message))?;
+        self.at += 1;
+        let values = if self.eat(",") { self.separated(Self::operand)? } else { Vec::new() };
+        if values.len() != format.placeholders() {
+            let message =
+                format!("this text takes {}, found {}", counted(format.placeholders(), "value"), values.len());
+            return Err(Box::new(Diagnostic::new(span, message)));
+        }
+        Ok(StatementKind::Print(format, values))
+    }
+
     fn declaration(&mut self) -> Parsed<(Name<'s>, TypeExpr<'s>)> {
         let name = self.name("a name")?;
         self.expect(":")?;
@@ -230,6 +250,11 @@ impl<'s> Parser<'s, '_> {
         self.expect_keyword("IN")?;
         let start = self.expression()?;
         self.expect("..")?;
+        if self.sees("=") {
+            return Err(Box::new(
+                Diagnostic::new(Span::at(self.at), "a range leaves out its end").help("write `a..b + 1` for `a..=b`"),
+            ));
+        }
         let end = self.expression()?;
         let step = if self.eat_keyword("STEP") { Some(self.expression()?) } else { None };
         Ok(Box::new(Counted { counter, start, end, step, body: self.block()? }))

@@ -1,6 +1,7 @@
 //! The syntax tree. Names are not resolved and constants are not evaluated.
 
 use crate::constant::Constant;
+use crate::print::Format;
 use crate::source::Span;
 use crate::table::Instruction;
 
@@ -141,6 +142,8 @@ pub(crate) enum StatementKind<'s> {
     Break,
     Continue,
     Return,
+    Print(Format, Vec<Expr<'s>>),
+    Assert(Expr<'s>),
     /// A statement that did not parse, and the words in it. It may have declared or written any of them.
     Invalid(Vec<Name<'s>>),
 }

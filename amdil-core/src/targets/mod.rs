@@ -19,17 +19,20 @@ pub enum Target {
     Ptx,
     /// OpenCL C 1.2, a statement for each instruction.
     OpenClC,
+    /// The same, but with every barrier routed through one place, which is what PoCL needs to compile them rightly.
+    PoclC,
 }
 
 impl Target {
     /// Every target.
-    pub const ALL: &[Target] = &[Target::Ptx, Target::OpenClC];
+    pub const ALL: &[Target] = &[Target::Ptx, Target::OpenClC, Target::PoclC];
 
-    /// The name that `AMDIL_ROUTE` and the `amdil` command know it by.
+    /// The name that the `amdil` command knows it by.
     pub fn name(self) -> &'static str {
         match self {
             Target::Ptx => "ptx",
             Target::OpenClC => "opencl-c",
+            Target::PoclC => "pocl-c",
         }
     }
 }
@@ -44,7 +47,8 @@ impl fmt::Display for Target {
 pub fn generate(kernel: &Checked, target: Target) -> (Lowered, Code) {
     let (has, write): (lower::HasInstruction, fn(&Lowered) -> Code) = match target {
         Target::Ptx => (ptx::has, ptx::write),
-        Target::OpenClC => (opencl_c::has, opencl_c::write),
+        Target::OpenClC => (opencl_c::has, |lowered| opencl_c::write(lowered, false)),
+        Target::PoclC => (opencl_c::has, |lowered| opencl_c::write(lowered, true)),
     };
     let lowered = lower::lower(kernel, has);
     let code = write(&lowered);

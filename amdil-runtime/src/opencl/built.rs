@@ -78,12 +78,14 @@ impl Built {
         Ok(Built { lowered, handle: Mutex::new(Bound { kernel: handle, values }) })
     }
 
-    /// Binds `arguments`, which suit the kernel, and queues it over a range that is not empty.
+    /// Binds `arguments`, which suit the kernel, and queues it over a range that is not empty. A kernel
+    /// that prints needs a `log`.
     pub fn launch(
         &self,
         queue: &Queue,
         range: [u32; 3],
         arguments: &[Argument],
+        log: Option<&Memory>,
         is_timed: bool,
     ) -> Outcome<Option<driver::Event>> {
         let program = &self.lowered.program;
@@ -113,6 +115,7 @@ impl Built {
                     Content::Value(bytes) => handle.set_value(position, bytes)?,
                     Content::Buffer(_) => unreachable!("arguments match parameters"),
                 },
+                lower::Argument::Log(_) => log.map_or(Ok(()), |log| handle.kernel.set_memory(position, log))?,
                 lower::Argument::Value(..) | lower::Argument::FaultRecord(_) => {}
             }
         }

@@ -124,21 +124,20 @@ impl Queue {
         let library = cl3::load_library().as_ref().map_err(|_| error_codes::DLOPEN_RUNTIME_LOAD_FAILED)?;
         let mut event = null_mut();
         let event_place = if wants_event { &raw mut event } else { null_mut() };
-        // SAFETY: both lists have `dimensions` entries. The caller has set every argument, to buffers that it
+        // cl3 does not mark this call `unsafe`, but it is. It is sound because both lists have
+        // `dimensions` entries. The caller has set every argument, to buffers that it
         // still borrows, and the kernel stays within them: see the head of `mod.rs`.
-        let status = unsafe {
-            library.clEnqueueNDRangeKernel(
-                self.0.0,
-                kernel.0.0,
-                dimensions,
-                null(),
-                global,
-                local,
-                0,
-                null(),
-                event_place,
-            )
-        };
+        let status = library.clEnqueueNDRangeKernel(
+            self.0.0,
+            kernel.0.0,
+            dimensions,
+            null(),
+            global,
+            local,
+            0,
+            null(),
+            event_place,
+        );
         match status.unwrap_or(error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE) {
             error_codes::CL_SUCCESS => Ok(wants_event.then(|| Event(Handle(event)))),
             status => Err(status),

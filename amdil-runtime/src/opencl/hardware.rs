@@ -5,15 +5,16 @@ use std::sync::{LazyLock, OnceLock};
 
 use opencl3::device::{self, Device};
 use opencl3::error_codes::{self, ClError};
+use opencl3::platform::Platform;
 use opencl3::types::cl_int;
 
 use super::driver::{Context, Handle, Outcome};
-use crate::{DeviceKind, Error, Limits, Result};
+use crate::{DeviceKind, Error, Limits, Result, Target};
 
 const NVIDIA: u32 = 0x10de;
 
 /// A CPU driver keeps a group's registers on one thread's stack, several times over, and dies when that is full.
-const CPU_REGISTER_BYTES: u64 = 512 << 10;
+const CPU_REGISTER_BYTES: u64 = 3 << 19;
 /// A GPU spills what does not fit. This only refuses what no driver could.
 const GPU_REGISTER_BYTES: u64 = 64 << 20;
 
@@ -22,6 +23,8 @@ pub(crate) struct Hardware {
     pub kind: DeviceKind,
     pub limits: Limits,
     pub takes_ptx: bool,
+    /// The form of OpenCL C that its driver needs.
+    pub portable_target: Target,
     shares_host_memory: bool,
     pub(super) id: Handle,
     /// One for the process: a GPU's context takes long to make and holds much of its memory.
@@ -53,6 +56,7 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
     let narrow = |size: usize| size.try_into().unwrap_or(u32::MAX);
     // Other drivers reach NVIDIA's chips too, but only NVIDIA's own has this extension and loads PTX.
     let takes_ptx = device.vendor_id()? == NVIDIA && has("cl_nv_compiler_options") && device.address_bits()? == 64;
+    let is_pocl = Platform::new(device.platform()?).name()? == "Portable Computing Language";
     Ok(Some(Hardware {
         name: device.name()?.trim().to_owned(),
         kind: if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
@@ -70,6 +74,7 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
             has_exact_f32_division: singles & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
         },
         takes_ptx,
+        portable_target: if is_cpu && is_pocl { Target::PoclC } else { Target::OpenClC },
         shares_host_memory: device.host_unified_memory().unwrap_or(false),
         id: Handle(device.id()),
         context: OnceLock::new(),

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
-use amdil_core::lower::RECORD_WORDS;
+use amdil_core::lower::{LOG_WORDS, Lowered, RECORD_WORDS};
 use built::Built;
 pub(crate) use driver::Memory;
 use driver::{Outcome, Queue};
@@ -29,6 +29,9 @@ const RECORD_BYTES: usize = (RECORD_WORDS * 4).next_multiple_of(GRANULE);
 /// Timed launches whose events are kept before they are added up.
 const EVENTS_KEPT: usize = 4096;
 
+/// Logs of launches that may be waiting at once. One more launch waits for them.
+const LOGS_KEPT: usize = 64;
+
 /// Locks are taken in the order `seen`, `queue`, then any other.
 pub(crate) struct OpenCl {
     pub hardware: &'static Hardware,
@@ -39,6 +42,8 @@ pub(crate) struct OpenCl {
     /// By the address of the checked kernel, which its entry keeps alive.
     kernels: Mutex<HashMap<usize, Arc<Entry>>>,
     record: Memory,
+    /// The log of each launch that has `PRINT` and has not been shown.
+    logs: Mutex<Vec<(Arc<Entry>, Memory)>>,
     launches: AtomicU64,
     seen: Mutex<Seen>,
 }
@@ -47,6 +52,12 @@ struct Entry {
     kernel: Kernel,
     id: u32,
     built: OnceLock<Result<Built>>,
+}
+
+impl Entry {
+    fn lowered(&self) -> Option<&Lowered> {
+        Some(&self.built.get()?.as_ref().ok()?.lowered)
+    }
 }
 
 /// What the host knows of the queue.
@@ -79,6 +90,7 @@ impl OpenCl {
             timed: Mutex::default(),
             kernels: Mutex::default(),
             record,
+            logs: Mutex::default(),
             launches: AtomicU64::new(0),
             seen: Mutex::default(),
         })
@@ -139,15 +151,22 @@ impl OpenCl {
         if range.contains(&0) {
             return Ok(self.launches.load(Ordering::SeqCst));
         }
+        if built.lowered.prints() && lock(&self.logs).len() >= LOGS_KEPT {
+            self.show_logs(&self.queue().0)?;
+        }
+        let log = built.lowered.prints().then(|| self.allocate(4 * LOG_WORDS, true)).transpose()?;
         let mut queue = self.queue();
         if queue.1 != clock.is_running() {
             drop(queue);
             self.switch_queue(clock.is_running())?;
             queue = self.queue();
         }
-        let event = built.launch(&queue.0, range, arguments, queue.1);
+        let event = built.launch(&queue.0, range, arguments, log.as_ref(), queue.1);
         let event =
             event.map_err(|status| self.hardware.error(&format!("launch kernel `{}`", kernel.name()), status))?;
+        if let Some(log) = log {
+            lock(&self.logs).push((entry.clone(), log));
+        }
         let number = self.launches.fetch_add(1, Ordering::SeqCst) + 1;
         if let Some(event) = event {
             let mut timed = lock(&self.timed);
@@ -194,13 +213,21 @@ impl OpenCl {
             seen.fault = (record[0] != 0).then(|| self.decode(&record)).transpose()?;
         }
         seen.launches = launches;
+        self.show_logs(queue)
+    }
+
+    fn show_logs(&self, queue: &Queue) -> Result<()> {
+        for (entry, log) in lock(&self.logs).drain(..) {
+            let mut words = vec![0; LOG_WORDS];
+            self.explained("read what a kernel printed", queue.read(&log, 0, bytemuck::cast_slice_mut(&mut words)))?;
+            entry.lowered().into_iter().for_each(|lowered| crate::show(&lowered.read_log(&words)));
+        }
         Ok(())
     }
 
     fn decode(&self, record: &[u32; RECORD_WORDS]) -> Result<Fault> {
         let entry = lock(&self.kernels).values().find(|entry| entry.id == record[0]).cloned();
-        let fault =
-            entry.and_then(|entry| entry.built.get()?.as_ref().ok()?.lowered.read_fault(&entry.kernel.checked, record));
+        let fault = entry.and_then(|entry| entry.lowered()?.read_fault(&entry.kernel.checked, record));
         fault.ok_or_else(|| Error::Driver {
             device: self.hardware.name.clone(),
             action: "keep its memory whole".into(),
@@ -236,5 +263,6 @@ impl Drop for OpenCl {
     /// A driver that is still working when the process ends can crash it.
     fn drop(&mut self) {
         _ = self.drain();
+        _ = self.show_logs(&self.queue().0);
     }
 }

@@ -3,6 +3,7 @@
 //! A `bool` lane is an `int` that is 0 or -1, as vector compares give it. A 16-bit float is a `ushort`.
 
 mod arithmetic;
+mod barriers;
 mod memory;
 
 pub(super) use arithmetic::has;
@@ -16,6 +17,8 @@ struct Writer<'a> {
     program: &'a Program,
     code: Code,
     zero: Lanes,
+    /// How many barriers have been written, if they all go through one place.
+    routed_barriers: Option<usize>,
     labels: usize,
     /// The label number of each enclosing loop.
     loops: Vec<usize>,
@@ -56,16 +59,27 @@ fn literal(scalar: Scalar, bits: u64) -> String {
     if text.starts_with('-') { format!("({text})") } else { text }
 }
 
-pub(super) fn write(lowered: &Lowered) -> Code {
+pub(super) fn write(lowered: &Lowered, has_one_barrier: bool) -> Code {
     let program = &lowered.program;
-    let mut writer = Writer { program, code: Code::new(program), zero: lowered.zero, labels: 0, loops: Vec::new() };
+    let mut writer = Writer {
+        program,
+        code: Code::new(program),
+        zero: lowered.zero,
+        routed_barriers: None,
+        labels: 0,
+        loops: Vec::new(),
+    };
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
     writer.declare(&lowered.arguments);
+    if has_one_barrier {
+        writer.open_barrier_loop();
+    }
     writer.block(&program.body);
     writer.code.origin = Origin::default();
     writer.code.line("end:;");
     writer.block(&lowered.epilogue);
+    writer.close_barrier_loop();
     writer.code.depth = 0;
     writer.code.line("}");
     writer.code
@@ -84,7 +98,7 @@ impl Writer<'_> {
             .line(format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void {}(", self.code.entry));
         for (position, argument) in arguments.iter().enumerate() {
             let declaration = match *argument {
-                Argument::Buffer(id, _) | Argument::FaultRecord(id) => {
+                Argument::Buffer(id, _) | Argument::FaultRecord(id) | Argument::Log(id) => {
                     let (slot, name) = (&self.program.slots[id.0], slot_name(self.program, id));
                     // `restrict` would let a compiler carry a written buffer's values across a barrier.
                     let (constant, restrict) = if slot.is_read_only() { ("const ", "restrict ") } else { ("", "") };
@@ -157,8 +171,10 @@ impl Writer<'_> {
                 Action::Load { dest, access } => self.load(*dest, access),
                 Action::Store { access, value } => self.store(access, value),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
-                Action::Barrier => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into(),
-                Action::Uniform { .. } => unreachable!("lowering removes `UNIFORM`"),
+                Action::Barrier => self.barrier(),
+                Action::Uniform { .. } | Action::Print { .. } | Action::Assert { .. } => {
+                    unreachable!("lowering removes these")
+                }
                 Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),
                 Action::Loop { body, latch, .. } => self.cycle(body, latch),
                 Action::Break => "break;".into(),

@@ -53,7 +53,7 @@ pub(super) fn write(lowered: &Lowered) -> Code {
     code.line(format!(".entry {}(", code.entry));
     for (position, argument) in lowered.arguments.iter().enumerate() {
         let declaration = match argument {
-            Argument::Buffer(slot, _) | Argument::FaultRecord(slot) => {
+            Argument::Buffer(slot, _) | Argument::FaultRecord(slot) | Argument::Log(slot) => {
                 format!(".u64 .ptr .global .align {} p{position}", program.slots[slot.0].element.bytes())
             }
             Argument::Value(lanes, _) if lanes.picks.len() == 1 => format!(".{} p{position}", type_name(lanes.scalar)),
@@ -96,7 +96,7 @@ impl Writer<'_> {
     fn receive(&mut self, arguments: &[Argument]) {
         for (position, argument) in arguments.iter().enumerate() {
             match *argument {
-                Argument::Buffer(slot, _) | Argument::FaultRecord(slot) => {
+                Argument::Buffer(slot, _) | Argument::FaultRecord(slot) | Argument::Log(slot) => {
                     self.emit(
                         "ld.param.u64",
                         &[&format!("%{}", slot_name(self.program, slot)), &format!("[p{position}]")],
@@ -188,7 +188,9 @@ impl Writer<'_> {
                 Action::Store { access, value } => self.store(access, value),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
                 Action::Barrier => self.code.line("bar.sync 0;"),
-                Action::Uniform { .. } => unreachable!("lowering removes `UNIFORM`"),
+                Action::Uniform { .. } | Action::Print { .. } | Action::Assert { .. } => {
+                    unreachable!("lowering removes these")
+                }
                 Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),
                 Action::Loop { body, latch, .. } => self.cycle(body, latch),
                 Action::Break | Action::Continue | Action::Return => {

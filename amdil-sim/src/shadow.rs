@@ -1,0 +1,140 @@
+//! What the sanitizer remembers about each element, and the rule by which two accesses race.
+//!
+//! Two accesses are ordered if one work-item made both, or one group did with a barrier between them. Unordered
+//! accesses race unless both are loads or both are atomics.
+//!
+//! An element keeps its latest store, and two loads and two atomics as witnesses. That is enough. While there has
+//! been no race, stores are all ordered, so the latest stands for them all. A load that is ordered after the first
+//! witness replaces it, since whatever comes unordered with the old is unordered with the new. Any other load
+//! becomes the second witness, and no later access can be ordered with both unless it is with all. A second
+//! witness from another group is never replaced, as no barrier can order that. The same goes for atomics.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// What an access does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Touch {
+    Load,
+    Store,
+    Atomic,
+}
+
+/// Who made an access, and when. All zeros stands for none.
+#[derive(Clone, Copy, Default)]
+pub struct Stamp {
+    pub group: u32,
+    /// How many barriers the group had passed.
+    epoch: u32,
+    /// One more than the access's `id`, above the work-item's place in its group.
+    who: u32,
+}
+
+const ITEM_BITS: u32 = amdil_core::limits::GROUP_SIZE.ilog2();
+const _: () = assert!(amdil_core::limits::STATEMENTS < 1 << (32 - ITEM_BITS));
+
+impl Stamp {
+    pub fn new(group: u32, epoch: u32, access: usize, item: u16) -> Stamp {
+        Stamp { group, epoch, who: (access as u32 + 1) << ITEM_BITS | u32::from(item) }
+    }
+
+    pub fn access(self) -> usize {
+        (self.who >> ITEM_BITS) as usize - 1
+    }
+
+    pub fn item(self) -> usize {
+        self.who as usize % (1 << ITEM_BITS)
+    }
+
+    fn is_some(self) -> bool {
+        self.who != 0
+    }
+
+    /// Whether this is an access that is not ordered before `now`.
+    fn is_beside(self, now: Stamp) -> bool {
+        self.is_some() && (self.group != now.group || (self.epoch == now.epoch && self.item() != now.item()))
+    }
+}
+
+/// A stamp for each element, with no memory until one is set.
+#[derive(Default)]
+struct Layer(Vec<Stamp>);
+
+impl Layer {
+    fn get(&self, element: usize) -> Stamp {
+        self.0.get(element).copied().unwrap_or_default()
+    }
+
+    fn set(&mut self, element: usize, len: usize, stamp: Stamp) {
+        if self.0.is_empty() {
+            self.0.resize(len, Stamp::default());
+        }
+        self.0[element] = stamp;
+    }
+}
+
+/// The history of a run of elements.
+#[derive(Default)]
+pub struct Shadow {
+    len: usize,
+    store: Layer,
+    loads: [Layer; 2],
+    atomics: [Layer; 2],
+}
+
+impl Shadow {
+    pub fn new(len: usize) -> Shadow {
+        Shadow { len, ..Shadow::default() }
+    }
+
+    pub fn clear(&mut self) {
+        self.loads.iter_mut().chain(&mut self.atomics).chain([&mut self.store]).for_each(|layer| layer.0.clear());
+    }
+
+    pub fn is_written(&self, element: usize) -> bool {
+        self.store.get(element).is_some() || self.atomics[0].get(element).is_some()
+    }
+
+    /// Records an access, unless it races with an earlier one, which it then returns.
+    #[inline]
+    pub fn record(&mut self, element: usize, touch: Touch, now: Stamp) -> Option<Stamp> {
+        let rival = |layer: &Layer| Some(layer.get(element)).filter(|stamp| stamp.is_beside(now));
+        let among = |[first, second]: &[Layer; 2], own| {
+            if touch == own { None } else { rival(first).or_else(|| rival(second)) }
+        };
+        let earlier = rival(&self.store)
+            .or_else(|| among(&self.atomics, Touch::Atomic))
+            .or_else(|| among(&self.loads, Touch::Load));
+        let [first, second] = match touch {
+            _ if earlier.is_some() => return earlier,
+            Touch::Load => &mut self.loads,
+            Touch::Atomic => &mut self.atomics,
+            Touch::Store => {
+                self.store.set(element, self.len, now);
+                return None;
+            }
+        };
+        let (one, two) = (first.get(element), second.get(element));
+        if !one.is_beside(now) {
+            first.set(element, self.len, now);
+        } else if !two.is_some() || two.group == one.group {
+            second.set(element, self.len, now);
+        }
+        None
+    }
+}
+
+/// Elements in a page of a buffer's history.
+pub const PAGE: usize = 1024;
+
+/// The history of a buffer, which all groups share. Only pages that are touched take memory.
+pub struct Pages(Vec<Mutex<Option<Box<Shadow>>>>);
+
+impl Pages {
+    pub fn new(len: usize) -> Pages {
+        Pages(std::iter::repeat_with(Mutex::default).take(len.div_ceil(PAGE)).collect())
+    }
+
+    pub fn lock(&self, page: usize) -> MutexGuard<'_, Option<Box<Shadow>>> {
+        self.0[page].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,161 @@
+//! Runs statements. Work-items that take different paths take turns, and meet again after them.
+
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering;
+
+use amdil_core::fault::FaultKind;
+use amdil_core::ir::{Action, Lanes, Operand, Statement};
+use amdil_core::print::{Format, OUTPUT_WORDS, line_words};
+use amdil_core::table::Op;
+use amdil_core::types::Type;
+
+use crate::alu::{self, Rows};
+use crate::group::Group;
+use crate::registers::Active;
+
+/// Who has left the current round of a loop.
+#[derive(Default)]
+pub struct Departed {
+    broke: Vec<u16>,
+    continued: Vec<u16>,
+}
+
+fn rejoin(active: &mut Vec<u16>, others: &mut Vec<u16>) {
+    if !others.is_empty() {
+        active.append(others);
+        active.sort();
+    }
+}
+
+impl Group<'_> {
+    /// Runs `block`, and leaves in `active` those who reach its end.
+    pub fn block(&mut self, block: &[Statement], active: &mut Vec<u16>, departed: &mut Departed) {
+        for statement in block {
+            if active.is_empty() {
+                return;
+            }
+            self.origin = statement.origin;
+            self.steps += 1;
+            let is_whole = active.len() == self.program.group_size() as usize;
+            if statement.action.is_collective() && !is_whole && !self.launch.is_stopped.load(Ordering::Relaxed) {
+                self.fail(active[0], || FaultKind::CheckerBug("only some of the group reached this".into()));
+            }
+            match &statement.action {
+                Action::Compute { op: Op::Dot, dest, sources } => self.dot(*dest, sources, active),
+                Action::Compute { op, dest, sources } => {
+                    self.compute(*op, dest.ty(), sources, active);
+                    self.registers.write(*dest, active, &self.results);
+                }
+                Action::Load { dest, access } => self.load(*dest, access, active),
+                Action::Store { access, value } => self.store(access, value, active),
+                Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values, active),
+                // The group runs in step, so only the sanitizer has anything to do.
+                Action::Barrier => self.epoch = self.epoch.wrapping_add(1),
+                Action::Print { format, values } => self.print(format, values, active),
+                Action::Assert { condition } => {
+                    if let Some(at) = self
+                        .registers
+                        .read(condition, 0, active, &mut self.spare[0])
+                        .iter()
+                        .position(|&holds| holds == 0)
+                    {
+                        self.fail(active[at], || FaultKind::Assertion);
+                    }
+                }
+                Action::Uniform { dest, value } => {
+                    self.compute(Op::Mov, dest.ty(), std::slice::from_ref(value), active);
+                    self.results.chunks_exact_mut(active.len()).for_each(|row| row.fill(row[0]));
+                    self.registers.write(*dest, active, &self.results);
+                }
+                Action::If { condition, then, otherwise } => {
+                    let mut holds = self.registers.read(condition, 0, active, &mut self.spare[0]).iter();
+                    let mut others: Vec<_> = active.extract_if(.., |_| holds.next() == Some(&0)).collect();
+                    self.block(then, active, departed);
+                    self.block(otherwise, &mut others, departed);
+                    rejoin(active, &mut others);
+                }
+                Action::Loop { body, latch, .. } => self.cycle(body, latch, active),
+                Action::Break => departed.broke.append(active),
+                Action::Continue => departed.continued.append(active),
+                Action::Return => active.clear(),
+            }
+        }
+    }
+
+    fn cycle(&mut self, body: &[Statement], latch: &[Statement], active: &mut Vec<u16>) {
+        let mut departed = Departed::default();
+        let depth = self.loops.len();
+        self.loops.push((self.origin, 0));
+        while !active.is_empty() {
+            self.loops[depth].1 += 1;
+            self.steps += 1;
+            if self.must_stop(active[0]) {
+                active.clear();
+                departed.broke.clear();
+            }
+            self.block(body, active, &mut departed);
+            rejoin(active, &mut departed.continued);
+            self.block(latch, active, &mut departed);
+        }
+        self.loops.pop();
+        rejoin(active, &mut departed.broke);
+    }
+
+    /// Whether this group or another has passed the step limit.
+    fn must_stop(&mut self, item: u16) -> bool {
+        let limit = self.launch.sanitizer.step_limit;
+        if self.steps > limit {
+            // The innermost loop may be a short one inside the one that never ends.
+            self.origin = self.loops.iter().max_by_key(|(_, rounds)| rounds).map_or(self.origin, |(origin, _)| *origin);
+            self.fail(item, || FaultKind::StepLimit(limit));
+            self.launch.is_stopped.store(true, Ordering::Relaxed);
+        }
+        self.launch.is_stopped.load(Ordering::Relaxed)
+    }
+
+    fn print(&mut self, format: &Format, values: &[Operand], active: &Active) {
+        let (output, words) = &mut *self.launch.output.lock().unwrap_or_else(PoisonError::into_inner);
+        for &item in active {
+            *words = words.saturating_add(line_words(values.iter().map(Operand::ty)));
+            if *words > OUTPUT_WORDS {
+                output.is_cut = true;
+                return;
+            }
+            let lanes = |value: &Operand| {
+                (0..value.ty().lanes)
+                    .map(|lane| self.registers.read(value, lane, &[item], &mut Vec::new())[0])
+                    .collect()
+            };
+            let line = format.line(values.iter().map(|value| (value.ty().scalar, lanes(value))));
+            output.lines.push((self.global_id(item.into()), line));
+        }
+    }
+
+    /// Leaves every lane of the result in `results`.
+    fn compute(&mut self, op: Op, to: Type, sources: &[Operand], active: &Active) {
+        let from = sources[0].ty().scalar;
+        self.results.resize(to.lanes * active.len(), 0);
+        for (lane, results) in self.results.chunks_exact_mut(active.len()).enumerate() {
+            let mut rows: [&[u64]; 3] = [&[]; 3];
+            for ((row, source), spare) in rows.iter_mut().zip(sources).zip(&mut self.spare) {
+                *row = self.registers.read(source, lane, active, spare);
+            }
+            alu::apply(op, from, to.scalar, Rows { sources: rows, results });
+        }
+    }
+
+    fn dot(&mut self, dest: Lanes, sources: &[Operand], active: &Active) {
+        self.compute(Op::Mul, sources[0].ty(), sources, active);
+        let (sum, products) = self.results.split_at_mut(active.len());
+        for product in products.chunks_exact(active.len()) {
+            sum.clone_into(&mut self.spare[0]);
+            alu::apply(
+                Op::Add,
+                dest.scalar,
+                dest.scalar,
+                Rows { sources: [&self.spare[0], product, &[]], results: sum },
+            );
+        }
+        self.registers.write(dest, active, sum);
+    }
+}

@@ -1,0 +1,167 @@
+//! Random accesses, near and past the ends of their slots, arranged so that none races.
+
+use amdil_core::types::Scalar::{self, *};
+
+use crate::generator::Generator;
+
+/// The elements that each work-item owns in a slot that is divided among them.
+const STRIDE: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    /// A buffer that is only read, at any index.
+    Table,
+    /// LDS that is read at any index, and written only between two barriers.
+    Shared,
+    /// A buffer or LDS in which each work-item touches its own elements. The first and last own some past the ends.
+    Divided,
+    /// A buffer that everyone updates at any index with one kind of atomic, whose order does not matter.
+    Tally(&'static str),
+}
+
+#[derive(Clone)]
+pub struct Slot {
+    name: String,
+    element: Scalar,
+    len: usize,
+    usage: Use,
+    is_lds: bool,
+}
+
+impl Generator {
+    pub fn declare_slots(&mut self) {
+        let tally = Use::Tally(self.pick(&["ADD", "MIN", "MAX", "AND", "OR", "XOR"]));
+        for (usage, is_lds) in
+            [(Use::Table, false), (Use::Shared, true), (Use::Divided, false), (Use::Divided, true), (tally, false)]
+        {
+            let held = self.types();
+            let fits = |element: &Scalar| {
+                held.contains(&element.lane()) && (usage != tally || (element.is_integer() && element.bytes() >= 4))
+            };
+            let element = self.pick(&Scalar::ALL.into_iter().filter(fits).collect::<Vec<_>>());
+            let owners = if is_lds { self.group_size } else { self.items };
+            let len = if usage == Use::Divided {
+                owners * STRIDE - self.random.usize(..STRIDE)
+            } else {
+                self.random.usize(1..40)
+            };
+            if (usage == Use::Shared && !self.may_meet) || (usage != Use::Table && self.chance(35)) {
+                continue;
+            }
+            let slot = Slot { name: self.fresh("m"), element, len, usage, is_lds };
+            if is_lds {
+                self.line(format!("LDS {}: [{element}; {len}]", slot.name));
+                self.fill(&slot);
+            } else {
+                self.buffer(&slot.name, if usage == Use::Table { "&" } else { "&mut " }, element, len);
+            }
+            self.slots.push(slot);
+        }
+    }
+
+    /// Writes all of an LDS slot that this work-item may read.
+    fn fill(&mut self, slot: &Slot) {
+        let (name, value) = (&slot.name, self.source(slot.element.lane(), 1));
+        if slot.usage == Use::Shared {
+            return self.line(format!(
+                "FOR at IN place..{} STEP {} {{ STORE({name}) at, {value} }} BARRIER",
+                slot.len, self.group_size
+            ));
+        }
+        self.line(format!("MUL index, place, {STRIDE}  FOR at IN 0..{STRIDE} {{ ADD R9.x, index, at  STORE.clip({name}) R9.x - 2, {value} }}"));
+    }
+
+    /// Lets every work-item see new values of the others'.
+    pub fn exchange(&mut self) {
+        self.line("BARRIER");
+        if let Some(slot) = self.slots.iter().find(|slot| slot.usage == Use::Shared).cloned() {
+            let value = self.source(slot.element.lane(), 1);
+            self.line(format!("STORE.clip({}) place, {value}  BARRIER", slot.name));
+        }
+    }
+
+    /// Copies what each work-item owns in LDS to a buffer.
+    pub fn dump_slots(&mut self) {
+        for slot in self.slots.clone().into_iter().filter(|slot| slot.is_lds && slot.usage == Use::Divided) {
+            let (name, element) = (slot.name, slot.element);
+            self.buffer(&format!("{name}_out"), "&mut ", element, self.items * STRIDE);
+            self.line(format!(
+                "REG {name}_all: {}x{STRIDE}  MUL index, place, {STRIDE}  LOAD.clip({name}) {name}_all, index - 2",
+                element.lane()
+            ));
+            self.line(format!("MUL index, item, {STRIDE}  STORE({name}_out) index, {name}_all"));
+        }
+    }
+
+    /// Leaves in `R9.x` an index whose range the checker may be able to follow, and which is often at an end.
+    fn wandering_index(&mut self, slot: &Slot) -> Scalar {
+        let indexes: Vec<_> = self.types().into_iter().filter(|scalar| scalar.is_integer() || *scalar == F32).collect();
+        let (scalar, len) = (self.pick(&indexes), slot.len);
+        let first = self.source(scalar, 1);
+        self.line(format!("MOV R9.x, {first}"));
+        for _ in 0..self.random.usize(..4) * usize::from(scalar != F32) {
+            let near = (len + self.random.usize(..3)).saturating_sub(self.random.usize(..4));
+            let (small, other) = (self.random.usize(..5), self.register(scalar, 1));
+            let step = match self.random.u32(..14) {
+                0..2 => format!("AND R9.x, R9.x, {near}"),
+                2..4 => format!("REM R9.x, R9.x, {near}"),
+                4..6 => format!("MIN R9.x, R9.x, {near}"),
+                6 => format!("MAX R9.x, R9.x, {small}"),
+                7 => format!("SHR R9.x, R9.x, {}", scalar.bits() as usize - small),
+                8 => format!("SUB R9.x, {near}, R9.x"),
+                9 => format!("MAD R9.x, R9.x, {small}, {}", small % 2),
+                _ => {
+                    let op = self.pick(&["ADD", "SUB", "MUL", "DIV", "SHL", "SHR", "OR", "XOR", "AND", "REM", "MIN"]);
+                    format!("{op} R9.x, R9.x, {}", if self.chance(70) { small.to_string() } else { other })
+                }
+            };
+            self.line(step);
+        }
+        scalar
+    }
+
+    /// A condition on `R9.x` that may or may not keep it inside `slot`.
+    fn fence(&mut self, slot: &Slot, scalar: Scalar) -> String {
+        let end = if scalar == U32 && self.chance(60) {
+            format!("{}.len", slot.name)
+        } else {
+            (slot.len - self.random.usize(..2)).to_string()
+        };
+        match self.random.u32(..6) {
+            0 => format!("R9.x < {end}"),
+            1 => format!("R9.x >= {} && R9.x {} {end}", self.random.u32(..3), self.pick(&["<", "<="])),
+            2 => format!("!(R9.x >= {end} || R9.x == 0)"),
+            _ => "true".into(),
+        }
+    }
+
+    pub fn access(&mut self) {
+        let slot = self.pick(&self.slots.clone());
+        let (name, scalar) = (&slot.name, slot.element.lane());
+        let (lanes, width) = self.dest(scalar, if slot.usage == Use::Divided { 4 } else { 16 });
+        let clip = if self.clips || self.chance(30) { ".clip" } else { "" };
+        let aligned = if !self.clips && width.is_power_of_two() && self.chance(25) { ".aligned" } else { "" };
+        if slot.usage != Use::Divided {
+            let (index, offset) = (self.wandering_index(&slot), self.pick(&[0, 0, 0, 1, -1, 2, -3]));
+            let fence = self.fence(&slot, index);
+            let access = match slot.usage {
+                Use::Tally(op) => format!("ATOMIC_{op}{clip}({name}) _, R9.x + {offset}, {}", self.source(scalar, 1)),
+                _ => format!("LOAD{clip}{aligned}({name}) {lanes}, R9.x + {offset}"),
+            };
+            return self.line(format!("IF {fence} {{ {access} }}"));
+        }
+        let (within, owner) = (self.source(U32, 1), if slot.is_lds { "place" } else { "item" });
+        self.line(format!("REM index, {within}, {}  MAD index, {owner}, {STRIDE}, index", STRIDE + 1 - width));
+        let (value, one) = (self.source(scalar, width), self.dest(scalar, 1).0);
+        let access = match self.random.u32(..5) {
+            0 if scalar == slot.element && scalar.is_integer() => {
+                let op = self.pick(&["ADD", "MIN", "MAX", "AND", "OR", "XOR", "XCHG", "CAS"]);
+                let new = if op == "CAS" { format!(", {}", self.source(scalar, 1)) } else { String::new() };
+                format!("ATOMIC_{op}{clip}({name}) {one}, index - 2, {}{new}", self.source(scalar, 1))
+            }
+            0..3 => format!("LOAD{clip}{aligned}({name}) {lanes}, index - 2"),
+            _ => format!("STORE{clip}{aligned}({name}) index - 2, {value}"),
+        };
+        self.line(access);
+    }
+}
