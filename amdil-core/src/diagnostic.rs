@@ -87,17 +87,28 @@ fn excerpt(source: &Source, span: Span) -> String {
     )
 }
 
+const TOO_DEEP: &str = "this is nested more than";
+
+pub(crate) fn too_deep() -> String {
+    format!("{TOO_DEEP} {} deep, counting blocks, `ELSE IF` arms, `DEF` calls and operators", limits::NESTING)
+}
+
 /// Diagnostics with at most one for each place, however often `UNROLL`, `DEF` and generics pass over it.
 #[derive(Debug, Default)]
 pub struct Diagnostics {
     list: Vec<Diagnostic>,
     places: HashSet<Span>,
+    /// Statements expanded so far in the whole block. Everything that expands one has this at hand.
+    pub(crate) statements: usize,
 }
 
 impl Diagnostics {
     /// Adds `diagnostic` unless its place has one.
     pub fn push(&mut self, diagnostic: Diagnostic) {
-        if !self.is_full() && self.places.insert(diagnostic.span) {
+        // The parser and the expander each find a nest too deep, at different places.
+        let is_too_deep = |diagnostic: &Diagnostic| diagnostic.message.starts_with(TOO_DEEP);
+        let is_repeat = is_too_deep(&diagnostic) && self.list.iter().any(is_too_deep);
+        if !self.is_full() && !is_repeat && self.places.insert(diagnostic.span) {
             self.list.push(diagnostic);
         }
     }

@@ -8,6 +8,8 @@ pub const TOKENS: usize = 2_000_000;
 pub const NESTING: usize = 100;
 /// Statements in a kernel once `UNROLL` and `DEF` are expanded.
 pub const STATEMENTS: usize = 100_000;
+/// The same in all the kernels and variants of one block together.
+pub const BLOCK_STATEMENTS: usize = 1_000_000;
 /// A long statement counts towards [`STATEMENTS`] once more for every this many tokens.
 pub const TOKENS_PER_STATEMENT: usize = 64;
 /// Register lanes in scope at once.

@@ -38,6 +38,10 @@ fn syntax() {
     mistake("MOV R0.x, a «;|//» copy it, as it is", ";", "`;` does not start a comment");
     mistake("«;|//» add the values\nMOV R0.x, a", ";", "`;` does not start a comment");
     mistake("MOV R0.x, «1f3|1f32»", "1f3", "is not a number");
+    mistake("PRINT \"{} {}\", a«|, n»", "\"{} {}\"", "takes 2 values, found 1");
+    mistake("PRINT \"«{a}|{{a}}»\"", "\"{a}\"", "a placeholder is");
+    mistake("PRINT «|\"{}\",» a", "a", "expected a string");
+    mistake("ASSERT n «|> 0»", "n", "compare it");
     mistake("REG i«|: u32»\nMOV i, 1", "MOV", "expected `:`");
     mistake("FOR i IN 0..«=|»4 { MOV R0.x, i }", "=", "a range leaves out its end");
     mistake("«|IF n > 0 {}» ELSE { }", "ELSE", "follows no `IF`");

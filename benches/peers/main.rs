@@ -8,6 +8,7 @@ mod launch;
 mod measure;
 #[path = "../../examples/sgemm/reference.rs"]
 mod reference;
+mod sanitizer;
 mod saxpy;
 mod sgemm;
 
@@ -16,7 +17,8 @@ use measure::Outcome;
 
 type Case = fn(&Device) -> Outcome<()>;
 
-const CASES: [(&str, Case); 3] = [("sgemm", sgemm::run), ("saxpy", saxpy::run), ("launch", launch::run)];
+const CASES: [(&str, Case); 4] =
+    [("sgemm", sgemm::run), ("saxpy", saxpy::run), ("launch", launch::run), ("sanitizer", sanitizer::run)];
 
 fn main() -> Outcome<()> {
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();

@@ -4,15 +4,18 @@ use std::time::Instant;
 
 pub type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
-const WARM_UPS: usize = 3;
-const ROUNDS: usize = 21;
-
 /// The median seconds of each contender, by the host's clock. Each must wait for its work before it returns.
 ///
 /// They take turns, so that a change in the device's clock or heat falls on both.
 pub fn race(contenders: [&mut dyn FnMut() -> Outcome<()>; 2]) -> Outcome<[f64; 2]> {
+    race_for(21, contenders)
+}
+
+/// The same over fewer rounds, for a slow peer.
+pub fn race_for(rounds: usize, contenders: [&mut dyn FnMut() -> Outcome<()>; 2]) -> Outcome<[f64; 2]> {
+    let warm_ups = rounds.div_ceil(7);
     let mut lanes = contenders.map(|contender| (contender, Vec::new()));
-    for _ in 0..WARM_UPS + ROUNDS {
+    for _ in 0..warm_ups + rounds {
         for (contender, times) in &mut lanes {
             let start = Instant::now();
             contender()?;
@@ -20,8 +23,8 @@ pub fn race(contenders: [&mut dyn FnMut() -> Outcome<()>; 2]) -> Outcome<[f64; 2
         }
     }
     Ok(lanes.map(|(_, mut times)| {
-        times[WARM_UPS..].sort_by(f64::total_cmp);
-        times[WARM_UPS + ROUNDS / 2]
+        times[warm_ups..].sort_by(f64::total_cmp);
+        times[warm_ups + rounds / 2]
     }))
 }
 

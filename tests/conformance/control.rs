@@ -1,8 +1,8 @@
-//! Branches, loops, barriers and `UNIFORM`.
+//! Branches, loops, barriers, `UNIFORM` and `ASSERT`.
 
-use amdil::{f16, kernel};
+use amdil::{FaultKind, f16, kernel};
 
-use crate::support::on_every_device;
+use crate::support::{fault, on_every_device};
 
 #[test]
 fn work_items_take_their_own_paths() {
@@ -222,6 +222,55 @@ fn work_items_still_branch_apart_after_a_barrier_under_a_branch() {
         assert_eq!(y.to_vec()?, [1, 1, 1, 0, 0, 0, 0, 0]);
         after_return(device, 8, 3, &mut y)?;
         assert_eq!(y.to_vec()?, [2, 2, 2, 0, 3, 0, 0, 0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_failed_assertion_is_a_fault_and_the_kernel_runs_on() {
+    kernel! {
+        fn careful(most: u32, out: &mut [u32]) {
+            ASSERT GID.x <= most || GID.x > 5 && out.len > 0
+            STORE(out) GID.x, 1
+        }
+    }
+    on_every_device(|device| {
+        let mut out = device.zeros(8)?;
+        careful(device, 8, 5, &mut out)?.wait()?;
+        out.write(&[0; 8])?;
+        careful(device, 8, 4, &mut out)?;
+        let found = fault(device);
+        assert_eq!((found.kind, found.at.work_item), (FaultKind::Assertion, [5, 0, 0]));
+        assert!(found.at.instruction.starts_with("ASSERT GID.x <= most"));
+        assert_eq!(out.to_vec()?, [1; 8]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_loop_may_pass_its_barrier_by_or_hold_one_that_nothing_reaches() {
+    kernel! {
+        #[group(4)]
+        fn sometimes(n: u32, y: &mut [u32]) {
+            MOV R0.x, 0
+            FOR i IN 0..n {
+                FOR j IN 0..i {
+                    IF j == 1 { BARRIER  ADD R0.x, R0.x, 100 }
+                    ADD R0.x, R0.x, 1
+                }
+            }
+            FOR i IN 0..LID.x {
+                ADD R0.x, R0.x, 1000
+                CONTINUE
+                BARRIER
+            }
+            STORE(y) LID.x, R0.x
+        }
+    }
+    on_every_device(|device| {
+        let mut y = device.zeros(4)?;
+        sometimes(device, 4, 4, &mut y)?;
+        assert_eq!(y.to_vec()?, [206, 1206, 2206, 3206]);
         Ok(())
     });
 }

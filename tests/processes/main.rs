@@ -5,6 +5,8 @@
 
 mod abandoned;
 mod choice;
+mod old_driver;
+mod printing;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -3,12 +3,12 @@
 //! A statement with an error emits nothing and spoils what it would have declared or written. Reading
 //! something spoiled fails in silence, which is why one mistake gives one error.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::control::LoopExits;
 use super::numbered::Numbered;
 use super::values::Value;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, too_deep};
 use crate::ir::{Action, Block, Input, Lanes, Origin, Program, RegisterId, Role, Statement};
 use crate::limits;
 use crate::source::{Source, Span};
@@ -21,7 +21,7 @@ pub(super) struct Reported;
 pub(super) type Outcome<T> = Result<T, Reported>;
 
 pub(super) struct Scope<'m> {
-    names: HashMap<&'m str, (Value<'m>, Span)>,
+    names: BTreeMap<&'m str, (Value<'m>, Span)>,
     parent: Option<usize>,
     /// Set on the scope of a `DEF`'s parameters, past which registers and slots are out of sight.
     is_def: bool,
@@ -118,6 +118,16 @@ impl<'m, 'e> Expander<'m, 'e> {
     /// Counts `statements` more against the limit on expansion.
     pub fn spend(&mut self, statements: usize, span: Span) -> Outcome<()> {
         self.statements = self.statements.saturating_add(statements);
+        let before = self.errors.statements;
+        self.errors.statements = before.saturating_add(statements.min(limits::STATEMENTS));
+        if self.errors.statements > limits::BLOCK_STATEMENTS {
+            self.abandoned |= before > limits::BLOCK_STATEMENTS;
+            let message = format!(
+                "this block expands to more than {} statements in all its kernels and variants",
+                limits::BLOCK_STATEMENTS
+            );
+            return self.past_limit(span, message);
+        }
         if self.statements > limits::STATEMENTS {
             return self.past_limit(span, format!("the kernel expands to more than {} statements", limits::STATEMENTS));
         }
@@ -142,14 +152,13 @@ impl<'m, 'e> Expander<'m, 'e> {
     }
 
     fn open_scope(&mut self) {
-        self.scopes.push(Scope { names: HashMap::new(), parent: self.scopes.len().checked_sub(1), is_def: false });
+        self.scopes.push(Scope { names: BTreeMap::new(), parent: self.scopes.len().checked_sub(1), is_def: false });
     }
 
     /// Runs `inside` one level deeper, in a scope of its own.
     pub fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         if self.depth == limits::NESTING {
-            let message = format!("blocks, `ELSE IF` arms and `DEF` calls nest more than {} deep", limits::NESTING);
-            return self.past_limit(self.origin.span, message);
+            return self.past_limit(self.origin.span, too_deep());
         }
         let outer = (self.depth, self.live_lanes, self.live_bytes, self.origin);
         self.depth += 1;
@@ -232,7 +241,12 @@ impl<'m, 'e> Expander<'m, 'e> {
             if self.abandoned || self.spend(cost, statement.span).is_err() {
                 return;
             }
+            // What no path reaches is typed, but kept from the IR, since `flow` vouches for nothing in it.
+            let (is_reached, emitted) = (self.reachable, self.block.len());
             _ = self.statement(&statement.kind);
+            if !is_reached {
+                self.block.truncate(emitted);
+            }
         }
     }
 
@@ -304,7 +318,7 @@ impl<'m, 'e> Expander<'m, 'e> {
         }
         self.scoped(|this| {
             *this.scopes.last_mut().ok_or(Reported)? =
-                Scope { names: HashMap::new(), parent: Some(parent), is_def: true };
+                Scope { names: BTreeMap::new(), parent: Some(parent), is_def: true };
             this.origin.call = this.origin.call.or(Some(this.origin.span));
             def.parameters.iter().zip(values).for_each(|(name, value)| this.declare(*name, value.clone()));
             this.calls.push(def.name.span);

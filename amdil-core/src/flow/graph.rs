@@ -1,8 +1,7 @@
 //! A kernel's values in single-assignment form: one node for each lane that each statement writes.
 //!
 //! Where paths meet, a `Merge` node stands for the values that can arrive. Control has nodes too: a statement's
-//! control node has as inputs all that decides whether a work-item runs it. The graph is built in one pass,
-//! and code that no path reaches is left out.
+//! control node has as inputs all that decides whether a work-item runs it. The graph is built in one pass.
 
 use std::collections::BTreeMap;
 

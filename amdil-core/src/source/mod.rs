@@ -101,9 +101,7 @@ impl SourceBuilder {
         let index = self.source.tokens.len();
         let problem = match kind {
             _ if index == limits::TOKENS => Some(format!("the source has more than {} tokens", limits::TOKENS)),
-            TokenKind::Open if self.open.len() == 2 * limits::NESTING => {
-                Some(format!("this is nested more than {} deep", limits::NESTING))
-            }
+            TokenKind::Open if self.open.len() == 2 * limits::NESTING => Some(crate::diagnostic::too_deep()),
             TokenKind::Open => {
                 self.open.push(index);
                 None

@@ -1,7 +1,7 @@
 //! The parser's place among the tokens, and the steps that every rule takes.
 
 use super::Name;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, too_deep};
 use crate::limits;
 use crate::source::{Source, Span, TokenKind};
 
@@ -9,6 +9,8 @@ pub(super) type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 pub(super) struct Parser<'s, 'e> {
     pub source: &'s Source,
+    /// The spelling of each token. Macros are built unoptimised, where finding one in `source` is slow.
+    pub spellings: &'e [&'s str],
     pub errors: &'e mut Diagnostics,
     /// The next token.
     pub at: usize,
@@ -30,7 +32,7 @@ impl<'s> Parser<'s, '_> {
 
     /// The spelling of the token `ahead` after the next; empty past the end of the group.
     pub fn peek(&self, ahead: usize) -> &'s str {
-        if self.at + ahead < self.end { self.source.text(self.at + ahead) } else { "" }
+        if self.at + ahead < self.end { self.spellings[self.at + ahead] } else { "" }
     }
 
     pub fn since(&self, start: usize) -> Span {
@@ -50,9 +52,13 @@ impl<'s> Parser<'s, '_> {
 
     /// Whether the next marks spell `marks`.
     pub fn sees(&self, marks: &str) -> bool {
-        let (first, second) = marks.split_at(1);
-        self.peek(0) == first
-            && (second.is_empty() || (self.kind() == Some(TokenKind::JoinedMark) && self.peek(1) == second))
+        match (marks.as_bytes(), self.peek(0).as_bytes()) {
+            ([mark], [next]) => *mark == *next,
+            ([first, second], [next]) if *first == *next => {
+                self.kind() == Some(TokenKind::JoinedMark) && self.peek(1).as_bytes() == [*second]
+            }
+            _ => false,
+        }
     }
 
     pub fn eat(&mut self, marks: &str) -> bool {
@@ -80,7 +86,7 @@ impl<'s> Parser<'s, '_> {
     }
 
     pub fn name_at(&self, token: usize) -> Name<'s> {
-        let text = self.source.text(token);
+        let text = self.spellings[token];
         Name { text: text.strip_prefix("r#").unwrap_or(text), span: Span::at(token) }
     }
 
@@ -106,8 +112,7 @@ impl<'s> Parser<'s, '_> {
     pub fn descend(&mut self) -> Parsed<()> {
         self.depth += 1;
         if self.depth > limits::NESTING {
-            let message = format!("this is nested more than {} deep", limits::NESTING);
-            return Err(Box::new(Diagnostic::new(Span::at(self.at.min(self.end - 1)), message)));
+            return Err(Box::new(Diagnostic::new(Span::at(self.at.min(self.end - 1)), too_deep())));
         }
         Ok(())
     }

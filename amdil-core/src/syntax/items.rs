@@ -7,7 +7,8 @@ use crate::source::{Source, Span};
 
 /// Parses a block of kernels. What does not parse is reported in `errors` and left out.
 pub fn parse<'s>(source: &'s Source, errors: &mut Diagnostics) -> Module<'s> {
-    let mut parser = Parser { source, errors, at: 0, end: source.tokens.len(), defs: Vec::new(), depth: 0 };
+    let spellings: &[_] = &(0..source.tokens.len()).map(|token| source.text(token)).collect::<Vec<_>>();
+    let mut parser = Parser { source, spellings, errors, at: 0, end: source.tokens.len(), defs: Vec::new(), depth: 0 };
     let mut module = Module::default();
     parser.enter_scope();
     while !parser.is_done() && !parser.errors.is_full() {

@@ -109,7 +109,7 @@ impl<'s> Parser<'s, '_> {
         } else {
             self.keyword_statement(word)?
         };
-        let block = (start..self.at).find(|&token| self.source.text(token) == "{");
+        let block = (start..self.at).find(|&token| self.spellings[token] == "{");
         Ok(Statement { kind, span: Span { start: start as u32, end: block.unwrap_or(self.at) as u32 } })
     }
 

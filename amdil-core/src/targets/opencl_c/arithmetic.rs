@@ -92,8 +92,11 @@ impl Writer<'_> {
             Op::Mul => wrapped("*"),
             Op::Div => infix("/"),
             Op::Rem => infix("%"),
-            Op::Min => call(if is_float { "fmin" } else { "min" }),
-            Op::Max => call(if is_float { "fmax" } else { "max" }),
+            // `fmin` and `fmax` may return a signalling NaN rather than ignore it.
+            Op::Min if is_float => format!("({a} != {a} | {last} < {a}) ? {last} : {a}"),
+            Op::Max if is_float => format!("({a} != {a} | {last} > {a}) ? {last} : {a}"),
+            Op::Min => call("min"),
+            Op::Max => call("max"),
             Op::Neg => negation(from, a),
             Op::Abs if is_float => call("fabs"),
             Op::Abs if from.scalar.is_signed() => format!("max({a}, {})", negation(from, a)),

@@ -4,37 +4,62 @@
 //! one that the whole group takes together, it can send every work-item the way that the first went at a later
 //! branch, and that includes the guard of a bounds check. So for PoCL a kernel has a single barrier, at the end of
 //! a loop around its whole body. `BARRIER` notes where to resume, and jumps there.
+//!
+//! Resuming inside a loop gives it a second entry, on which PoCL's compiler recurses for ever. So a loop that holds
+//! a barrier goes round by the same jump, which leaves no other cycle. The whole group goes round it together.
 
 use super::Writer;
-use crate::ir::{self, Action};
+use crate::ir::{self, Action, Statement};
 
 const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
 
+fn count(block: &[Statement], test: impl Fn(&Action) -> bool) -> usize {
+    let mut count = 0;
+    ir::walk(block, &mut |statement| count += usize::from(test(&statement.action)));
+    count
+}
+
+fn holds_barrier(block: &[Statement]) -> bool {
+    count(block, Action::is_collective) > 0
+}
+
 impl Writer<'_> {
     pub(super) fn open_barrier_loop(&mut self) {
-        let mut count = 0;
-        ir::walk(&self.program.body, &mut |statement| {
-            count += usize::from(matches!(statement.action, Action::Barrier))
+        let resumes = count(&self.program.body, |action| match action {
+            Action::Loop { body, .. } => holds_barrier(body),
+            other => other.is_collective(),
         });
-        if count == 0 {
+        if resumes == 0 {
             return;
         }
-        self.routed_barriers = Some(0);
+        self.resumes = Some(0);
         // Being volatile keeps the compiler from seeing through the jumps and rebuilding what they replace.
         self.code.line("volatile uint resume = 0;");
         self.code.line("again: switch (resume) {");
-        (1..=count).for_each(|number| self.code.line(format!("    case {number}: goto resume{number};")));
+        (1..=resumes).for_each(|number| self.code.line(format!("    case {number}: goto resume{number};")));
         self.code.line("}");
     }
 
-    pub(super) fn barrier(&mut self) -> String {
-        let Some(number) = &mut self.routed_barriers else { return BARRIER.into() };
+    /// A new place to resume at: the jump that leads there, and its label.
+    fn resume_point(&mut self) -> Option<(String, String)> {
+        let number = self.resumes.as_mut()?;
         *number += 1;
-        format!("resume = {number}; goto meet; resume{number}:;")
+        Some((format!("resume = {number}; goto meet;"), format!("resume{number}:;")))
+    }
+
+    pub(super) fn barrier(&mut self) -> String {
+        self.resume_point().map_or(BARRIER.into(), |(jump, label)| format!("{jump} {label}"))
+    }
+
+    /// Marks the head of a loop that must go round through the barrier, and returns the jump that does so.
+    pub(super) fn loop_head(&mut self, body: &[Statement]) -> Option<String> {
+        let (jump, label) = holds_barrier(body).then(|| self.resume_point())??;
+        self.code.line(label);
+        Some(jump)
     }
 
     pub(super) fn close_barrier_loop(&mut self) {
-        if self.routed_barriers.is_some() {
+        if self.resumes.is_some() {
             self.code.line("resume = 0;");
             self.code.line(format!("meet: {BARRIER}"));
             self.code.line("if (resume != 0) goto again;");

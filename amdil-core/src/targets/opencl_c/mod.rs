@@ -17,8 +17,8 @@ struct Writer<'a> {
     program: &'a Program,
     code: Code,
     zero: Lanes,
-    /// How many barriers have been written, if they all go through one place.
-    routed_barriers: Option<usize>,
+    /// How many places to resume at have been written, if barriers all go through one place.
+    resumes: Option<usize>,
     labels: usize,
     /// The label number of each enclosing loop.
     loops: Vec<usize>,
@@ -61,14 +61,8 @@ fn literal(scalar: Scalar, bits: u64) -> String {
 
 pub(super) fn write(lowered: &Lowered, has_one_barrier: bool) -> Code {
     let program = &lowered.program;
-    let mut writer = Writer {
-        program,
-        code: Code::new(program),
-        zero: lowered.zero,
-        routed_barriers: None,
-        labels: 0,
-        loops: Vec::new(),
-    };
+    let mut writer =
+        Writer { program, code: Code::new(program), zero: lowered.zero, resumes: None, labels: 0, loops: Vec::new() };
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
     writer.declare(&lowered.arguments);
@@ -207,10 +201,12 @@ impl Writer<'_> {
         self.labels += 1;
         let label = self.labels;
         self.loops.push(label);
+        let go_round = self.loop_head(body);
         self.code.line("for (;;) {");
         self.indented(body);
         self.code.line(format!("next{label}:;"));
         self.indented(latch);
+        go_round.into_iter().for_each(|jump| self.code.line(format!("    {jump}")));
         self.loops.pop();
         "}".into()
     }

@@ -1,0 +1,24 @@
+//! Any text gives errors that can be shown, or kernels that every target takes.
+#![no_main]
+
+use std::sync::Arc;
+
+use amdil_core::check::{check, compile};
+use amdil_core::source::Source;
+use amdil_core::targets::{Target, generate};
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let Ok(source) = Source::from_text("fuzz", text).map(Arc::new) else { return };
+    let report = check(&source);
+    let warnings = report.kernels.iter().flat_map(|(_, warnings)| warnings);
+    report.errors.iter().chain(warnings).for_each(|diagnostic| assert!(diagnostic.render(&source).contains("fuzz:")));
+    for (item, (signature, _)) in report.module.kernels.iter().zip(&report.kernels) {
+        assert!(signature.is_some() || !report.errors.is_empty(), "a launcher went missing without an error");
+        if report.errors.is_empty() {
+            // The way that the macro hands a kernel to the run time.
+            let tokens = source.embed(report.module.shared_spans.iter().copied().chain([item.span]));
+            let kernel = compile(&Arc::new(Source::from_embedded("fuzz", &tokens).unwrap()), item.name.text, 0).unwrap();
+            Target::ALL.iter().for_each(|&target| assert!(generate(&kernel, target).1.listing(kernel.source()).is_ascii()));
+        }
+    }
+});

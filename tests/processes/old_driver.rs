@@ -1,0 +1,64 @@
+//! A driver with nothing newer than OpenCL 1.2.
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
+use amdil::{Device, kernel};
+
+use crate::in_child;
+use crate::support::skip;
+
+/// The 1.2 entry points that the stand-in for the loader passes on. It has no others.
+const ENTRY_POINTS: &str = "GetPlatformIDs GetPlatformInfo GetDeviceIDs GetDeviceInfo CreateContext ReleaseContext \
+    CreateCommandQueue ReleaseCommandQueue CreateBuffer ReleaseMemObject CreateProgramWithSource CreateProgramWithBinary \
+    BuildProgram GetProgramBuildInfo ReleaseProgram CreateKernel ReleaseKernel SetKernelArg EnqueueNDRangeKernel \
+    EnqueueReadBuffer EnqueueWriteBuffer EnqueueCopyBuffer EnqueueFillBuffer Finish WaitForEvents GetEventProfilingInfo \
+    ReleaseEvent";
+
+#[test]
+#[ignore = "another test runs it in a child process"]
+fn use_everything() -> amdil::Result<()> {
+    kernel! {
+        fn count(x: &mut [u32]) { STORE(x) GID.x, GID.x }
+    }
+    let device = Device::best()?;
+    let (mut x, mut y) = (device.zeros(2)?, device.upload(&[7, 7])?);
+    device.time(|| count(&device, 2, &mut x))?;
+    count(&device, 3, &mut x)?;
+    assert!(device.take_fault()?.is_some());
+    y.copy_from(&x)?;
+    println!("got {:?} on a {}.", y.to_vec()?, device.kind());
+    Ok(())
+}
+
+#[test]
+fn version_1_2_is_enough() {
+    let got = |variables: &[_]| {
+        in_child("old_driver::use_everything", variables)
+            .split(['\n', '.'])
+            .find(|line| line.contains("got "))
+            .map(str::to_owned)
+    };
+    let expected = got(&[]).unwrap();
+    if expected.ends_with("sim") {
+        return skip("there is no OpenCL driver to stand behind a 1.2 loader");
+    }
+    let forward = |name| {
+        format!(
+            "static void *find{name}(void) {{ return dlsym(dlopen(\"libOpenCL.so.1\", RTLD_NOW), \"cl{name}\"); }}\nvoid cl{name}(void) __attribute__((ifunc(\"find{name}\")));\n"
+        )
+    };
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(
+        folder.path().join("old.c"),
+        "#include <dlfcn.h>\n".to_owned() + &ENTRY_POINTS.split(' ').map(forward).collect::<String>(),
+    )
+    .unwrap();
+    let Ok(built) = std::process::Command::new("cc")
+        .current_dir(&folder)
+        .args(["-shared", "-fPIC", "old.c", "-o", "old.so"])
+        .status()
+    else {
+        return skip("`cc` is not on the path");
+    };
+    assert!(built.success() && expected.contains("got [0, 1]"));
+    assert_eq!(got(&[("OPENCL_DYLIB_PATH", folder.path().join("old.so").to_str().unwrap())]), Some(expected));
+}
