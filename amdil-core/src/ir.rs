@@ -166,7 +166,7 @@ impl Slot {
 }
 
 /// Up to 16 lane numbers, in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Swizzle {
     picks: [u8; 16],
     len: u8,

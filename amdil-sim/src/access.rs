@@ -25,16 +25,20 @@ impl Group<'_> {
         let indexes = self.registers.read(index, 0, active, &mut self.spare[0]);
         let misalignment = if access.aligned { access.count - 1 } else { 0 };
         let limit = (len + 1).saturating_sub(access.count) as u64;
+        // Nearly every access is unsigned and good for all work-items, which needs no 128-bit arithmetic.
+        let quick = |bits: &u64| bits.wrapping_add_signed(access.offset);
+        let is_good = |first: u64| (first < limit) & (start.wrapping_add(first as usize) & misalignment == 0);
+        if is_unsigned && indexes.iter().map(quick).fold(true, |all, first| all & is_good(first)) {
+            self.places.clear();
+            for element in start..start + access.count {
+                self.places.extend(indexes.iter().map(|bits| (element + quick(bits) as usize) << lanes.ilog2()));
+            }
+            return;
+        }
         self.places.resize(access.count * active.len(), NOWHERE);
         let mut refused = None;
         for (position, &bits) in indexes.iter().enumerate() {
             let places = self.places[position..].iter_mut().step_by(active.len());
-            // Nearly every access is this one, which needs no 128-bit arithmetic.
-            let quick = bits.wrapping_add_signed(access.offset);
-            if is_unsigned && quick < limit && (start + quick as usize) & misalignment == 0 {
-                places.zip(start + quick as usize..).for_each(|(place, element)| *place = element * lanes);
-                continue;
-            }
             let first = fault::first_element(access, bits);
             let is_aligned = first.is_none_or(|first| (start as i128 + first) & misalignment as i128 == 0);
             let is_whole = first.is_some_and(|first| (0..limit.into()).contains(&first));

@@ -3,15 +3,15 @@
 use amdil_core::fault::{self, Fault, FaultKind};
 use amdil_core::ir::{Input, Lanes, Origin, Program, Space, WAVE_SIZE};
 
+use crate::lds::LdsHistory;
 use crate::registers::Registers;
-use crate::shadow::Shadow;
 use crate::statements::Departed;
 use crate::{Argument, Launch, Memory, Window, unflatten};
 
 /// Where a slot's elements are.
 pub enum Storage<'a> {
     Buffer(Window<'a>),
-    Lds(Memory, usize, Shadow),
+    Lds(Memory, usize, Box<LdsHistory>),
 }
 
 impl Storage<'_> {
@@ -52,7 +52,11 @@ impl<'a> Group<'a> {
         let lds = program.slots.iter().filter_map(|slot| {
             let Space::Lds(len) = slot.space else { return None };
             let memory = Memory::zeros(slot.element.scalar, len as usize * slot.element.lanes);
-            Some(Storage::Lds(memory.expect("LDS is at most a mebibyte"), len as usize, Shadow::new(len as usize)))
+            Some(Storage::Lds(
+                memory.expect("LDS is at most a mebibyte"),
+                len as usize,
+                Box::new(LdsHistory::new(len as usize)),
+            ))
         });
         let mut group = Group {
             launch,
@@ -72,17 +76,17 @@ impl<'a> Group<'a> {
             id: [0; 3],
             fault: None,
         };
-        group.set_inputs(|_| true);
+        group.set_inputs();
         group
     }
 
     /// Runs the group with this number, and returns its first fault.
     pub fn run(&mut self, number: u32) -> Option<Fault> {
         (self.number, self.epoch, self.steps, self.id) = (number, 0, 0, self.launch.group_id(number));
-        self.set_inputs(|input| matches!(input, Input::Gid | Input::Group));
+        self.set_ids();
         for slot in &mut self.slots {
-            if let Storage::Lds(memory, _, shadow) = slot {
-                shadow.clear();
+            if let Storage::Lds(memory, _, history) = slot {
+                history.clear();
                 memory.clear();
             }
         }
@@ -101,8 +105,19 @@ impl<'a> Group<'a> {
         [0, 1, 2].map(|axis| (group[axis] * self.program.group[axis]).wrapping_add(self.local_ids[item][axis]))
     }
 
-    fn set_inputs(&mut self, wanted: impl Fn(Input) -> bool) {
-        for &(lanes, input) in self.inputs.iter().filter(|(_, input)| wanted(*input)) {
+    /// Sets the inputs that differ from one group to the next.
+    fn set_ids(&mut self) {
+        for &(lanes, input) in self.inputs.iter().filter(|(_, input)| matches!(input, Input::Gid | Input::Group)) {
+            for (axis, (id, size)) in self.id.into_iter().zip(self.program.group).enumerate() {
+                for (value, local) in self.registers.row_mut(lanes, axis).iter_mut().zip(&self.local_ids) {
+                    *value = if input == Input::Gid { (id * size).wrapping_add(local[axis]) } else { id }.into();
+                }
+            }
+        }
+    }
+
+    fn set_inputs(&mut self) {
+        for &(lanes, input) in &self.inputs {
             for lane in 0..lanes.picks.len() {
                 let mut row = std::mem::take(&mut self.results);
                 row.clear();
@@ -115,9 +130,8 @@ impl<'a> Group<'a> {
 
     fn input(&self, input: Input, lanes: Lanes, lane: usize, item: usize) -> u64 {
         match input {
-            Input::Gid => self.global_id(item)[lane].into(),
+            Input::Gid | Input::Group => 0,
             Input::Lid => self.local_ids[item][lane].into(),
-            Input::Group => self.id[lane].into(),
             Input::Groups => self.launch.groups[lane].into(),
             Input::Range => self.launch.range[lane].into(),
             Input::Wave => item as u64 / u64::from(WAVE_SIZE),

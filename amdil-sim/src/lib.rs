@@ -6,6 +6,7 @@
 mod access;
 mod alu;
 mod group;
+mod lds;
 mod memory;
 mod registers;
 mod sanitizer;

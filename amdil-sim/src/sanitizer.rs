@@ -6,7 +6,7 @@ use amdil_core::ir::{self, Access, Origin};
 use crate::access::NOWHERE;
 use crate::group::{Group, Storage};
 use crate::registers::Active;
-use crate::shadow::{PAGE, Shadow, Stamp, Touch};
+use crate::shadow::{PAGE, Pages, Shadow, Stamp, Touch};
 
 /// What the simulator looks for, beyond the checks that every device makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,46 +34,93 @@ impl Default for Sanitizer {
     }
 }
 
+/// What the accesses of one instruction share.
+#[derive(Clone, Copy)]
+pub struct Touches {
+    pub touch: Touch,
+    /// The stamp of the group's first work-item.
+    pub stamp: Stamp,
+    /// A place is this many bits longer than an element's number.
+    pub lane_bits: u32,
+    /// The number of the element with which the history starts.
+    pub first: usize,
+}
+
+/// An access that raced with `rival`, or else read what nobody had written.
+pub struct Finding {
+    pub element: usize,
+    pub item: u16,
+    pub rival: Option<Stamp>,
+}
+
+impl Touches {
+    /// Records an access by each of `active` at its entry of `places`, up to the first that races.
+    pub fn record(&self, places: &[usize], active: &Active, shadow: &mut Shadow) -> Option<Finding> {
+        let mut each = |touch| {
+            places.iter().zip(active).filter(|(place, _)| **place != NOWHERE).find_map(|(place, &item)| {
+                let element = (place >> self.lane_bits) - self.first;
+                shadow.record(element, touch, self.stamp.by(item)).map(|rival| Finding {
+                    element,
+                    item,
+                    rival: Some(rival),
+                })
+            })
+        };
+        // A constant kind gives each loop only the tests that it needs.
+        match self.touch {
+            Touch::Load => each(Touch::Load),
+            Touch::Store => each(Touch::Store),
+            Touch::Atomic => each(Touch::Atomic),
+        }
+    }
+
+    /// The same in a buffer, whose history is locked a page at a time so that threads cannot deadlock.
+    fn record_in_pages(&self, places: &[usize], active: &Active, pages: &Pages) -> Option<Finding> {
+        let page_of = |place: usize| ((place >> self.lane_bits) - self.first) / PAGE;
+        let mut done = 0;
+        places.chunk_by(|&a, &b| page_of(a) == page_of(b)).find_map(|run| {
+            let (page, active) = (page_of(run[0]), &active[done..]);
+            done += run.len();
+            let mut shadow = pages.lock(page)?;
+            let shadow = shadow.get_or_insert_with(|| Box::new(Shadow::new(PAGE)));
+            let finding = Touches { first: self.first + page * PAGE, ..*self }.record(run, active, shadow)?;
+            Some(Finding { element: page * PAGE + finding.element, ..finding })
+        })
+    }
+}
+
 impl Group<'_> {
     /// Records the accesses at `places`. `reads` says whether they depend on what was there.
     pub fn watch(&mut self, access: &Access, touch: Touch, reads: bool, active: &Active) {
         if !self.launch.sanitizer.watches_memory {
             return;
         }
-        let lane_bits = self.program.slots[access.slot.0].element.lanes.ilog2();
-        let (start, number, epoch) = (self.slots[access.slot.0].window().start, self.number, self.epoch);
-        let rows = self.places.chunks_exact(active.len());
-        let mut touched = rows.flat_map(|row| row.iter().zip(active)).filter(|(place, _)| **place != NOWHERE);
-        let locate =
-            |(place, &item): (&usize, &u16)| ((place >> lane_bits) - start, Stamp::new(number, epoch, access.id, item));
-        let finding = match (&mut self.slots[access.slot.0], self.launch.histories.get(access.slot.0)) {
-            (Storage::Lds(_, _, shadow), _) => touched.find_map(|touched| {
-                let (element, now) = locate(touched);
-                if reads && !shadow.is_written(element) {
-                    return Some((element, now, None));
-                }
-                shadow.record(element, touch, now).map(|earlier| (element, now, Some(earlier)))
-            }),
-            (_, Some(Some(pages))) => {
-                let mut held = None;
-                touched.find_map(|touched| {
-                    let (element, now) = locate(touched);
-                    // One page is held at a time, so threads cannot deadlock.
-                    held.take_if(|(page, _)| *page != element / PAGE);
-                    let (_, page) = held.get_or_insert_with(|| (element / PAGE, pages.lock(element / PAGE)));
-                    let shadow = page.get_or_insert_with(|| Box::new(Shadow::new(PAGE)));
-                    shadow.record(element % PAGE, touch, now).map(|earlier| (element, now, Some(earlier)))
-                })
+        let (slot, storage) = (&self.program.slots[access.slot.0], &mut self.slots[access.slot.0]);
+        let stamp = Stamp::new(self.number, self.epoch, access.id);
+        let touches = Touches { touch, stamp, lane_bits: slot.element.lanes.ilog2(), first: storage.window().start };
+        let finding = self.places.chunks_exact(active.len()).find_map(|places| match storage {
+            Storage::Lds(_, _, history) => history.record(&touches, reads, places, active),
+            Storage::Buffer(_) => {
+                touches.record_in_pages(places, active, self.launch.histories[access.slot.0].as_ref()?)
             }
-            _ => None,
-        };
-        if let Some((element, now, earlier)) = finding.filter(|_| self.fault.is_none()) {
-            let (slot, element) = (self.program.slots[access.slot.0].name.clone(), element as u64);
-            let kind = match earlier {
+        });
+        if let Some(Finding { element, item, rival }) = finding.filter(|_| self.fault.is_none()) {
+            let (slot, element) = (slot.name.clone(), element as u64);
+            let kind = match rival {
                 None => FaultKind::unwritten(slot, element),
-                Some(earlier) => FaultKind::race(slot, element, self.location(earlier), earlier.group == now.group),
+                Some(rival) => FaultKind::race(slot, element, self.location(rival), rival.group == self.number),
             };
-            self.fail(now.item() as u16, || kind);
+            self.fail(item, || kind);
+        }
+    }
+
+    /// Orders all that the group has done before all that it will do.
+    pub fn pass_barrier(&mut self) {
+        self.epoch = self.epoch.wrapping_add(1);
+        for slot in &mut self.slots {
+            if let Storage::Lds(_, _, history) = slot {
+                history.pass_barrier();
+            }
         }
     }
 

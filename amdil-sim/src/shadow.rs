@@ -33,8 +33,12 @@ const ITEM_BITS: u32 = amdil_core::limits::GROUP_SIZE.ilog2();
 const _: () = assert!(amdil_core::limits::STATEMENTS < 1 << (32 - ITEM_BITS));
 
 impl Stamp {
-    pub fn new(group: u32, epoch: u32, access: usize, item: u16) -> Stamp {
-        Stamp { group, epoch, who: (access as u32 + 1) << ITEM_BITS | u32::from(item) }
+    pub fn new(group: u32, epoch: u32, access: usize) -> Stamp {
+        Stamp { group, epoch, who: (access as u32 + 1) << ITEM_BITS }
+    }
+
+    pub fn by(self, item: u16) -> Stamp {
+        Stamp { who: self.who | u32::from(item), ..self }
     }
 
     pub fn access(self) -> usize {
@@ -90,12 +94,8 @@ impl Shadow {
         self.loads.iter_mut().chain(&mut self.atomics).chain([&mut self.store]).for_each(|layer| layer.0.clear());
     }
 
-    pub fn is_written(&self, element: usize) -> bool {
-        self.store.get(element).is_some() || self.atomics[0].get(element).is_some()
-    }
-
     /// Records an access, unless it races with an earlier one, which it then returns.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, element: usize, touch: Touch, now: Stamp) -> Option<Stamp> {
         let rival = |layer: &Layer| Some(layer.get(element)).filter(|stamp| stamp.is_beside(now));
         let among = |[first, second]: &[Layer; 2], own| {
@@ -134,7 +134,8 @@ impl Pages {
         Pages(std::iter::repeat_with(Mutex::default).take(len.div_ceil(PAGE)).collect())
     }
 
-    pub fn lock(&self, page: usize) -> MutexGuard<'_, Option<Box<Shadow>>> {
-        self.0[page].lock().unwrap_or_else(PoisonError::into_inner)
+    /// The page, unless it is past the end.
+    pub fn lock(&self, page: usize) -> Option<MutexGuard<'_, Option<Box<Shadow>>>> {
+        Some(self.0.get(page)?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

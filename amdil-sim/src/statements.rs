@@ -50,7 +50,7 @@ impl Group<'_> {
                 Action::Store { access, value } => self.store(access, value, active),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values, active),
                 // The group runs in step, so only the sanitizer has anything to do.
-                Action::Barrier => self.epoch = self.epoch.wrapping_add(1),
+                Action::Barrier => self.pass_barrier(),
                 Action::Print { format, values } => self.print(format, values, active),
                 Action::Assert { condition } => {
                     if let Some(at) = self

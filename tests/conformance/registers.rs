@@ -101,3 +101,61 @@ fn a_multiply_and_an_add_are_never_fused() {
         Ok(())
     });
 }
+
+#[test]
+fn widening_follows_the_sign_of_the_source_when_a_shift_comes_next() {
+    kernel! {
+        fn widen(unsigned: &[u32], signed: &[i32], out: &mut [i64x4]) {
+            LOAD(unsigned) R0.x, GID.x
+            LOAD(signed) R0.y, GID.x
+            VECMOV R1, 0i64
+            IF R0.y != 0 {
+                CVT.i64 R2.x, R0.x
+                SHL R1.x, R2.x, 1
+                CVT.u64 R2.y, R0.y
+                SHL R2.y, R2.y, 1
+                BITCAST.i64 R1.y, R2.y
+                VECCVT.i64 R3.zxw, R0.xxx
+                ADD R1.z, R3.z, R3.z
+            }
+            STORE(out) GID.x, R1
+        }
+    }
+    on_every_device(|device| {
+        let mut out = device.zeros(1)?;
+        widen(device, 1, &device.upload(&[u32::MAX])?, &device.upload(&[-1])?, &mut out)?;
+        assert_eq!(out.to_vec()?, [[0x1_ffff_fffe, -2, 0x1_ffff_fffe, 0]]);
+        Ok(())
+    });
+}
+
+/// The LDS has no part in the result, but NVIDIA's compiler lost `v.w` only with it there.
+#[test]
+fn writing_three_lanes_in_a_loop_keeps_the_fourth() {
+    kernel! {
+        #[group(32)]
+        fn partial(x: &[u32], copy: &mut [u32], out: &mut [u32]) {
+            REG index: u32, first: u32, v: u32x4, all: u32x8
+            LDS tile: [u32; 256]
+            LOAD(x) v, GID.x
+            MOV R0.x, v.x
+            MUL index, LID.x, 8
+            FOR i IN 0..8 { ADD R1.x, index, i  STORE.clip(tile) R1.x - 2, 12 }
+            MOV R0.z, R0.x
+            AND first, -R0.z, 7
+            FOR i IN first..9 STEP 2 {
+                VECREM v.wy, LANE, 9
+                VECMAD v.yxz, R0.xxx, R0.z, LID.x
+            }
+            LOAD.clip(tile) all, index - 2
+            STORE(copy) index, all
+            STORE(out) index, v
+        }
+    }
+    on_every_device(|device| {
+        let mut out = device.zeros(16)?;
+        partial(device, 2, &device.upload(&[3, 4, 50, 60, 70])?, &mut device.zeros(16)?, &mut out)?;
+        assert_eq!(out.to_vec()?, [9, 9, 9, 0, 0, 0, 0, 0, 17, 17, 17, 1, 0, 0, 0, 0]);
+        Ok(())
+    });
+}

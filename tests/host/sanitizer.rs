@@ -65,6 +65,16 @@ fn every_pair_of_accesses_races_unless_ordered_or_alike() {
 fn a_race_is_not_hidden_by_later_harmless_accesses() {
     races("IF GID.x < 2 { LOAD(x) R0.x, 0 }\nIF GID.x == 0 { STORE(x) 0, 1 }", 0, [1, 2], true);
     races("IF GID.x < 2 { LOAD(x) R0.x, 0 }\nIF GID.x == 1 { LOAD(x) R0.x, 0  STORE(x) 0, 1 }", 0, [1, 2], true);
+    // More loads than the sanitizer notes down before it records them.
+    let many = "FOR i IN 0..20000 { LOAD(t) R0.x, 1 }";
+    races(
+        &format!(
+            "IF LID.x == 0 {{ STORE(t) 0, [0, 0] }} BARRIER LOAD(t) R0.x, 0 {many}\nIF LID.x == 0 {{ STORE(t) 0, 1 }}"
+        ),
+        0,
+        [1, 2],
+        true,
+    );
     for writer in [0, 4] {
         let body = format!("FOR i IN 0..3 {{ LOAD(x) R0.x, 0  BARRIER }}\nIF GID.x == {writer} {{ STORE(x) 0, 1 }}");
         races(&body, 0, [1, 2], false);

@@ -9,9 +9,10 @@ mod statements;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::error::Error;
 use std::sync::Mutex;
 
-use amdil::{Device, FaultKind, Kernel, Result};
+use amdil::{Device, FaultKind, Kernel};
 use amdil_core::types::Scalar;
 use generator::{Case, MARGIN};
 use support::{column, compile, devices};
@@ -23,54 +24,83 @@ fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
 }
 
 /// Whether the kernel faulted, and each buffer afterwards with one NaN standing for all.
-fn outcome(device: &Device, case: &Case, kernel: &Kernel) -> Result<(bool, Vec<Vec<u64>>)> {
-    let mut columns =
-        case.buffers.iter().map(|(scalar, bits)| column::upload(device, *scalar, bits)).collect::<Result<Vec<_>>>()?;
+fn outcome(device: &Device, case: &Case, kernel: &Kernel) -> Result<(bool, Vec<Vec<u64>>), Box<dyn Error>> {
+    let columns = case.buffers.iter().map(|(scalar, bits)| column::upload(device, *scalar, bits));
+    let mut columns = columns.collect::<amdil::Result<Vec<_>>>()?;
     column::launch(device, kernel, &case.range, &mut columns, MARGIN)?;
-    let fault = device.take_fault()?;
-    if let Some(fault) = &fault {
-        let is_meant =
-            matches!(fault.kind, FaultKind::OutOfRange { .. } | FaultKind::Misaligned { .. } | FaultKind::Assertion);
-        assert!(is_meant, "{fault}\n{}", case.text);
-    }
+    let faulted = match device.take_fault()? {
+        None => false,
+        Some(fault)
+            if matches!(
+                fault.kind,
+                FaultKind::OutOfRange { .. } | FaultKind::Misaligned { .. } | FaultKind::Assertion
+            ) =>
+        {
+            true
+        }
+        Some(finding) => return Err(finding.into()),
+    };
     let mut buffers = Vec::new();
     for (column, (scalar, before)) in columns.iter().zip(&case.buffers) {
         let (after, end) = (column.bits()?, before.len() - MARGIN);
-        assert!(
-            after[..MARGIN] == before[..MARGIN] && after[end..] == before[end..],
-            "{device:?} wrote outside a slice:\n{}",
-            case.text
-        );
+        if after[..MARGIN] != before[..MARGIN] || after[end..] != before[end..] {
+            return Err("it wrote outside a slice".into());
+        }
         let is_nan = |bits| !scalar.is_integer() && *scalar != Scalar::Bool && scalar.float(bits).is_nan();
         buffers.push(after.into_iter().map(|bits| if is_nan(bits) { u64::MAX } else { bits }).collect());
     }
-    Ok((fault.is_some(), buffers))
+    Ok((faulted, buffers))
 }
 
-/// How `seed`'s kernel differs between the last of `devices` and each of the others.
-fn disagreements(seed: u64, devices: &[Device]) -> Result<Vec<String>> {
-    let case = generator::generate(seed);
-    let kernel = compile(&case.text);
-    let (simulator, others) = devices.split_last().unwrap();
-    let (faulted, expected) = outcome(simulator, &case, &kernel)?;
-    let mut found = Vec::new();
-    // A device that lacks one of these may rightly differ.
-    let is_exact = |limits: &amdil::Limits| {
-        limits.has_f64 && limits.has_64_bit_atomics && limits.has_f32_subnormals && limits.has_exact_f32_division
+/// How `text` differs between `device` and the simulator. The error is one that the simulator alone finds.
+fn difference(text: &str, case: &Case, simulator: &Device, device: &Device) -> Result<Option<String>, Box<dyn Error>> {
+    let kernel = Kernel::from_text("random", text, "k", 0)?;
+    let (faulted, expected) = outcome(simulator, case, &kernel)?;
+    let (also_faulted, buffers) = match outcome(device, case, &kernel) {
+        Ok(outcome) => outcome,
+        Err(error) => return Ok(Some(error.to_string())),
     };
-    for device in others.iter().filter(|device| is_exact(device.limits())) {
-        let (also_faulted, buffers) = outcome(device, &case, &kernel)?;
-        let difference =
-            buffers.iter().zip(&expected).zip(kernel.parameters()).find_map(|((found, expected), parameter)| {
-                let at = found.iter().zip(expected).position(|(found, expected)| found != expected)?;
-                Some(format!("{}[{}] is {:#x}, not {:#x}", parameter.name, at - MARGIN, found[at], expected[at]))
-            });
-        let difference = difference.or((faulted != also_faulted).then(|| format!("faulted is {also_faulted}")));
-        found.extend(
-            difference.map(|what| format!("seed {seed} on {device:?}: {what}\nrange {:?}\n{}", case.range, case.text)),
-        );
+    let in_buffers =
+        buffers.iter().zip(&expected).zip(kernel.parameters()).find_map(|((found, expected), parameter)| {
+            let at = found.iter().zip(expected).position(|(found, expected)| found != expected)?;
+            Some(format!("{}[{}] is {:#x}, not {:#x}", parameter.name, at - MARGIN, found[at], expected[at]))
+        });
+    Ok(in_buffers.or((faulted != also_faulted).then(|| format!("faulted is {also_faulted}"))))
+}
+
+/// Takes lines and blocks out of `text` for as long as it `still_fails`.
+fn shrunk(text: &str, still_fails: impl Fn(&str) -> bool) -> String {
+    let mut lines: Vec<_> = text.lines().collect();
+    for start in (1..lines.len() - 1).rev() {
+        let mut depths = lines[start..].iter().scan(0, |depth, line| {
+            *depth += line.matches('{').count() as isize - line.matches('}').count() as isize;
+            Some(*depth)
+        });
+        let Some(length) = depths.position(|depth| depth == 0) else { continue };
+        let rest = [&lines[..start], &lines[start + length + 1..]].concat();
+        if still_fails(&rest.join("\n")) {
+            lines = rest;
+        }
     }
-    Ok(found)
+    lines.join("\n")
+}
+
+/// How `seed`'s kernel differs between each of `devices` and the last, which is the simulator.
+fn disagreements(seed: u64, devices: &[Device]) -> Vec<String> {
+    let (case, simulator) = (generator::generate(seed), &devices[devices.len() - 1]);
+    // A device that lacks one of these may rightly differ.
+    let is_exact =
+        |it: &amdil::Limits| it.has_f64 && it.has_64_bit_atomics && it.has_f32_subnormals && it.has_exact_f32_division;
+    let report = |device: &Device| {
+        let (what, text) = match difference(&case.text, &case, simulator, device) {
+            Ok(what) => {
+                (what?, shrunk(&case.text, |text| matches!(difference(text, &case, simulator, device), Ok(Some(_)))))
+            }
+            Err(error) => (error.to_string(), case.text.clone()),
+        };
+        Some(format!("seed {seed} on {device:?}: {what}\nrange {:?}\n{text}", case.range))
+    };
+    devices.iter().filter(|device| is_exact(device.limits())).filter_map(report).collect()
 }
 
 /// Tries `seeds` on every core. Each thread has devices of its own, since a fault belongs to a device.
@@ -81,7 +111,7 @@ fn compare(seeds: std::ops::Range<u64>, devices: fn() -> Vec<Device>) {
         for seed in std::iter::from_fn(|| seeds.lock().unwrap().next()) {
             // A driver that crashes or hangs leaves only this behind.
             println!("seed {seed}");
-            let new = disagreements(seed, &devices).unwrap_or_else(|error| vec![format!("seed {seed}: {error}")]);
+            let new = disagreements(seed, &devices);
             new.iter().for_each(|report| println!("{report}"));
             found.lock().unwrap().extend(new.iter().filter_map(|report| report.lines().next().map(str::to_owned)));
         }

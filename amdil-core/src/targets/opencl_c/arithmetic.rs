@@ -26,6 +26,13 @@ fn reinterpreted(value: &str, from: Type, scalar: Scalar) -> String {
 
 pub(super) fn converted(value: &str, from: Type, scalar: Scalar) -> String {
     let to = type_name(Type::new(scalar, from.lanes));
+    if from.scalar.is_integer() && scalar.is_integer() && from.scalar.is_signed() != scalar.is_signed() {
+        // The size changes apart from the signedness, since NVIDIA's compiler can get the two together wrong.
+        let is_between =
+            |between: &Scalar| between.is_integer() && between.bits() == scalar.bits() && *between != scalar;
+        let between = Scalar::ALL.into_iter().find(is_between).unwrap_or(scalar);
+        return reinterpreted(&converted(value, from, between), Type::new(between, from.lanes), scalar);
+    }
     if to == type_name(from) { value.into() } else { format!("convert_{to}({value})") }
 }
 

@@ -31,10 +31,14 @@ fn conversion(from: Scalar, to: Scalar) -> String {
         _ if from.is_integer() && to.is_integer() && from.bits() == to.bits() => {
             return format!("mov.{}", bits_name(to));
         }
+        // With one signedness on both sides. ptxas can extend `cvt.s64.u32` by the sign when a shift follows.
+        _ if from.is_integer() && to.is_integer() => {
+            let letter = if from.is_signed() { 's' } else { 'u' };
+            return format!("cvt.{letter}{}.{letter}{}", to.bits(), from.bits());
+        }
         (F32, F64) => "",
         (_, F32 | F64) => ".rn",
-        (F32 | F64, _) => ".rzi",
-        _ => "",
+        _ => ".rzi",
     };
     format!("cvt{rounding}.{}.{}", type_name(to), type_name(from))
 }
