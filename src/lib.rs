@@ -62,4 +62,6 @@ mod manual {
     struct Language;
     #[doc = include_str!("../docs/host.md")]
     struct Host;
+    #[doc = include_str!("../docs/debugging.md")]
+    struct Debugging;
 }

@@ -118,6 +118,10 @@ impl Diagnostics {
         self.list.is_empty()
     }
 
+    pub(crate) fn has(&self, place: Span) -> bool {
+        self.places.contains(&place)
+    }
+
     pub(crate) fn is_full(&self) -> bool {
         self.list.len() >= limits::ERRORS
     }

@@ -50,6 +50,7 @@ fn syntax() {
 #[test]
 fn names() {
     mistake("REG total: u32\nMOV «totl|total», 1\nMOV R0.x, total", "totl", "did you mean `total`?");
+    mistake("UNROLL i IN 0..3 { REG total: u32 MOV «totl|total», 1 MOV R0.x, total }", "totl", "did you mean");
     mistake("MOV R«256|255».x, 1", "R256", "`R0` to `R255`");
     mistake("REG i: u32, «i|j»: f32", "i", "declared twice");
     mistake("{ REG i: u32 «}|» MOV i, 1 «|}»", "i", "unknown name");

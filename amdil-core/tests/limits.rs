@@ -95,6 +95,12 @@ fn sizes() {
 }
 
 #[test]
+fn an_error_in_every_round_is_still_one_error() {
+    let names: String = (0..10_000).map(|n| format!("CONST name{n} = 1\n")).collect();
+    refused(&kernel(&format!("{names} UNROLL i IN 0..40000 {{ MOV R0.x, nameless }}")), "unknown name `nameless`");
+}
+
+#[test]
 fn many_variants_of_a_long_kernel_are_refused_too() {
     let generics: String = (0..10).map(|n| format!("const N{n} in [0, 1],")).collect();
     refused(&format!("fn k<{generics}>() {{ UNROLL i IN 0..90000 {{ BARRIER }} }}"), "in all its kernels and variants");

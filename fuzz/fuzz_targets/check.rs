@@ -17,8 +17,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         if report.errors.is_empty() {
             // The way that the macro hands a kernel to the run time.
             let tokens = source.embed(report.module.shared_spans.iter().copied().chain([item.span]));
-            let kernel = compile(&Arc::new(Source::from_embedded("fuzz", &tokens).unwrap()), item.name.text, 0).unwrap();
-            Target::ALL.iter().for_each(|&target| assert!(generate(&kernel, target).1.listing(kernel.source()).is_ascii()));
+            let kernel =
+                compile(&Arc::new(Source::from_embedded("fuzz", &tokens).unwrap()), item.name.text, 0).unwrap();
+            Target::ALL
+                .iter()
+                .for_each(|&target| assert!(generate(&kernel, target).1.listing(kernel.source()).is_ascii()));
         }
     }
 });

@@ -17,6 +17,8 @@ use amdil_core::types::Scalar;
 use generator::{Case, MARGIN};
 use support::{column, compile, devices};
 
+type Tried<T> = Result<T, Box<dyn Error>>;
+
 fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
     let Ok(range) = std::env::var("AMDIL_SEEDS") else { return default };
     let (start, end) = range.split_once("..").expect("AMDIL_SEEDS is a range such as 0..100");
@@ -24,7 +26,7 @@ fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
 }
 
 /// Whether the kernel faulted, and each buffer afterwards with one NaN standing for all.
-fn outcome(device: &Device, case: &Case, kernel: &Kernel) -> Result<(bool, Vec<Vec<u64>>), Box<dyn Error>> {
+fn outcome(device: &Device, case: &Case, kernel: &Kernel) -> Tried<(bool, Vec<Vec<u64>>)> {
     let columns = case.buffers.iter().map(|(scalar, bits)| column::upload(device, *scalar, bits));
     let mut columns = columns.collect::<amdil::Result<Vec<_>>>()?;
     column::launch(device, kernel, &case.range, &mut columns, MARGIN)?;
@@ -53,7 +55,7 @@ fn outcome(device: &Device, case: &Case, kernel: &Kernel) -> Result<(bool, Vec<V
 }
 
 /// How `text` differs between `device` and the simulator. The error is one that the simulator alone finds.
-fn difference(text: &str, case: &Case, simulator: &Device, device: &Device) -> Result<Option<String>, Box<dyn Error>> {
+fn difference(text: &str, case: &Case, simulator: &Device, device: &Device) -> Tried<Option<String>> {
     let kernel = Kernel::from_text("random", text, "k", 0)?;
     let (faulted, expected) = outcome(simulator, case, &kernel)?;
     let (also_faulted, buffers) = match outcome(device, case, &kernel) {

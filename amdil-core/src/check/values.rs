@@ -119,7 +119,7 @@ impl<'m> Expander<'m, '_> {
                     error.help("the numbered registers are `R0` to `R255`")
                 } else {
                     let built_in = Input::BUILT_IN.map(|(spelling, _)| spelling);
-                    let meant = nearest(name, self.visible_names().into_iter().chain(built_in));
+                    let meant = nearest(name, self.visible_names(span).into_iter().chain(built_in));
                     // The statement may have been meant to write it.
                     if let Some(value) = meant.as_ref().and_then(|meant| self.lookup(meant, span)) {
                         self.spoil(&value);

@@ -1,6 +1,7 @@
 //! What holds along every path through a kernel: lanes are written before they are read, the whole group
 //! reaches each barrier, and indexes stay in range. All of it is read off one [`Graph`] of values.
 
+mod builder;
 mod graph;
 mod interval;
 mod kept;

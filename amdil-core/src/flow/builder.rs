@@ -1,0 +1,342 @@
+//! Builds the [`Graph`] of a kernel, in one pass over its IR.
+
+use std::collections::BTreeMap;
+
+use super::graph::{Event, Graph, Id, Kind, Node, Read, START, UNWRITTEN};
+use crate::ir::{self, Access, Action, Counter, Lanes, Operand, Origin, Program, Role, Statement};
+use crate::table::{Form, Op};
+use crate::types::Scalar;
+
+impl Graph {
+    pub(crate) fn of(program: &Program) -> Graph {
+        let mut builder = Builder::new(program);
+        builder.block(&program.body);
+        let mut graph = builder.graph;
+        graph.mutable_slots = program.slots.iter().map(|slot| !slot.is_read_only()).collect();
+        graph.users = vec![Vec::new(); graph.nodes.len()];
+        for (id, node) in graph.nodes.iter().enumerate() {
+            for &input in &node.inputs {
+                graph.users[input].push(id);
+            }
+            if node.control != START {
+                graph.users[node.control].push(id);
+            }
+        }
+        graph
+    }
+}
+
+/// A point that several paths lead to. It looks only at lanes that changed, so its cost does not grow with the
+/// number of registers.
+struct Join {
+    /// How much of the log it has seen.
+    seen: usize,
+    is_reached: bool,
+    arriving: BTreeMap<usize, Vec<Id>>,
+}
+
+struct LoopJoins {
+    exit: Join,
+    latch: Join,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Break,
+    Continue,
+    Return,
+}
+
+struct Builder {
+    graph: Graph,
+    /// The position in `current` of each register's first lane.
+    first_cell: Vec<usize>,
+    current: Vec<Id>,
+    /// Every change to `current`: the cell and what it held before.
+    log: Vec<(usize, Id)>,
+    reachable: bool,
+    control: Id,
+    origin: Origin,
+    loops: Vec<LoopJoins>,
+    /// Exits that may skip the current statement, with their control.
+    exits: Vec<(Exit, Id)>,
+}
+
+impl Builder {
+    fn new(program: &Program) -> Builder {
+        let mut builder = Builder {
+            graph: Graph::default(),
+            first_cell: Vec::new(),
+            current: Vec::new(),
+            log: Vec::new(),
+            reachable: true,
+            control: START,
+            origin: Origin::default(),
+            loops: Vec::new(),
+            exits: Vec::new(),
+        };
+        builder.free_node(Kind::Unwritten, Vec::new());
+        builder.free_node(Kind::Control, Vec::new());
+        for register in &program.registers {
+            let first = match register.role {
+                Role::SharesWith(other) => builder.first_cell[other.0],
+                _ => builder.current.len(),
+            };
+            builder.first_cell.push(first);
+            for lane in 0..register.ty.lanes as u8 {
+                let value = match register.role {
+                    Role::Input(input) => builder.node(Kind::Input(input, lane), register.ty.scalar, Vec::new(), START),
+                    _ => UNWRITTEN,
+                };
+                builder.current.push(value);
+            }
+        }
+        builder
+    }
+
+    fn node(&mut self, kind: Kind, scalar: Scalar, inputs: Vec<Id>, control: Id) -> Id {
+        let id = self.graph.nodes.len();
+        self.graph.nodes.push(Node {
+            kind,
+            scalar,
+            inputs,
+            control,
+            epoch: self.graph.collectives.len(),
+            origin: self.origin,
+        });
+        self.graph.events.push(Event::Define(id));
+        id
+    }
+
+    /// A node that no statement makes, so that it has neither a type nor a control of its own.
+    fn free_node(&mut self, kind: Kind, inputs: Vec<Id>) -> Id {
+        self.node(kind, Scalar::Bool, inputs, START)
+    }
+
+    fn set(&mut self, cell: usize, value: Id) {
+        if self.current[cell] != value {
+            self.log.push((cell, std::mem::replace(&mut self.current[cell], value)));
+        }
+    }
+
+    fn read(&mut self, operand: &Operand, position: usize) -> Id {
+        match *operand {
+            Operand::Constant(scalar, ref bits) => self.node(Kind::Constant(bits[position]), scalar, Vec::new(), START),
+            Operand::Register { lanes, negated, span } => {
+                let (register, lane) = (lanes.register, lanes.picks[position]);
+                let value = self.current[self.first_cell[register.0] + lane as usize];
+                self.graph.reads.push(Read {
+                    value,
+                    register,
+                    lane,
+                    epoch: self.graph.collectives.len(),
+                    origin: Origin { span, ..self.origin },
+                });
+                if negated { self.node(Kind::Compute(Op::Neg), lanes.scalar, vec![value], START) } else { value }
+            }
+        }
+    }
+
+    fn read_all(&mut self, operand: &Operand) -> Vec<Id> {
+        (0..operand.ty().lanes).map(|position| self.read(operand, position)).collect()
+    }
+
+    /// Makes each lane of `dest`, and only then writes them.
+    fn write(&mut self, dest: Lanes, mut make: impl FnMut(&mut Self, usize) -> (Kind, Vec<Id>)) {
+        let mut values = [UNWRITTEN; 16];
+        for (position, value) in values[..dest.picks.len()].iter_mut().enumerate() {
+            let (kind, inputs) = make(self, position);
+            *value = self.node(kind, dest.scalar, inputs, self.control);
+        }
+        for (&lane, value) in dest.picks.iter().zip(values) {
+            self.set(self.first_cell[dest.register.0] + lane as usize, value);
+        }
+    }
+
+    fn access(&mut self, access: &Access) -> Option<Id> {
+        let index = access.index.as_ref().map(|index| self.read(index, 0));
+        let &Access { id, slot, offset, count, .. } = access;
+        self.graph.steering.extend(index);
+        self.graph.events.push(Event::Access { id, slot, index, offset, count });
+        index
+    }
+
+    fn block(&mut self, block: &[Statement]) {
+        for statement in block {
+            if self.reachable {
+                self.origin = statement.origin;
+                self.action(&statement.action);
+            }
+        }
+    }
+
+    fn action(&mut self, action: &Action) {
+        match action {
+            Action::Compute { op, dest, sources } => self.write(*dest, |this, position| {
+                let inputs: Vec<_> = if op.form() == Form::Reduce {
+                    sources.iter().flat_map(|source| this.read_all(source)).collect()
+                } else {
+                    sources.iter().map(|source| this.read(source, position)).collect()
+                };
+                if matches!(op, Op::Div | Op::Rem) {
+                    this.graph.steering.extend(&inputs);
+                }
+                (Kind::Compute(*op), inputs)
+            }),
+            Action::Load { dest, access } => {
+                let index = self.access(access);
+                self.write(*dest, |_, position| {
+                    let (register, lane) = (dest.register, dest.picks[position]);
+                    (Kind::Loaded { slot: access.slot, access: access.id, register, lane }, index.into_iter().collect())
+                });
+            }
+            Action::Store { access, value } => {
+                self.access(access);
+                self.read_all(value);
+            }
+            Action::Atomic { old, access, values, .. } => {
+                self.access(access);
+                values.iter().for_each(|value| _ = self.read_all(value));
+                old.iter().for_each(|&old| self.write(old, |_, _| (Kind::Exchanged, Vec::new())));
+            }
+            Action::Barrier => self.graph.collectives.push((self.origin, self.control, "BARRIER")),
+            Action::Uniform { dest, value } => {
+                self.graph.collectives.push((self.origin, self.control, "UNIFORM"));
+                self.write(*dest, |this, position| (Kind::Shared, vec![this.read(value, position)]));
+            }
+            Action::Print { values, .. } => values.iter().for_each(|value| _ = self.read_all(value)),
+            Action::Assert { condition } => {
+                let value = self.read(condition, 0);
+                self.graph.steering.push(value);
+            }
+            Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),
+            Action::Loop { body, latch, counter } => self.cycle(body, latch, counter.as_deref()),
+            Action::Break => self.leave(Exit::Break),
+            Action::Continue => self.leave(Exit::Continue),
+            Action::Return => self.leave(Exit::Return),
+        }
+    }
+
+    fn join(&self) -> Join {
+        Join { seen: self.log.len(), is_reached: false, arriving: BTreeMap::new() }
+    }
+
+    fn arrive(&mut self, join: &mut Join) {
+        if !self.reachable {
+            return;
+        }
+        for &(cell, before) in &self.log[join.seen..] {
+            // A lane that changes for the first time had its old value on every path that arrived earlier.
+            let values =
+                join.arriving.entry(cell).or_insert_with(|| if join.is_reached { vec![before] } else { Vec::new() });
+            if values.last() != Some(&self.current[cell]) {
+                values.push(self.current[cell]);
+            }
+        }
+        (join.seen, join.is_reached) = (self.log.len(), true);
+    }
+
+    fn land(&mut self, mut join: Join) {
+        for &(cell, before) in &self.log[join.seen..] {
+            join.arriving.entry(cell).or_insert_with(|| vec![before]);
+        }
+        for (cell, values) in join.arriving {
+            let value = if let [only] = values[..] { only } else { self.free_node(Kind::Merge, values) };
+            self.set(cell, value);
+        }
+        self.reachable = join.is_reached;
+    }
+
+    fn leave(&mut self, exit: Exit) {
+        if let Some(mut joins) = self.loops.pop() {
+            match exit {
+                Exit::Break => self.arrive(&mut joins.exit),
+                Exit::Continue => self.arrive(&mut joins.latch),
+                Exit::Return => {}
+            }
+            self.loops.push(joins);
+        }
+        self.exits.push((exit, self.control));
+        self.reachable = false;
+    }
+
+    /// Sets the control to `outer`, tainted by the exits from `first_exit` on.
+    fn resume_control(&mut self, outer: Id, first_exit: usize) {
+        let inputs: Vec<_> = self.exits[first_exit..].iter().map(|&(_, control)| control).chain([outer]).collect();
+        self.control = if inputs.len() == 1 { outer } else { self.free_node(Kind::Control, inputs) };
+    }
+
+    fn fork(&mut self, condition: &Operand, then: &[Statement], otherwise: &[Statement]) {
+        let value = self.read(condition, 0);
+        self.graph.steering.push(value);
+        let span = match condition {
+            Operand::Register { span, .. } => *span,
+            Operand::Constant(..) => self.origin.span,
+        };
+        let (outer, first_exit) = (self.control, self.exits.len());
+        let branch = self.node(Kind::Branch(span), Scalar::Bool, vec![value], outer);
+        let (mut end, mut start) = (self.join(), self.join());
+        self.arrive(&mut start);
+        let mut start = Some(start);
+        let reaches_end = [(then, true), (otherwise, false)].map(|(block, holds)| {
+            self.control = branch;
+            self.graph.events.extend([Event::Open, Event::Assume(value, holds)]);
+            self.block(block);
+            self.graph.events.push(Event::Close);
+            self.arrive(&mut end);
+            let reaches_end = self.reachable;
+            start.take().into_iter().for_each(|start| self.land(start));
+            reaches_end
+        });
+        self.land(end);
+        if reaches_end[0] != reaches_end[1] {
+            self.graph.events.push(Event::Assume(value, reaches_end[0]));
+        }
+        self.resume_control(outer, first_exit);
+    }
+
+    fn cycle(&mut self, body: &[Statement], latch: &[Statement], counter: Option<&Counter>) {
+        let mut carried = BTreeMap::new();
+        for block in [body, latch] {
+            ir::walk(block, &mut |statement| {
+                let Some(dest) = statement.action.dest() else { return };
+                carried.extend(
+                    dest.picks.iter().map(|&lane| (self.first_cell[dest.register.0] + lane as usize, UNWRITTEN)),
+                );
+            });
+        }
+        for (&cell, value) in &mut carried {
+            *value = self.free_node(Kind::Carried, vec![self.current[cell]]);
+            self.set(cell, *value);
+        }
+        if let Some(counter) = counter {
+            let [counter, end, step] =
+                [&counter.lane.into(), &counter.end, &counter.step].map(|operand| self.read(operand, 0));
+            self.graph.events.push(Event::Count { counter, end, step });
+        }
+        let (outer, first_exit) = (self.control, self.exits.len());
+        let head = self.free_node(Kind::Control, vec![outer]);
+        self.loops.push(LoopJoins { exit: self.join(), latch: self.join() });
+        for block in [body, latch] {
+            self.control = head;
+            self.graph.events.push(Event::Open);
+            self.block(block);
+            self.graph.events.push(Event::Close);
+            let Some(mut joins) = self.loops.pop() else { return };
+            self.arrive(&mut joins.latch);
+            self.land(joins.latch);
+            self.loops.push(LoopJoins { exit: joins.exit, latch: self.join() });
+        }
+        if self.reachable {
+            carried.into_iter().for_each(|(cell, value)| self.graph.nodes[value].inputs.push(self.current[cell]));
+        }
+        // Who has left the loop misses all later rounds. Who has left the kernel misses what follows it too.
+        let exits = self.exits.split_off(first_exit);
+        self.graph.nodes[head]
+            .inputs
+            .extend(exits.iter().filter(|(exit, _)| *exit != Exit::Continue).map(|exit| exit.1));
+        self.exits.extend(exits.into_iter().filter(|(exit, _)| *exit == Exit::Return));
+        self.loops.pop().into_iter().for_each(|joins| self.land(joins.exit));
+        self.resume_control(outer, first_exit);
+    }
+}
