@@ -38,7 +38,7 @@ pub use amdil_runtime::{
 ///
 /// assert_eq!(doubled(&amdil::Device::best()?, &[1u32, 2, 3])?, [2, 4, 6]);
 /// assert_eq!(double_description::<f32>()?.group(), [WIDTH as u32]);
-/// # amdil::Result::Ok(())
+/// # Ok::<(), amdil::Error>(())
 /// ```
 #[macro_export]
 macro_rules! kernel {

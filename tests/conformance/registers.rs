@@ -129,9 +129,9 @@ fn widening_follows_the_sign_of_the_source_when_a_shift_comes_next() {
     });
 }
 
-/// The LDS has no part in the result, but NVIDIA's compiler lost `v.w` only with it there.
+/// Shrunk from a random kernel on which NVIDIA's OpenCL C compiler lost `v.w`. The rest steers its optimiser.
 #[test]
-fn writing_three_lanes_in_a_loop_keeps_the_fourth() {
+fn a_division_keeps_one_lane_when_the_other_is_overwritten() {
     kernel! {
         #[group(32)]
         fn partial(x: &[u32], copy: &mut [u32], out: &mut [u32]) {

@@ -78,13 +78,16 @@ impl Writer<'_> {
             _ => infix(operator),
         };
         let library = |function: &str| format!("{function}({})", self.opaque(a, from));
-        // PoCL's vector sine gets small lanes wrong when another lane is huge.
-        let by_lane = |function: &str| {
+        let by_lane = || {
             let lane =
-                |lane| format!("{function}({})", self.opaque(&self.value(&sources[0].lane(lane)), from.scalar.into()));
-            format!("({})({})", type_name(from), (0..from.lanes).map(lane).collect::<Vec<_>>().join(", "))
+                |lane| self.compute(op, to.scalar.into(), &sources.iter().map(|it| it.lane(lane)).collect::<Vec<_>>());
+            format!("({})({})", type_name(to), (0..to.lanes).map(lane).collect::<Vec<_>>().join(", "))
         };
         match op {
+            // PoCL's vector sine gets small lanes wrong when another lane is huge.
+            Op::Sin | Op::Cos if to.lanes > 1 => by_lane(),
+            // If one lane's result is unused, NVIDIA's compiler can take the whole division as undefined.
+            Op::Div | Op::Rem if to.lanes > 1 && !is_float => by_lane(),
             Op::Mov => a.into(),
             Op::Cvt if is_float && to.scalar.is_integer() => library(&format!("convert_{}_sat", type_name(to))),
             Op::Bitcast if from.bytes() == to.bytes() => reinterpreted(a, from, to.scalar),
@@ -142,8 +145,8 @@ impl Writer<'_> {
             Op::Log2 => library("log2"),
             Op::Exp => library("exp"),
             Op::Log => library("log"),
-            Op::Sin => by_lane("sin"),
-            Op::Cos => by_lane("cos"),
+            Op::Sin => library("sin"),
+            Op::Cos => library("cos"),
             Op::Dot | Op::Brev => unreachable!("lowering removes `{}`", op.row().mnemonic),
         }
     }

@@ -41,13 +41,11 @@ impl Writer<'_> {
 
     fn guarded(&self, access: &Access, dest: Option<Lanes>, effect: String) -> String {
         let guard = access.guard.map(|guard| self.lanes(guard));
-        match (guard, dest) {
+        match (guard, dest.map(|dest| self.lanes(dest))) {
             (None, None) => format!("{effect};"),
-            (None, Some(dest)) => self.assignment(dest, &effect),
+            (None, Some(dest)) => format!("{dest} = {effect};"),
             (Some(guard), None) => format!("if ({guard}) {effect};"),
-            (Some(guard), Some(dest)) => {
-                format!("if ({guard}) {} else {}", self.assignment(dest, &effect), self.assignment(dest, "0"))
-            }
+            (Some(guard), Some(dest)) => format!("if ({guard}) {dest} = {effect}; else {dest} = 0;"),
         }
     }
 

@@ -142,16 +142,6 @@ impl Writer<'_> {
         }
     }
 
-    /// Part of a vector is written a lane at a time. NVIDIA's compiler can lose the other lanes of a swizzled write.
-    fn assignment(&self, dest: Lanes, value: &str) -> String {
-        if dest.picks.len() == 1 || *dest.picks == *self.program.whole(dest.register).picks {
-            return format!("{} = {value};", self.lanes(dest));
-        }
-        let lanes: String =
-            (0..dest.picks.len()).map(|lane| format!(" {} = t.s{lane:x};", self.lanes(dest.lane(lane)))).collect();
-        format!("{{ {} t = {value};{lanes} }}", type_name(dest.ty()))
-    }
-
     fn value(&self, operand: &Operand) -> String {
         match operand {
             Operand::Register { lanes, negated: false, .. } => self.lanes(*lanes),
@@ -169,7 +159,9 @@ impl Writer<'_> {
         for statement in block {
             self.code.origin = statement.origin;
             let line = match &statement.action {
-                Action::Compute { op, dest, sources } => self.assignment(*dest, &self.compute(*op, dest.ty(), sources)),
+                Action::Compute { op, dest, sources } => {
+                    format!("{} = {};", self.lanes(*dest), self.compute(*op, dest.ty(), sources))
+                }
                 Action::Load { dest, access } => self.load(*dest, access),
                 Action::Store { access, value } => self.store(access, value),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
