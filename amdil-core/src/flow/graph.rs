@@ -110,6 +110,11 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
+    /// Marks each value that an operand can read, directly or through merges.
+    pub(super) fn read_values(&self) -> Vec<bool> {
+        self.reach(self.reads.iter().map(|read| read.value).collect(), Node::is_merge)
+    }
+
     /// Marks `roots`, and the inputs of every marked node that passes `through`.
     pub(super) fn reach(&self, mut roots: Vec<Id>, through: impl Fn(&Node) -> bool) -> Vec<bool> {
         let mut marked = vec![false; self.nodes.len()];

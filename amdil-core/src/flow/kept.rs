@@ -1,6 +1,6 @@
 //! How much a work-item keeps over barriers, which a CPU driver must hold for the whole group on one stack.
 
-use super::graph::{Event, Graph, Node};
+use super::graph::{Event, Graph};
 
 /// What a compiler may keep for each access, having seen that it can compute the address and the guard early.
 const BYTES_PER_ACCESS: usize = 16;
@@ -12,7 +12,7 @@ pub(crate) fn bytes_kept_over_barriers(graph: &Graph) -> usize {
     }
     let mut sizes: Vec<_> = graph.nodes.iter().map(|node| node.scalar.bytes()).collect();
     let mut is_kept = vec![false; graph.nodes.len()];
-    let is_read = graph.reach(graph.reads.iter().map(|read| read.value).collect(), Node::is_merge);
+    let is_read = graph.read_values();
     for (id, node) in graph.nodes.iter().enumerate().filter(|&(id, node)| is_read[id] && node.is_merge()) {
         (is_kept[id], sizes[id]) = (true, sizes[node.inputs[0]]);
         node.inputs.iter().for_each(|&input| is_kept[input] |= graph.nodes[input].epoch != node.epoch);

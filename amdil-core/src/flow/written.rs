@@ -65,7 +65,7 @@ pub(crate) fn unwritten_reads(program: &Program, graph: &Graph, spoiled: &HashSe
 /// A warning for each `LOAD` that fills a lane which nothing reads.
 pub(crate) fn unread_loads(program: &Program, graph: &Graph) -> Vec<Diagnostic> {
     let mut unread: BTreeMap<usize, (&Node, Vec<String>)> = BTreeMap::new();
-    let read = graph.reach(graph.reads.iter().map(|read| read.value).collect(), Node::is_merge);
+    let read = graph.read_values();
     for (node, is_read) in graph.nodes.iter().zip(read) {
         if let (Kind::Loaded { access, register, lane, .. }, false) = (node.kind, is_read) {
             unread
