@@ -24,6 +24,6 @@ fn main() -> amdil::Result<()> {
     four_lines(&device, 3, &mut out, &table, [0.5; 4])?;
     let out = out.to_vec()?;
     assert_eq!(out, [0.0, (0.5 + 6.0) * 7.0, (0.5 + 20.0) * 22.0]);
-    println!("{}\n{out:?} on {device:?}", four_lines_description()?.listing(Target::Ptx));
+    println!("{}\n{out:?} on {device:?}", four_lines_description()?.listing(Target::Ptx)?);
     Ok(())
 }

@@ -80,7 +80,7 @@ fn run(command: Command, out: &mut impl Write) -> Outcome<()> {
         Command::Emit { file, target } => {
             let source = read(&file)?;
             for (name, variant, generics) in variants(&source)? {
-                let code = targets::generate(&check::compile(&source, &name, variant)?, target).1;
+                let code = targets::generate(&check::compile(&source, &name, variant)?, target)?.1;
                 writeln!(out, "// {}{}\n{}", name.escape_default(), generics.escape_default(), code.listing(&source))?;
             }
         }

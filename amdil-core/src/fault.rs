@@ -62,6 +62,8 @@ pub enum FaultKind {
     },
     /// An `ASSERT` did not hold.
     Assertion,
+    /// An IL program did something that has no defined result, which this describes.
+    Undefined(&'static str),
     /// Two work-items touched one element with nothing to order them, and one wrote it. Only the simulator sees this.
     #[non_exhaustive]
     Race {
@@ -92,6 +94,10 @@ pub enum FaultKind {
 impl FaultKind {
     pub fn race(slot: String, element: u64, other: Location, within_group: bool) -> FaultKind {
         FaultKind::Race { slot, element, other, within_group }
+    }
+
+    pub fn assertion(rule: Option<&'static str>) -> FaultKind {
+        rule.map_or(FaultKind::Assertion, FaultKind::Undefined)
     }
 
     pub fn unwritten(slot: String, element: u64) -> FaultKind {
@@ -167,12 +173,13 @@ impl fmt::Display for FaultKind {
                  as `.aligned` promises"
             ),
             FaultKind::Assertion => write!(f, "an assertion failed"),
+            FaultKind::Undefined(what) => f.write_str(what),
             FaultKind::Race { slot, element, .. } => write!(f, "a data race on element {element} of `{slot}`"),
             FaultKind::Unwritten { slot, element } => {
                 write!(f, "element {element} of `{slot}` is read before the group has written it")
             }
             FaultKind::StepLimit(steps) => {
-                write!(f, "this loop had not ended after its group ran {steps} instructions")
+                write!(f, "this loop had not ended after its group took {steps} steps")
             }
             FaultKind::CheckerBug(what) => write!(f, "amdil's checker was wrong, which is a bug to report: {what}"),
         }

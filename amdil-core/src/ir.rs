@@ -98,7 +98,7 @@ pub enum Input {
     Value(usize),
     /// A buffer's length as a `u32`.
     Len(SlotId),
-    /// A buffer's length as a `u64`.
+    /// A buffer's length as a `u64`. Once lowered it has the target's type for lengths, as `Start` has.
     Len64(SlotId),
     /// How many elements of its allocation lie before a buffer.
     Start(SlotId),
@@ -140,6 +140,8 @@ pub struct Slot {
     pub element: Type,
     /// Where it lives.
     pub space: Space,
+    /// Whether work-items write parts of an element, as IL can. The sanitizer cannot judge such a slot.
+    pub is_written_in_parts: bool,
 }
 
 /// Where a slot lives.
@@ -152,6 +154,11 @@ pub enum Space {
 }
 
 impl Slot {
+    /// A slot whose elements are written whole.
+    pub fn new(name: &str, element: Type, space: Space) -> Slot {
+        Slot { name: name.to_owned(), element, space, is_written_in_parts: false }
+    }
+
     /// The size and alignment in bytes of an LDS slot. It is aligned for the widest vector that fits in it.
     pub fn lds_layout(&self) -> Option<(u64, u64)> {
         let Space::Lds(len) = self.space else { return None };
@@ -318,8 +325,8 @@ pub enum Action {
     Uniform { dest: Lanes, value: Operand },
     /// Prints a line.
     Print { format: Format, values: Vec<Operand> },
-    /// Records a fault unless `condition` holds.
-    Assert { condition: Operand },
+    /// Records a fault unless `condition` holds. `rule` says what went wrong, unless the user wrote the assertion.
+    Assert { condition: Operand, rule: Option<&'static str> },
     /// Runs one of two blocks.
     If { condition: Operand, then: Block, otherwise: Block },
     /// Runs `body` then `latch` until a `Break`. `Continue` goes to `latch`.
@@ -370,6 +377,27 @@ pub struct Access {
     pub pinned: bool,
     /// The `bool` lane that lowering turns the checks into. Where it is false the access is skipped and yields 0.
     pub guard: Option<Lanes>,
+}
+
+impl Access {
+    /// An access at a constant index that amdil itself knows to be in range.
+    pub fn fixed(slot: SlotId, offset: i64, count: usize) -> Access {
+        let (bounds, alignment) = (Check::Proved, Check::Proved);
+        let (clip, aligned, pinned) = (false, false, false);
+        Access {
+            id: usize::MAX,
+            slot,
+            index: None,
+            offset,
+            count,
+            clip,
+            aligned,
+            bounds,
+            alignment,
+            pinned,
+            guard: None,
+        }
+    }
 }
 
 /// How one condition of an access is known to hold.

@@ -2,9 +2,13 @@
 //!
 //! Data moves one way: [`source`] tokens, a [`syntax`] tree, the checked [`ir`], and target code.
 
+#[cfg(feature = "amd")]
+pub mod amd;
 pub mod check;
 pub mod constant;
 pub mod diagnostic;
+#[cfg(feature = "targets")]
+mod emit;
 pub mod fault;
 mod flow;
 pub mod ir;

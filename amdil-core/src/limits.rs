@@ -16,6 +16,10 @@ pub const TOKENS_PER_STATEMENT: usize = 64;
 pub const LIVE_LANES: usize = 16_384;
 /// Register lanes declared in a whole kernel, counting every expansion.
 pub const DECLARED_LANES: usize = 500_000;
+/// Lanes that branches and loops change, each counted once for every one that it is inside.
+pub const MERGES: usize = 1_000_000;
+/// Bytes in the text of a `PRINT`.
+pub const PRINT_BYTES: usize = 4096;
 /// Bytes of LDS in a kernel. Devices have less.
 pub const LDS_BYTES: u64 = 1 << 20;
 /// Work-items in a group.

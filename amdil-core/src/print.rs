@@ -1,7 +1,9 @@
 //! `PRINT`: its text, and its output. The text never reaches a device, which logs only the values' bits.
 
 use std::fmt::{self, Write};
+use std::sync::Arc;
 
+use crate::limits;
 use crate::types::{Scalar, Type};
 
 /// The most that one launch can print, in 32-bit words. See [`line_words`].
@@ -15,12 +17,12 @@ pub fn line_words(types: impl Iterator<Item = Type>) -> usize {
     HEAD_WORDS + types.map(|ty| ty.lanes * ty.scalar.bytes().div_ceil(4)).sum::<usize>()
 }
 
-/// The text of a `PRINT`.
+/// The text of a `PRINT`, which its expansions share.
 #[derive(Clone, Debug)]
 pub struct Format {
     /// Each placeholder, after the text that precedes it.
-    pieces: Vec<(String, Style)>,
-    tail: String,
+    pieces: Arc<[(String, Style)]>,
+    tail: Arc<str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,24 +36,27 @@ impl Format {
     /// Reads a Rust string literal with `{}`, `{:?}` and `{:x}` in it.
     pub(crate) fn parse(literal: &str) -> Result<Format, String> {
         let text = unescaped(literal).ok_or("this is not a valid string")?;
-        let (mut format, mut rest) = (Format { pieces: Vec::new(), tail: String::new() }, text.as_str());
+        if text.len() > limits::PRINT_BYTES {
+            return Err(format!("the text of a `PRINT` has at most {} bytes", limits::PRINT_BYTES));
+        }
+        let (mut pieces, mut tail, mut rest) = (Vec::new(), String::new(), text.as_str());
         while let Some(at) = rest.find(['{', '}']) {
-            format.tail.push_str(&rest[..at]);
+            tail.push_str(&rest[..at]);
             rest = &rest[at..];
             let styles = [("{}", Style::Display), ("{:?}", Style::Debug), ("{:x}", Style::Hex)];
             if rest.starts_with("{{") || rest.starts_with("}}") {
-                format.tail.push_str(&rest[..1]);
+                tail.push_str(&rest[..1]);
                 rest = &rest[2..];
             } else if let Some((spelling, style)) = styles.into_iter().find(|(spelling, _)| rest.starts_with(spelling))
             {
-                format.pieces.push((std::mem::take(&mut format.tail), style));
+                pieces.push((std::mem::take(&mut tail), style));
                 rest = &rest[spelling.len()..];
             } else {
                 return Err("a placeholder is `{}`, `{:?}` or `{:x}`, and a brace is written `{{` or `}}`".into());
             }
         }
-        format.tail.push_str(rest);
-        Ok(format)
+        tail.push_str(rest);
+        Ok(Format { pieces: pieces.into(), tail: tail.into() })
     }
 
     /// How many values it takes.

@@ -207,8 +207,9 @@ impl Instruction {
         matches!(self.kind, Kind::Compute(op) if op.form() == Form::Retype)
     }
 
-    /// How it is written, such as `LOAD(m) d, index`.
-    pub fn usage(&self) -> String {
+    /// How it is written, such as `LOAD(m) d, index`, or how its `VEC` form is.
+    pub fn usage(&self, is_vector: bool) -> String {
+        let prefix = if is_vector { "VEC" } else { "" };
         let suffix = if self.takes_slot() {
             "(m)"
         } else if self.takes_type() {
@@ -216,7 +217,7 @@ impl Instruction {
         } else {
             ""
         };
-        format!("{}{suffix} {}", self.mnemonic, self.operands.join(", ")).trim_end().to_owned()
+        format!("{prefix}{}{suffix} {}", self.mnemonic, self.operands.join(", ")).trim_end().to_owned()
     }
 }
 

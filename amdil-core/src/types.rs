@@ -168,6 +168,14 @@ impl fmt::Display for Scalar {
 /// The lane counts that a declared vector may have.
 pub const VECTOR_WIDTHS: [usize; 4] = [2, 4, 8, 16];
 
+/// The letters of the first four lanes.
+pub const LANE_LETTERS: &str = "xyzw";
+
+/// The letter of one of the first four lanes.
+pub fn lane_letter(lane: usize) -> char {
+    LANE_LETTERS.as_bytes()[lane].into()
+}
+
 /// A lane or a vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
@@ -195,6 +203,11 @@ impl Type {
     /// Size in memory.
     pub const fn bytes(self) -> usize {
         self.scalar.bytes() * self.lanes
+    }
+
+    /// How a value parameter of this type reaches a driver: a `bool` or a narrow integer is padded with zeros.
+    pub const fn as_argument(self) -> Type {
+        if self.scalar.bytes() < 4 && !self.scalar.is_half() { Type::new(U32, self.lanes) } else { self }
     }
 }
 

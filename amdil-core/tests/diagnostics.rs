@@ -37,6 +37,13 @@ fn syntax() {
     mistake("LOAD«|(x)» R0.x, 0", "LOAD", "needs a slot");
     mistake("MOV R0.x, a «;|//» copy it, as it is", ";", "`;` does not start a comment");
     mistake("«;|//» add the values\nMOV R0.x, a", ";", "`;` does not start a comment");
+    for remark in ["R0 holds a, b", "4 bytes, aligned", "break out early", "done", "add one"] {
+        mistake(&format!("MOV R0.x, a «;|//» {remark}"), ";", "`;` does not start a comment");
+    }
+    mistake("MOV R0.x, 1; «BARIER|BARRIER»", "BARIER", "did you mean `BARRIER`?");
+    mistake("mov r0.x, 1; «vecmlu|vecmul» r1, r0.x, 2", "vecmlu", "did you mean `VECMUL`?");
+    mistake("REG r: u32 MOV r, LID.x\n«UNIFROM|UNIFORM» r, r\nIF r > 0 { BARRIER }", "UNIFROM", "did you mean");
+    mistake("REG r: u32 IF n > 0 { MOV r, 1 } ELSE { «RETT|RET» } STORE(y) 0, r", "RETT", "did you mean `RET`?");
     mistake("MOV R0.x, «1f3|1f32»", "1f3", "is not a number");
     mistake("PRINT \"{} {}\", a«|, n»", "\"{} {}\"", "takes 2 values, found 1");
     mistake("PRINT \"«{a}|{{a}}»\"", "\"{a}\"", "a placeholder is");
@@ -86,7 +93,15 @@ fn types() {
     mistake("SQRT R0.x, «n|a»", "n", "expected `f32` or `f64` for `SQRT`");
     mistake("CVT.f16 R0.x, a ADD R1.x, «R0.x|a», 1", "R0.x", "use `CVT.f32 d, a`");
     mistake("ADD R0.x, n, «0.5|2»", "0.5", "does not fit in `u32`");
-    mistake("MOV R0.x, -1«|i32»", "-1", "write `-1i32`");
+    mistake("MOV R0.x, -1«|i32»", "-1", "as `-1i32` is");
+    mistake(
+        "MOV R0.x, -5000000000«|i64»",
+        "-5000000000",
+        "help: for signed arithmetic every operand must be signed, as `-5000000000i64`",
+    );
+    mistake("ADD R0.x, n, «-1|!0u32»", "-1", "write `!0u32`");
+    mistake("CVT.f16 R0.x, a «|CVT.f32 R0.x, R0.x» IF R0.x «|!= 0» { }", "R0.x", "`CVT.f32`");
+    mistake("VECMOV R1, n LOAD(x) R0.x, R1«|.x» + 1", "R1", "as in `R1.x`");
     mistake("AND R0.x, n, !3«|u32»", "!3", "`!3u32` for its bits");
     mistake("MUL R0.x, a, 1677721«7|6»", "16777217", "does not fit in `f32`");
     mistake("MUL R0.x, a, 1e«39|38»", "1e39", "does not fit in `f32`");
@@ -154,6 +169,7 @@ fn uniformity() {
     divergent("LOAD(x) R0.x, «LID.x|n» IF R0.x > 0.0 { BARRIER }", "depends on `LID`");
     divergent("LOAD(y) R0.x, 0 «|UNIFORM R0.x, R0.x» IF R0.x > 0 { BARRIER }", "memory that the kernel can write");
     divergent("ATOMIC_ADD(y) R0.x, 0, 1 IF «R0.x|n» > 0 { BARRIER }", "depends on an atomic");
+    divergent("LOOP { BARRIER IF LID.x > 0 { BREAK } «|BREAK» }", "depends on `LID`");
     mistake("IF «LID.x|n» > 0 { UNIFORM R0.x, n }", "UNIFORM R0.x, n", "only some of the group");
 }
 
@@ -182,6 +198,9 @@ fn independent_errors_come_in_one_pass() {
     );
     let places: Vec<_> = errors(&text).into_iter().map(|(place, _)| place).collect();
     assert_eq!(places, ["FOO", "R1", "x", "BARRIER", "r", "BREAK"]);
+    let places = |text: &str| errors(text).into_iter().map(|(place, _)| place).collect::<Vec<_>>();
+    assert_eq!(places(&format!("{HEAD}IF n > a {{ ADD R2.x, a, n }} ELSE {{ MOV R2.x, b }} }}")), ["a", "n", "b"]);
+    assert_eq!(places("fn k(n: u23, x: &[f23], a: f32) { LOAD(0) R0.x, n  ADD R0.x, a, b }"), ["u23", "f23", "b"]);
 }
 
 #[test]

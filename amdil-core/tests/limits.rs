@@ -41,6 +41,23 @@ fn expansion() {
 }
 
 #[test]
+fn lanes_changed_in_a_nest() {
+    let nest = |head: &str, depth| {
+        let inner = nested(head, "UNROLL i IN 0..1000 { VECADD a[i], a[i], 1 }", "}", depth);
+        kernel(&format!("REG a: [u32x16; 1000] UNROLL i IN 0..1000 {{ VECMOV a[i], 0 }} {inner}"))
+    };
+    refused(&nest("WHILE n > 1 {", 90), "change more than 1000000 lanes");
+    assert!(errors(&nest("IF n > 1 {", 8)).is_empty());
+}
+
+#[test]
+fn printed_text() {
+    let printing = |bytes| kernel(&format!("UNROLL i IN 0..90000 {{ PRINT \"{}\" }}", "a".repeat(bytes)));
+    refused(&printing(100_000), "at most 4096 bytes");
+    assert!(errors(&printing(4096)).is_empty());
+}
+
+#[test]
 fn nesting() {
     const TOO_DEEP: &str = "more than 100 deep";
     for depth in [150, 10_000] {
@@ -70,7 +87,13 @@ fn the_deepest_kernel_goes_through_every_stage() {
         assert!(checked.program().any(|action| action.access().is_some()));
         #[cfg(feature = "targets")]
         for &target in amdil_core::targets::Target::ALL {
-            assert!(amdil_core::targets::generate(&checked, target).1.listing(checked.source()).contains("STORE(x)"));
+            assert!(
+                amdil_core::targets::generate(&checked, target)
+                    .unwrap()
+                    .1
+                    .listing(checked.source())
+                    .contains("STORE(x)")
+            );
         }
     }
 }

@@ -26,7 +26,8 @@ fn the_page_matches_the_table() {
     for row in INSTRUCTIONS {
         let types: Vec<_> = row.types.iter().map(|scalar| scalar.name()).collect();
         let has_vector_form = if row.is_lanewise() { "V" } else { "" };
-        writeln!(page, "| `{}` | {has_vector_form} | {} | {} |", row.usage(), types.join(" "), row.meaning).unwrap();
+        writeln!(page, "| `{}` | {has_vector_form} | {} | {} |", row.usage(false), types.join(" "), row.meaning)
+            .unwrap();
     }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/instructions.md");
     if std::env::var_os("AMDIL_BLESS").is_some() {
@@ -45,7 +46,7 @@ fn every_form_compiles_as_shown_with_every_type_shown() {
                 let text = format!(
                     "fn k<type in [{ty}]>(m: &mut [type], a: type, b: type, c: type, s: type, expected: type, new: type, \
                      cond: bool, count: i64, index: u32) {{ REG d: {result}, old: type  {prefix}{} }}",
-                    row.usage()
+                    row.usage(false)
                 );
                 assert_eq!(check(&Source::from_text("form", &text).unwrap()).errors, [], "{text}");
             }

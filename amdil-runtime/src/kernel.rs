@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use amdil_core::check::{self, Checked};
 use amdil_core::ir::{self, Action, Check, Input, Program, SlotId};
+use amdil_core::lower::Lowered;
 use amdil_core::source::{Source, SourceError};
-use amdil_core::targets;
+use amdil_core::targets::{self, Code};
 
 use crate::{Error, Passing, Result, Target};
 
@@ -99,8 +100,18 @@ impl Kernel {
     }
 
     /// The code that a driver is given for `target`, with each source line above what it became.
-    pub fn listing(&self, target: Target) -> String {
-        targets::generate(&self.checked, target).1.listing(self.checked.source())
+    ///
+    /// It fails if the target lacks something that the kernel needs.
+    pub fn listing(&self, target: Target) -> Result<String> {
+        Ok(self.generate(target)?.1.listing(self.checked.source()))
+    }
+
+    pub(crate) fn generate(&self, target: Target) -> Result<(Lowered, Code)> {
+        targets::generate(&self.checked, target).map_err(|reason| self.unsupported(target.name(), reason))
+    }
+
+    pub(crate) fn unsupported(&self, device: &str, reason: String) -> Error {
+        Error::Unsupported { kernel: self.name().into(), device: device.into(), reason }
     }
 }
 

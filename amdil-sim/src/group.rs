@@ -33,11 +33,11 @@ pub struct Group<'a> {
     pub results: Vec<u64>,
     pub places: Vec<usize>,
     pub origin: Origin,
-    /// The group's number in the launch, the barriers that it has passed, and the instructions that it has run.
+    /// The group's number in the launch, the barriers that it has passed, and the steps that it has taken.
     pub number: u32,
     pub epoch: u32,
     pub steps: u64,
-    /// Each loop that is running, and how many rounds it has made.
+    /// Each loop that is running, and the step at which it began.
     pub loops: Vec<(Origin, u64)>,
     inputs: Vec<(Lanes, Input)>,
     local_ids: Vec<[u32; 3]>,
@@ -138,11 +138,11 @@ impl<'a> Group<'a> {
             Input::Lane => item as u64 % u64::from(WAVE_SIZE),
             Input::Len(slot) | Input::Len64(slot) => self.slots[slot.0].window().len as u64,
             Input::Value(position) => match self.launch.arguments[position] {
-                Argument::Value(bytes) => match bytes[lane * lanes.scalar.bytes()..][..lanes.scalar.bytes()] {
-                    [a] => a.into(),
-                    [a, b] => u16::from_ne_bytes([a, b]).into(),
-                    [a, b, c, d] => u32::from_ne_bytes([a, b, c, d]).into(),
-                    ref eight => bytemuck::pod_read_unaligned(eight),
+                Argument::Value(bytes) => match bytes.chunks(bytes.len() / lanes.picks.len()).nth(lane) {
+                    Some(&[a]) => a.into(),
+                    Some(&[a, b]) => u16::from_ne_bytes([a, b]).into(),
+                    Some(&[a, b, c, d]) => u32::from_ne_bytes([a, b, c, d]).into(),
+                    eight => eight.map_or(0, bytemuck::pod_read_unaligned),
                 },
                 Argument::Buffer(_) => unreachable!("arguments match parameters"),
             },

@@ -16,12 +16,13 @@ pub struct Sanitizer {
 }
 
 impl Sanitizer {
-    /// The default: it reports data races, reads of unwritten LDS, and a group that runs 5,000,000 instructions.
+    /// The default: it reports data races, reads of unwritten LDS, and a group that takes 5,000,000 steps.
     pub const ON: Sanitizer = Sanitizer { watches_memory: true, step_limit: 5_000_000 };
     /// It reports none of these, which is faster and takes no memory.
     pub const OFF: Sanitizer = Sanitizer { watches_memory: false, step_limit: u64::MAX };
 
-    /// The same, but one group may run `steps` instructions before it is taken to be stuck in a loop.
+    /// The same, but one group may take this many `steps` before it is held to be stuck in a loop. An instruction is
+    /// a step for every 32 work-items that run it.
     #[must_use]
     pub const fn with_step_limit(self, steps: u64) -> Sanitizer {
         Sanitizer { step_limit: steps, ..self }
@@ -92,7 +93,7 @@ impl Touches {
 impl Group<'_> {
     /// Records the accesses at `places`. `reads` says whether they depend on what was there.
     pub fn watch(&mut self, access: &Access, touch: Touch, reads: bool, active: &Active) {
-        if !self.launch.sanitizer.watches_memory {
+        if !self.launch.sanitizer.watches_memory || self.program.slots[access.slot.0].is_written_in_parts {
             return;
         }
         let (slot, storage) = (&self.program.slots[access.slot.0], &mut self.slots[access.slot.0]);

@@ -4,7 +4,7 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
 
 use amdil_core::fault::FaultKind;
-use amdil_core::ir::{Action, Lanes, Operand, Statement};
+use amdil_core::ir::{Action, Lanes, Operand, Statement, WAVE_SIZE};
 use amdil_core::print::{Format, OUTPUT_WORDS, line_words};
 use amdil_core::table::Op;
 use amdil_core::types::Type;
@@ -35,7 +35,7 @@ impl Group<'_> {
                 return;
             }
             self.origin = statement.origin;
-            self.steps += 1;
+            self.steps += active.len().div_ceil(WAVE_SIZE as usize) as u64;
             let is_whole = active.len() == self.program.group_size() as usize;
             if statement.action.is_collective() && !is_whole && !self.launch.is_stopped.load(Ordering::Relaxed) {
                 self.fail(active[0], || FaultKind::CheckerBug("only some of the group reached this".into()));
@@ -52,14 +52,14 @@ impl Group<'_> {
                 // The group runs in step, so only the sanitizer has anything to do.
                 Action::Barrier => self.pass_barrier(),
                 Action::Print { format, values } => self.print(format, values, active),
-                Action::Assert { condition } => {
+                Action::Assert { condition, rule } => {
                     if let Some(at) = self
                         .registers
                         .read(condition, 0, active, &mut self.spare[0])
                         .iter()
                         .position(|&holds| holds == 0)
                     {
-                        self.fail(active[at], || FaultKind::Assertion);
+                        self.fail(active[at], || FaultKind::assertion(*rule));
                     }
                 }
                 Action::Uniform { dest, value } => {
@@ -84,10 +84,8 @@ impl Group<'_> {
 
     fn cycle(&mut self, body: &[Statement], latch: &[Statement], active: &mut Vec<u16>) {
         let mut departed = Departed::default();
-        let depth = self.loops.len();
-        self.loops.push((self.origin, 0));
+        self.loops.push((self.origin, self.steps));
         while !active.is_empty() {
-            self.loops[depth].1 += 1;
             self.steps += 1;
             if self.must_stop(active[0]) {
                 active.clear();
@@ -106,7 +104,10 @@ impl Group<'_> {
         let limit = self.launch.sanitizer.step_limit;
         if self.steps > limit {
             // The innermost loop may be a short one inside the one that never ends.
-            self.origin = self.loops.iter().max_by_key(|(_, rounds)| rounds).map_or(self.origin, |(origin, _)| *origin);
+            let age = |&(_, began): &(_, u64)| self.steps - began;
+            let oldest = self.loops.first().map_or(0, age);
+            self.origin =
+                self.loops.iter().rfind(|it| age(it) >= oldest / 2).map_or(self.origin, |(origin, _)| *origin);
             self.fail(item, || FaultKind::StepLimit(limit));
             self.launch.is_stopped.store(true, Ordering::Relaxed);
         }

@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 compile(&Arc::new(Source::from_embedded("fuzz", &tokens).unwrap()), item.name.text, 0).unwrap();
             Target::ALL
                 .iter()
-                .for_each(|&target| assert!(generate(&kernel, target).1.listing(kernel.source()).is_ascii()));
+                .for_each(|&target| assert!(generate(&kernel, target).iter().all(|(_, code)| code.listing(kernel.source()).is_ascii())));
         }
     }
 });

@@ -121,7 +121,7 @@ fn a_description_has_the_group_the_parameters_and_the_listing() {
         [("amount".into(), Passing::Value, "u32".into()), ("x".into(), Passing::ReadWrite, "u32".into())]
     );
     for (target, became) in [(Target::Ptx, "add.u32 "), (Target::OpenClC, " + ")] {
-        let listing = kernel.listing(target);
+        let listing = kernel.listing(target).unwrap();
         let mut after = listing.lines().skip_while(|line| !line.ends_with(": ADD R0.x, R0.x, amount")).skip(1);
         assert!(after.next().unwrap().contains(became) && after.next().unwrap().contains("STORE(x)"), "{listing}");
     }

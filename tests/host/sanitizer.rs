@@ -152,6 +152,9 @@ fn a_loop_that_never_ends_is_stopped_and_named() {
     let found = finding("LOOP {\nFOR i IN 0..3 { BARRIER } }", Sanitizer::ON).unwrap();
     assert_eq!((&found.kind, found.at.line), (&FaultKind::StepLimit(5_000_000), 1));
     assert!(found.to_string().contains("with_step_limit"));
+    let line = |body| finding(body, Sanitizer::ON).unwrap().at.line;
+    assert_eq!(line("LOOP {\nFOR i IN 0..10000 { MOV R1.x, i } }"), 1);
+    assert_eq!(line("FOR i IN 0..9 {\nWHILE i == 5 { MOV R1.x, i } }"), 2);
     let long = "FOR i IN 0..2000000 { MOV R0.x, i }";
     assert!(finding(long, Sanitizer::ON).is_some());
     assert_eq!(finding(long, Sanitizer::ON.with_step_limit(20_000_000)), None);

@@ -18,6 +18,8 @@ pub struct Case {
     pub range: Vec<usize>,
     /// Each buffer's contents, guards included.
     pub buffers: Vec<(Scalar, Vec<u64>)>,
+    /// The last argument.
+    pub value: u32,
 }
 
 /// Lanes of one register that hold one type.
@@ -196,9 +198,11 @@ pub fn generate(seed: u64) -> Case {
     let mut generator = Generator {
         body: String::new(),
         variables: Vec::new(),
-        counters: ["place", "item", "LID.x", "GID.x", "LID.y", "GROUP.x", "LANE", "WAVE", "GROUPS.x", "RANGE.x"]
-            .map(String::from)
-            .into(),
+        counters: [
+            "place", "item", "value", "LID.x", "GID.x", "LID.y", "GROUP.x", "LANE", "WAVE", "GROUPS.x", "RANGE.x",
+        ]
+        .map(String::from)
+        .into(),
         slots: Vec::new(),
         parameters: Vec::new(),
         buffers: Vec::new(),
@@ -222,11 +226,13 @@ pub fn generate(seed: u64) -> Case {
     generator.kernel_body();
     generator.dump_slots();
     generator.dump_registers();
+    let value = generator.bits(U32) as u32;
     let Generator { body, parameters, buffers, .. } = generator;
     let sizes: Vec<_> = group.iter().map(usize::to_string).collect();
     Case {
-        text: format!("#[group({})] fn k({}) {{\n{body}}}", sizes.join(", "), parameters.join(", ")),
+        text: format!("#[group({})] fn k({}, value: u32) {{\n{body}}}", sizes.join(", "), parameters.join(", ")),
         range,
         buffers,
+        value,
     }
 }

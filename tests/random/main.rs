@@ -29,7 +29,7 @@ fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
 fn outcome(device: &Device, case: &Case, kernel: &Kernel) -> Tried<(bool, Vec<Vec<u64>>)> {
     let columns = case.buffers.iter().map(|(scalar, bits)| column::upload(device, *scalar, bits));
     let mut columns = columns.collect::<amdil::Result<Vec<_>>>()?;
-    column::launch(device, kernel, &case.range, &mut columns, MARGIN)?;
+    column::launch_with(device, kernel, &case.range, &mut columns, MARGIN, Some(&case.value))?;
     let faulted = match device.take_fault()? {
         None => false,
         Some(fault)

@@ -1,6 +1,7 @@
 //! Random accesses, near and past the ends of their slots, arranged so that none races.
 
 use amdil_core::types::Scalar::{self, *};
+use amdil_core::types::Type;
 
 use crate::generator::Generator;
 
@@ -15,6 +16,8 @@ enum Use {
     Shared,
     /// A buffer or LDS in which each work-item touches its own elements. The first and last own some past the ends.
     Divided,
+    /// A buffer that only the first work-item touches, at any index.
+    Solo,
     /// A buffer that everyone updates at any index with one kind of atomic, whose order does not matter.
     Tally(&'static str),
 }
@@ -23,6 +26,8 @@ enum Use {
 pub struct Slot {
     name: String,
     element: Scalar,
+    /// Lanes in an element.
+    lanes: usize,
     len: usize,
     usage: Use,
     is_lds: bool,
@@ -31,9 +36,14 @@ pub struct Slot {
 impl Generator {
     pub fn declare_slots(&mut self) {
         let tally = Use::Tally(self.pick(&["ADD", "MIN", "MAX", "AND", "OR", "XOR"]));
-        for (usage, is_lds) in
-            [(Use::Table, false), (Use::Shared, true), (Use::Divided, false), (Use::Divided, true), (tally, false)]
-        {
+        for (usage, is_lds) in [
+            (Use::Table, false),
+            (Use::Shared, true),
+            (Use::Divided, false),
+            (Use::Divided, true),
+            (tally, false),
+            (Use::Solo, false),
+        ] {
             let held = self.types();
             let fits = |element: &Scalar| {
                 held.contains(&element.lane()) && (usage != tally || (element.is_integer() && element.bytes() >= 4))
@@ -48,9 +58,10 @@ impl Generator {
             if (usage == Use::Shared && !self.may_meet) || (usage != Use::Table && self.chance(35)) {
                 continue;
             }
-            let slot = Slot { name: self.fresh("m"), element, len, usage, is_lds };
+            let lanes = if usage == Use::Shared { self.pick(&[1, 1, 2, 4]) } else { 1 };
+            let slot = Slot { name: self.fresh("m"), element, lanes, len, usage, is_lds };
             if is_lds {
-                self.line(format!("LDS {}: [{element}; {len}]", slot.name));
+                self.line(format!("LDS {}: [{}; {len}]", slot.name, Type::new(element, lanes)));
                 self.fill(&slot);
             } else {
                 self.buffer(&slot.name, if usage == Use::Table { "&" } else { "&mut " }, element, len);
@@ -135,21 +146,79 @@ impl Generator {
         }
     }
 
+    /// An access at `index`, which any work-item may make at any index of `slot`.
+    fn free_access(&mut self, slot: &Slot, index: &str) -> String {
+        let (name, scalar) = (&slot.name, slot.element.lane());
+        let (mut lanes, mut width) = self.dest(scalar, 16);
+        let mut copy = String::new();
+        if slot.lanes > 1 {
+            width = slot.lanes * self.pick(&[1, 2]);
+            let (wide, one) = (self.fresh("w"), self.dest(scalar, 1).0);
+            self.line(format!("REG {wide}: {scalar}x{width}"));
+            (copy, lanes) = (format!("MOV {one}, {wide}[{}]", self.random.usize(..width)), wide);
+        }
+        let (modifiers, offset) = (self.modifiers(width), self.pick(&[0, 0, 0, 1, -1, 2, -3]));
+        match slot.usage {
+            Use::Tally(op) => {
+                format!("ATOMIC_{op}{}({name}) _, {index} + {offset}, {}", self.clip(), self.source(scalar, 1))
+            }
+            Use::Solo => {
+                format!(
+                    "IF item == 0 {{ STORE{modifiers}({name}) {index} + {offset}, {} }}",
+                    self.source(scalar, width)
+                )
+            }
+            _ => format!("LOAD{modifiers}({name}) {lanes}, {index} + {offset}  {copy}"),
+        }
+    }
+
+    fn clip(&mut self) -> &'static str {
+        if self.clips || self.chance(30) { ".clip" } else { "" }
+    }
+
+    fn modifiers(&mut self, width: usize) -> String {
+        let clip = self.clip();
+        let aligned = if !self.clips && width.is_power_of_two() && self.chance(25) { ".aligned" } else { "" };
+        format!("{clip}{aligned}")
+    }
+
+    /// A loop that walks a slot to about its end, by its counter or by an index that it carries.
+    pub fn walk(&mut self) {
+        let free: Vec<_> = self.slots.iter().filter(|slot| slot.usage != Use::Divided).cloned().collect();
+        let slot = free
+            .iter()
+            .find(|slot| slot.is_lds)
+            .filter(|_| self.chance(70))
+            .cloned()
+            .unwrap_or_else(|| self.pick(&free));
+        let (at, step) = (self.fresh("at"), self.fresh("s"));
+        let near = (slot.len + self.random.usize(..4)).saturating_sub(self.random.usize(..4));
+        let (start, stride, seed) =
+            (self.pick(&[0, 0, 0, 1, 3, 4]), self.pick(&[1, 1, 1, 2, 3, 4]), self.source(U32, 1));
+        let mask = self.pick(&[0, 0, 1, 2]);
+        self.line(format!("REG {step}: u32  AND {step}, {seed}, {mask}  ADD {step}, {step}, {stride}"));
+        let by = if self.chance(30) { step } else { stride.to_string() };
+        let end = if self.chance(50) { format!("{}.len", slot.name) } else { near.to_string() };
+        let access = self.free_access(&slot, &at);
+        let change = match self.random.u32(..6) {
+            0..3 => return self.line(format!("FOR {at} IN {start}..{end} STEP {by} {{ {access} }}")),
+            3 => format!("ADD {at}, {at}, {by}  {} {at}, {at}, {near}", self.pick(&["MIN", "REM", "AND"])),
+            _ => format!("{} {at}, {at}, {by}", self.pick(&["ADD", "ADD", "SUB", "XOR", "SHL"])),
+        };
+        let rounds = self.random.usize(1..=slot.len + 2);
+        self.line(format!("REG {at}: u32  MOV {at}, {start}  FOR _ IN 0..{rounds} {{ {access}  {change} }}"));
+    }
+
     pub fn access(&mut self) {
         let slot = self.pick(&self.slots.clone());
-        let (name, scalar) = (&slot.name, slot.element.lane());
-        let (lanes, width) = self.dest(scalar, if slot.usage == Use::Divided { 4 } else { 16 });
-        let clip = if self.clips || self.chance(30) { ".clip" } else { "" };
-        let aligned = if !self.clips && width.is_power_of_two() && self.chance(25) { ".aligned" } else { "" };
         if slot.usage != Use::Divided {
-            let (index, offset) = (self.wandering_index(&slot), self.pick(&[0, 0, 0, 1, -1, 2, -3]));
-            let fence = self.fence(&slot, index);
-            let access = match slot.usage {
-                Use::Tally(op) => format!("ATOMIC_{op}{clip}({name}) _, R9.x + {offset}, {}", self.source(scalar, 1)),
-                _ => format!("LOAD{clip}{aligned}({name}) {lanes}, R9.x + {offset}"),
-            };
+            let index = self.wandering_index(&slot);
+            let (fence, access) = (self.fence(&slot, index), self.free_access(&slot, "R9.x"));
             return self.line(format!("IF {fence} {{ {access} }}"));
         }
+        let (name, scalar) = (&slot.name, slot.element.lane());
+        let (lanes, width) = self.dest(scalar, 4);
+        let modifiers = self.modifiers(width);
         let (within, owner) = (self.source(U32, 1), if slot.is_lds { "place" } else { "item" });
         self.line(format!("REM index, {within}, {}  MAD index, {owner}, {STRIDE}, index", STRIDE + 1 - width));
         let (value, one) = (self.source(scalar, width), self.dest(scalar, 1).0);
@@ -157,10 +226,10 @@ impl Generator {
             0 if scalar == slot.element && scalar.is_integer() => {
                 let op = self.pick(&["ADD", "MIN", "MAX", "AND", "OR", "XOR", "XCHG", "CAS"]);
                 let new = if op == "CAS" { format!(", {}", self.source(scalar, 1)) } else { String::new() };
-                format!("ATOMIC_{op}{clip}({name}) {one}, index - 2, {}{new}", self.source(scalar, 1))
+                format!("ATOMIC_{op}{}({name}) {one}, index - 2, {}{new}", self.clip(), self.source(scalar, 1))
             }
-            0..3 => format!("LOAD{clip}{aligned}({name}) {lanes}, index - 2"),
-            _ => format!("STORE{clip}{aligned}({name}) index - 2, {value}"),
+            0..3 => format!("LOAD{modifiers}({name}) {lanes}, index - 2"),
+            _ => format!("STORE{modifiers}({name}) index - 2, {value}"),
         };
         self.line(access);
     }

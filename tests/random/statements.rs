@@ -52,7 +52,8 @@ impl Generator {
                 let value = self.source(scalar, width);
                 self.line(format!("UNIFORM {dest}, {value}"));
             }
-            37..60 => self.access(),
+            37..54 => self.access(),
+            54..60 => self.walk(),
             60 if !self.clips => {
                 let condition = self.condition(2);
                 self.line(format!("ASSERT {condition}"));

@@ -80,7 +80,20 @@ pub fn launch(
     columns: &mut [Box<dyn Column>],
     margin: usize,
 ) -> Result<()> {
+    launch_with(device, kernel, range, columns, margin, None)
+}
+
+/// The same, with a `value` as the last argument.
+pub fn launch_with(
+    device: &Device,
+    kernel: &amdil::Kernel,
+    range: &[usize],
+    columns: &mut [Box<dyn Column>],
+    margin: usize,
+    value: Option<&u32>,
+) -> Result<()> {
     let mut windows: Vec<_> = columns.iter_mut().map(|column| column.window(margin)).collect();
-    let arguments: Vec<_> = windows.iter_mut().map(|window| window.argument()).collect();
+    let arguments: Vec<_> =
+        windows.iter_mut().map(|window| window.argument()).chain(value.map(Argument::value)).collect();
     amdil_runtime::launch::launch(device, kernel, range, &arguments).map(drop)
 }

@@ -55,7 +55,7 @@ pub fn assemble(kernel: &Kernel) {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("kernel.ptx"), kernel.listing(Target::Ptx)).unwrap();
+    std::fs::write(folder.path().join("kernel.ptx"), kernel.listing(Target::Ptx).unwrap()).unwrap();
     let mut ptxas = Command::new("ptxas");
     let output =
         ptxas.current_dir(&folder).args(["-arch=sm_90", "-O0", "kernel.ptx"]).stdin(Stdio::null()).output().unwrap();

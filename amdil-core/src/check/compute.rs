@@ -31,7 +31,11 @@ impl<'m> Expander<'m, '_> {
     fn no_modifiers(&mut self, written: &InstructionUse, allowed: usize) -> Outcome<()> {
         let Some(extra) = written.modifiers.get(allowed) else { return Ok(()) };
         let message = format!("`{}` has no modifier `.{}`", written.mnemonic.text, extra.text);
-        self.fail_with(extra.span, message, format!("write `{}`; types come from the operands", usage(written)))
+        self.fail_with(
+            extra.span,
+            message,
+            format!("write `{}`; types come from the operands", written.row.usage(written.is_vector)),
+        )
     }
 
     fn compute(&mut self, op: Op, written: &'m InstructionUse<'m>) -> Outcome<Action> {
@@ -71,7 +75,11 @@ impl<'m> Expander<'m, '_> {
             }
             None if written.row.takes_type() => {
                 let message = format!("`{}` needs the type to make", written.mnemonic.text);
-                self.fail_with(written.mnemonic.span, message, format!("write `{}`", usage(written)))
+                self.fail_with(
+                    written.mnemonic.span,
+                    message,
+                    format!("write `{}`", written.row.usage(written.is_vector)),
+                )
             }
             None => Ok(None),
         }
@@ -181,10 +189,6 @@ impl<'m> Expander<'m, '_> {
         self.emit(Action::Compute { op, dest, sources });
         Operand::Register { lanes: dest, negated: false, span }
     }
-}
-
-fn usage(written: &InstructionUse) -> String {
-    format!("{}{}", if written.is_vector { "VEC" } else { "" }, written.row.usage())
 }
 
 pub(super) fn one_of(types: &[Scalar]) -> String {

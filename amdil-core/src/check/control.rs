@@ -80,7 +80,10 @@ impl<'m> Expander<'m, '_> {
         self.require_width(&source, 1, "a condition has")?;
         match self.own_type(&source)? {
             Some(found) if found != Scalar::Bool => {
-                let help = format!("compare it, as in `{} != 0`", self.source.spelling(expr.span));
+                let help = match found.is_half() {
+                    true => "convert it with `CVT.f32`, and compare that".into(),
+                    false => format!("compare it, as in `{} != 0`", self.source.spelling(expr.span)),
+                };
                 let error = self.wrong_type(&source, "`bool`", found).help(help);
                 Err(self.report(error))
             }
@@ -113,7 +116,7 @@ impl<'m> Expander<'m, '_> {
         for (position, arm) in arms.iter().enumerate() {
             self.origin.span = arm.span;
             self.spend(usize::from(position > 0) + arm.span.tokens().len() / limits::TOKENS_PER_STATEMENT, arm.span)?;
-            let Ok(condition) = self.condition(&arm.condition) else {
+            let Ok(condition) = self.condition(&arm.condition).or_else(|_| self.stand_in(arm.condition.span)) else {
                 // The condition may have been meant as a constant, so the arms need not both make sense.
                 arms[position..].iter().for_each(|arm| self.spoil_block(&arm.body));
                 self.spoil_block(otherwise);
@@ -132,6 +135,15 @@ impl<'m> Expander<'m, '_> {
         }
         self.nested(otherwise);
         Ok(())
+    }
+
+    /// A condition in place of one with an error, if that names something known only at run time.
+    fn stand_in(&mut self, span: Span) -> Outcome<Operand> {
+        let names_a_register = span.tokens().any(|token| {
+            let value = self.lookup(self.source.text(token), Span::at(token));
+            matches!(value, Some(Value::Place(_) | Value::Array(..)))
+        });
+        if names_a_register { Ok(self.computed(Op::Mov, vec![truth(true)], span)) } else { Err(Reported) }
     }
 
     /// Spoils what `body` may write, in place of expanding it.

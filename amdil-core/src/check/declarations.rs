@@ -134,7 +134,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn add_slot(&mut self, name: Name, element: Type, space: Space) -> Value<'m> {
-        self.program.slots.push(Slot { name: name.text.to_owned(), element, space });
+        self.program.slots.push(Slot::new(name.text, element, space));
         Value::Slot(SlotId(self.program.slots.len() - 1))
     }
 

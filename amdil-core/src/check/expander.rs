@@ -46,6 +46,8 @@ pub(super) struct Expander<'m, 'e> {
     pub loops: Vec<LoopExits>,
     calls: Vec<Span>,
     pub accesses: usize,
+    /// Whether a buffer parameter had an error, so that slot numbers mean nothing.
+    pub lacks_a_buffer: bool,
     pub lds_bytes: u64,
     depth: usize,
     statements: usize,
@@ -79,6 +81,7 @@ impl<'m, 'e> Expander<'m, 'e> {
             loops: Vec::new(),
             calls: Vec::new(),
             accesses: 0,
+            lacks_a_buffer: false,
             lds_bytes: 0,
             depth: 0,
             statements: 0,
@@ -268,10 +271,11 @@ impl<'m, 'e> Expander<'m, 'e> {
             StatementKind::Break => self.leave(Action::Break)?,
             StatementKind::Continue => self.leave(Action::Continue)?,
             StatementKind::Return => self.leave(Action::Return)?,
+            StatementKind::MistypedExit => self.spoil_all(),
             StatementKind::Print(format, values) => self.print(format, values)?,
             StatementKind::Assert(condition) => {
                 let condition = self.condition(condition)?;
-                self.emit(Action::Assert { condition });
+                self.emit(Action::Assert { condition, rule: None });
             }
             StatementKind::Invalid(words) => words.iter().for_each(|word| self.spoil_name(*word)),
         }
@@ -286,6 +290,12 @@ impl<'m, 'e> Expander<'m, 'e> {
                 self.spoil(&value);
             }
         }
+    }
+
+    /// Gives up on what the paths through the kernel leave in every register declared so far.
+    fn spoil_all(&mut self) {
+        _ = self.spend(self.program.registers.len() / limits::TOKENS_PER_STATEMENT, self.origin.span);
+        self.spoiled.extend((0..self.program.registers.len()).map(RegisterId));
     }
 
     fn spoil_name(&mut self, name: Name<'m>) {

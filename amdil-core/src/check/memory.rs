@@ -114,6 +114,7 @@ impl<'m> Expander<'m, '_> {
         let span = slot_span(written);
         let id = match self.value(written.slot.as_ref().ok_or(super::expander::Reported)?)? {
             Value::Slot(slot) => slot,
+            Value::Constant(_) if self.lacks_a_buffer => return Err(super::expander::Reported),
             Value::Constant(constant) => {
                 let number = self.whole_number(constant, span)?;
                 let buffers =
@@ -151,7 +152,11 @@ impl<'m> Expander<'m, '_> {
         }
         let Some(place) = place else { return Ok((None, offset as i64)) };
         let source = Source { content: Content::Place(place), span: expr.span };
-        self.require_width(&source, 1, "an index has")?;
+        if source.width() > 1 {
+            // The lane to pick is the register's, not the sum's.
+            let span = self.register_in(expr).unwrap_or(expr.span);
+            self.require_width(&Source { content: Content::Place(place), span }, 1, "an index has")?;
+        }
         let scalar = self.common_type(std::slice::from_ref(&source), None)?;
         if !scalar.is_integer() && scalar != Scalar::F32 {
             let error = self.wrong_type(&source, "an integer or an `f32` as an index", scalar);
@@ -165,6 +170,14 @@ impl<'m> Expander<'m, '_> {
             );
         }
         Ok((Some(self.operand(&source, scalar, 1)?), offset as i64))
+    }
+
+    /// The term of a sum that is a register.
+    fn register_in(&mut self, expr: &'m Expr<'m>) -> Option<Span> {
+        match &expr.kind {
+            ExprKind::Binary(_, left, right) => self.register_in(left).or_else(|| self.register_in(right)),
+            _ => matches!(self.value(expr), Ok(Value::Place(_))).then_some(expr.span),
+        }
     }
 }
 

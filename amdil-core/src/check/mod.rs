@@ -74,10 +74,9 @@ fn expand(
     errors: &mut Diagnostics,
 ) -> Option<(Program, flow::Graph)> {
     let (program, spoiled) = Expander::new(source, module, errors).kernel(item, signature, variant)?;
-    let graph = flow::Graph::of(&program);
+    let graph = flow::Graph::of(&program, &spoiled).map_err(|error| errors.push(error)).ok()?;
     let context = signature.describe_variant(variant);
-    let found =
-        flow::unwritten_reads(&program, &graph, &spoiled).into_iter().chain(flow::divergent_collectives(&graph));
+    let found = flow::unwritten_reads(&program, &graph).into_iter().chain(flow::divergent_collectives(&graph));
     errors.extend(found.map(|error| Diagnostic { message: error.message + &context, ..error }));
     Some((program, graph))
 }

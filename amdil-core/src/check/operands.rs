@@ -9,7 +9,7 @@ use crate::ir::{Input, Lanes, Operand, Role};
 use crate::source::Span;
 use crate::syntax::Expr;
 use crate::table::{Op, can_retype};
-use crate::types::Scalar;
+use crate::types::{LANE_LETTERS, Scalar, lane_letter};
 
 /// A source whose constants have not been given a type yet.
 pub(super) struct Source {
@@ -116,8 +116,7 @@ impl<'m> Expander<'m, '_> {
             Storage::Declared(register) => return Ok(Lanes { picks: place.picks, ..self.program.whole(register) }),
             Storage::Numbered(entry) => entry,
         };
-        let lane_name =
-            |this: &Self, lane: u8| format!("{}.{}", this.numbered.name(entry), &"xyzw"[lane as usize..][..1]);
+        let lane_name = |this: &Self, lane: u8| format!("{}.{}", this.numbered.name(entry), lane_letter(lane.into()));
         let mut first = None;
         for &lane in place.picks.iter() {
             let error = match (self.numbered.held(entry, lane), first) {
@@ -181,7 +180,11 @@ impl<'m> Expander<'m, '_> {
         let text = self.source.spelling(source.span);
         let message = format!("`{text}` has {}, but {owner} {width}", counted(source.width(), "lane"));
         if width < source.width() && width <= 4 {
-            return self.fail_with(source.span, message, format!("pick lanes, as in `{text}.{}`", &"xyzw"[..width]));
+            return self.fail_with(
+                source.span,
+                message,
+                format!("pick lanes, as in `{text}.{}`", &LANE_LETTERS[..width]),
+            );
         }
         self.fail_with(source.span, message, "a source has that many lanes, or one to broadcast")
     }
@@ -212,11 +215,11 @@ impl<'m> Expander<'m, '_> {
     fn constant_bits(&mut self, constant: Constant, scalar: Scalar, span: Span) -> Outcome<u64> {
         constant.bits(scalar).or_else(|message| match constant.number {
             Number::Integer(value @ ..0) if constant.ty.is_none() && scalar.is_integer() && !scalar.is_signed() => {
-                let help = format!(
-                    "write `{value}i{}` for a signed value, or `!{}{scalar}` for its bits",
-                    scalar.bits(),
-                    !value
-                );
+                let signed = if i32::try_from(value).is_ok() { Scalar::I32 } else { Scalar::I64 };
+                let mut help = format!("for signed arithmetic every operand must be signed, as `{value}{signed}` is");
+                if !value <= scalar.range().1 {
+                    help = format!("write `!{}{scalar}` for its bits; {help}", !value);
+                }
                 self.fail_with(span, message, help)
             }
             _ => self.fail(span, message),

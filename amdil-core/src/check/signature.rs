@@ -243,7 +243,11 @@ impl<'m> Expander<'m, '_> {
         for (position, (&syntax::Parameter { name, passing, ty: ref written }, ty)) in
             item.parameters.iter().zip(types).enumerate()
         {
-            let ty = ty?;
+            let Ok(ty) = ty else {
+                self.lacks_a_buffer |= passing != Passing::Value;
+                self.declare(name, Value::Spoiled);
+                continue;
+            };
             let value = if passing == Passing::Value {
                 _ = self.require_lane(ty.scalar, written.span);
                 let lanes = Type::new(ty.scalar.lane(), ty.lanes);
@@ -253,6 +257,12 @@ impl<'m> Expander<'m, '_> {
             };
             self.declare(name, value);
             parameters.push(Parameter { name: name.text.to_owned(), passing, ty });
+        }
+        if parameters.len() < item.parameters.len() {
+            // There will be no variant to expand, so the body's own errors are found here.
+            self.program.is_unsafe = item.is_unsafe;
+            self.nested(&item.body);
+            return Err(Reported);
         }
         Ok(parameters)
     }

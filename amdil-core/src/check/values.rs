@@ -9,7 +9,7 @@ use crate::diagnostic::{Diagnostic, counted, nearest};
 use crate::ir::{Input, Lanes, RegisterId, SlotId, Space, Swizzle};
 use crate::source::Span;
 use crate::syntax::{BinaryOp, Def, Expr, ExprKind, Name, UnaryOp};
-use crate::types::{Scalar, Type, VECTOR_WIDTHS};
+use crate::types::{LANE_LETTERS, Scalar, Type, VECTOR_WIDTHS, lane_letter};
 
 #[derive(Clone)]
 pub(super) enum Value<'m> {
@@ -258,14 +258,15 @@ impl<'m> Expander<'m, '_> {
             Value::Vector(lanes) => lanes.len(),
             other => return self.mismatch(base.span, "a vector", other),
         };
-        let picks: Option<Vec<usize>> = field.text.chars().map(|lane| "xyzw".find(lane.to_ascii_lowercase())).collect();
+        let picks: Option<Vec<usize>> =
+            field.text.chars().map(|lane| LANE_LETTERS.find(lane.to_ascii_lowercase())).collect();
         let Some(picks) = picks.filter(|picks| (1..=4).contains(&picks.len())) else {
             let help = "pick lanes with one to four of `x`, `y`, `z` and `w`, or one lane with `[i]`";
             return self.fail_with(field.span, format!("`.{}` does not name lanes", field.text), help);
         };
         if let Some(&lane) = picks.iter().find(|&&lane| lane >= width) {
             let (base, lanes) = (self.source.spelling(base.span), counted(width, "lane"));
-            return self.fail(field.span, format!("`{base}` has {lanes}, so it has no `.{}`", &"xyzw"[lane..=lane]));
+            return self.fail(field.span, format!("`{base}` has {lanes}, so it has no `.{}`", lane_letter(lane)));
         }
         Ok(picked(value, &picks))
     }

@@ -1,16 +1,23 @@
 //! Builds the [`Graph`] of a kernel, in one pass over its IR.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::graph::{Event, Graph, Id, Kind, Node, Read, START, UNWRITTEN};
-use crate::ir::{self, Access, Action, Counter, Lanes, Operand, Origin, Program, Role, Statement};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{self, Access, Action, Counter, Lanes, Operand, Origin, Program, RegisterId, Role, Statement};
+use crate::limits;
 use crate::table::{Form, Op};
 use crate::types::Scalar;
 
 impl Graph {
-    pub(crate) fn of(program: &Program) -> Graph {
-        let mut builder = Builder::new(program);
+    /// Nothing is said of the `spoiled` registers, whose writes may be missing because of errors.
+    pub(crate) fn of(program: &Program, spoiled: &HashSet<RegisterId>) -> Result<Graph, Diagnostic> {
+        let mut builder = Builder::new(program, spoiled);
         builder.block(&program.body);
+        if builder.merges > limits::MERGES {
+            let message = format!("the kernel's branches and loops change more than {} lanes in all", limits::MERGES);
+            return Err(Diagnostic::new(builder.origin.span, message).within(builder.origin.call));
+        }
         let mut graph = builder.graph;
         graph.mutable_slots = program.slots.iter().map(|slot| !slot.is_read_only()).collect();
         graph.users = vec![Vec::new(); graph.nodes.len()];
@@ -22,7 +29,7 @@ impl Graph {
                 graph.users[node.control].push(id);
             }
         }
-        graph
+        Ok(graph)
     }
 }
 
@@ -47,8 +54,11 @@ enum Exit {
     Return,
 }
 
-struct Builder {
+struct Builder<'a> {
     graph: Graph,
+    spoiled: &'a HashSet<RegisterId>,
+    /// The lanes that have been looked at where paths meet. Past the limit, nothing more is built.
+    merges: usize,
     /// The position in `current` of each register's first lane.
     first_cell: Vec<usize>,
     current: Vec<Id>,
@@ -62,10 +72,12 @@ struct Builder {
     exits: Vec<(Exit, Id)>,
 }
 
-impl Builder {
-    fn new(program: &Program) -> Builder {
+impl<'a> Builder<'a> {
+    fn new(program: &Program, spoiled: &'a HashSet<RegisterId>) -> Builder<'a> {
         let mut builder = Builder {
             graph: Graph::default(),
+            spoiled,
+            merges: 0,
             first_cell: Vec::new(),
             current: Vec::new(),
             log: Vec::new(),
@@ -122,6 +134,7 @@ impl Builder {
     fn read(&mut self, operand: &Operand, position: usize) -> Id {
         match *operand {
             Operand::Constant(scalar, ref bits) => self.node(Kind::Constant(bits[position]), scalar, Vec::new(), START),
+            Operand::Register { lanes, .. } if self.spoiled.contains(&lanes.register) => UNWRITTEN,
             Operand::Register { lanes, negated, span } => {
                 let (register, lane) = (lanes.register, lanes.picks[position]);
                 let value = self.current[self.first_cell[register.0] + lane as usize];
@@ -163,11 +176,25 @@ impl Builder {
 
     fn block(&mut self, block: &[Statement]) {
         for statement in block {
-            if self.reachable {
+            if self.reachable && self.merges <= limits::MERGES {
                 self.origin = statement.origin;
+                let logged = self.log.len();
                 self.action(&statement.action);
+                if matches!(statement.action, Action::If { .. } | Action::Loop { .. }) {
+                    self.compact_log(logged);
+                }
             }
         }
+    }
+
+    /// Keeps each cell's first change from `start` on, so that a nest does not read its innermost changes again at
+    /// every level. What a join has seen stays, since the join counts it.
+    fn compact_log(&mut self, start: usize) {
+        let start = self.loops.last().map_or(start, |joins| start.max(joins.exit.seen).max(joins.latch.seen));
+        let mut changes = self.log.split_off(start);
+        changes.sort_by_key(|&(cell, _)| cell);
+        changes.dedup_by_key(|&mut (cell, _)| cell);
+        self.log.append(&mut changes);
     }
 
     fn action(&mut self, action: &Action) {
@@ -205,7 +232,7 @@ impl Builder {
                 self.write(*dest, |this, position| (Kind::Shared, vec![this.read(value, position)]));
             }
             Action::Print { values, .. } => values.iter().for_each(|value| _ = self.read_all(value)),
-            Action::Assert { condition } => {
+            Action::Assert { condition, .. } => {
                 let value = self.read(condition, 0);
                 self.graph.steering.push(value);
             }
@@ -222,7 +249,7 @@ impl Builder {
     }
 
     fn arrive(&mut self, join: &mut Join) {
-        if !self.reachable {
+        if !self.reachable || self.merges > limits::MERGES {
             return;
         }
         for &(cell, before) in &self.log[join.seen..] {
@@ -237,10 +264,14 @@ impl Builder {
     }
 
     fn land(&mut self, mut join: Join) {
+        if self.merges > limits::MERGES {
+            return;
+        }
         for &(cell, before) in &self.log[join.seen..] {
             join.arriving.entry(cell).or_insert_with(|| vec![before]);
         }
         for (cell, values) in join.arriving {
+            self.merges += usize::from(values.len() > 1);
             let value = if let [only] = values[..] { only } else { self.free_node(Kind::Merge, values) };
             self.set(cell, value);
         }
@@ -305,6 +336,7 @@ impl Builder {
                 );
             });
         }
+        self.merges += carried.len();
         for (&cell, value) in &mut carried {
             *value = self.free_node(Kind::Carried, vec![self.current[cell]]);
             self.set(cell, *value);
@@ -330,11 +362,10 @@ impl Builder {
         if self.reachable {
             carried.into_iter().for_each(|(cell, value)| self.graph.nodes[value].inputs.push(self.current[cell]));
         }
-        // Who has left the loop misses all later rounds. Who has left the kernel misses what follows it too.
+        // Who has left the loop misses all later rounds, if there are any. Who has left the kernel misses what follows it too.
         let exits = self.exits.split_off(first_exit);
-        self.graph.nodes[head]
-            .inputs
-            .extend(exits.iter().filter(|(exit, _)| *exit != Exit::Continue).map(|exit| exit.1));
+        let leavers = exits.iter().filter(|(exit, _)| *exit != Exit::Continue && self.reachable);
+        self.graph.nodes[head].inputs.extend(leavers.map(|exit| exit.1));
         self.exits.extend(exits.into_iter().filter(|(exit, _)| *exit == Exit::Return));
         self.loops.pop().into_iter().for_each(|joins| self.land(joins.exit));
         self.resume_control(outer, first_exit);

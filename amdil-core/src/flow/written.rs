@@ -5,18 +5,19 @@ use std::collections::{BTreeMap, HashSet};
 use super::graph::{Graph, Kind, Node, UNWRITTEN};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Program, RegisterId};
+use crate::types::lane_letter;
 
 fn lane_name(program: &Program, register: RegisterId, lane: u8) -> String {
     let register = &program.registers[register.0];
     match register.ty.lanes {
         1 => register.name.clone(),
-        2..=4 => format!("{}.{}", register.name, &"xyzw"[lane as usize..][..1]),
+        2..=4 => format!("{}.{}", register.name, lane_letter(lane.into())),
         _ => format!("{}[{lane}]", register.name),
     }
 }
 
 /// Reads of a lane that some path leaves unwritten, or writes with another type. One error for each register.
-pub(crate) fn unwritten_reads(program: &Program, graph: &Graph, spoiled: &HashSet<RegisterId>) -> Vec<Diagnostic> {
+pub(crate) fn unwritten_reads(program: &Program, graph: &Graph) -> Vec<Diagnostic> {
     const NOTHING: u16 = 1 << 15;
     // For each node, the set of types that it can have.
     let mut types: Vec<u16> =
@@ -34,10 +35,7 @@ pub(crate) fn unwritten_reads(program: &Program, graph: &Graph, spoiled: &HashSe
     let (mut errors, mut reported) = (Vec::new(), HashSet::new());
     for read in &graph.reads {
         let wanted = program.registers[read.register.0].ty.scalar;
-        if types[read.value] == 1 << wanted as u16
-            || spoiled.contains(&read.register)
-            || !reported.insert(read.register)
-        {
+        if types[read.value] == 1 << wanted as u16 || !reported.insert(read.register) {
             continue;
         }
         if errors.len() == crate::limits::ERRORS {

@@ -1,20 +1,28 @@
 //! Gives each instruction the table's meaning where a target lacks it or answers differently at the edges.
 
 use super::Lowering;
+use crate::emit::Emit;
 use crate::ir::{Action, Lanes, Operand};
 use crate::table::Op;
-use crate::types::Scalar;
+use crate::types::{Scalar, Type};
 
 impl Lowering<'_> {
-    pub(super) fn compute(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
+    pub(super) fn legalize(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
         let (from, to) = (sources[usize::from(op == Op::Select)].ty().scalar, dest.scalar);
         match op {
             Op::Cvt | Op::Bitcast if from == to => self.compute(Op::Mov, dest, sources),
             Op::Cvt => self.convert(dest, sources[0].clone()),
             Op::Dot => self.dot(dest, &sources[0], &sources[1]),
             Op::Div | Op::Rem if to.is_integer() => self.divide(op, dest, sources[0].clone(), sources[1].clone()),
-            _ if (self.has)(op, from, to) => self.emit(Action::Compute { op, dest, sources }),
-            _ => self.call(&op.row().mnemonic.to_ascii_lowercase(), dest, sources),
+            _ => self.native_or_routine(op, dest, sources),
+        }
+    }
+
+    fn native_or_routine(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
+        if (self.machine.has)(op, sources[usize::from(op == Op::Select)].ty().scalar, dest.scalar) {
+            self.emit(Action::Compute { op, dest, sources });
+        } else {
+            self.call(&op.row().mnemonic.to_ascii_lowercase(), dest, sources);
         }
     }
 
@@ -30,7 +38,7 @@ impl Lowering<'_> {
         let ty = dest.ty();
         let is_awkward = |&bits: &u64| matches!(ty.scalar.integer(bits), 0 | -1);
         if matches!(&b, Operand::Constant(_, bits) if !bits.iter().any(is_awkward)) {
-            return self.emit(Action::Compute { op, dest, sources: vec![a, b] });
+            return self.native_or_routine(op, dest, vec![a, b]);
         }
         let by_zero = self.with(Op::Eq, b.clone(), 0);
         let (mut awkward, mut dividend) = (by_zero, a.clone());
@@ -41,8 +49,8 @@ impl Lowering<'_> {
             dividend = self.op(Op::Select, [by_minus_one.into(), negated.into(), a.clone()]).into();
         }
         let divisor = self.op(Op::Select, [awkward.into(), Operand::splat(ty, 1), b]);
-        let result = self.variable("", ty);
-        self.emit(Action::Compute { op, dest: result, sources: vec![dividend, divisor.into()] });
+        let result = self.temporary(ty);
+        self.native_or_routine(op, result, vec![dividend, divisor.into()]);
         let for_zero = if op == Op::Div { Operand::splat(ty, -1) } else { a };
         self.compute(Op::Select, dest, vec![by_zero.into(), for_zero, result.into()]);
     }
@@ -51,7 +59,7 @@ impl Lowering<'_> {
         let (from, to, ty) = (source.ty().scalar, dest.scalar, dest.ty());
         if from == Scalar::Bool {
             self.compute(Op::Select, dest, vec![source, Operand::splat(ty, 1), Operand::splat(ty, 0)]);
-        } else if (self.has)(Op::Cvt, from, to) {
+        } else if (self.machine.has)(Op::Cvt, from, to) {
             self.emit(Action::Compute { op: Op::Cvt, dest, sources: vec![source] });
         } else if from.is_half() && to == Scalar::F32 {
             self.call(&format!("from_{from}"), dest, vec![source]);
@@ -61,14 +69,28 @@ impl Lowering<'_> {
             let single = self.retype(Op::Cvt, Scalar::F32, source);
             self.convert(dest, single);
         } else if to.is_half() {
-            let single = self.variable("", crate::types::Type::new(Scalar::F32, ty.lanes));
+            let single = self.temporary(Type::new(Scalar::F32, ty.lanes));
             self.call("round_to_odd", single, vec![source]);
             self.convert(dest, single.into());
+        } else if to.is_integer() && (self.machine.saturates || to.bits() == 32) {
+            self.float_to_integer(dest, source);
         } else {
-            // What remains is a float to an integer, which every target saturates but not all take NaN to 0.
-            let (is_nan, saturated) = (self.op(Op::Ne, [source.clone(), source.clone()]), self.variable("", ty));
-            self.emit(Action::Compute { op: Op::Cvt, dest: saturated, sources: vec![source] });
-            self.compute(Op::Select, dest, vec![is_nan.into(), Operand::splat(ty, 0), saturated.into()]);
+            self.call(&format!("to_{to}"), dest, vec![source]);
         }
+    }
+
+    /// The target's own conversion, mended where that gives another answer.
+    fn float_to_integer(&mut self, dest: Lanes, source: Operand) {
+        let (from, ty) = (source.ty(), dest.ty());
+        let (is_nan, mut whole) = (self.op(Op::Ne, [source.clone(), source.clone()]), self.temporary(ty));
+        self.emit(Action::Compute { op: Op::Cvt, dest: whole, sources: vec![source.clone()] });
+        if !self.machine.saturates {
+            let (least, most) = ty.scalar.range();
+            for (op, end) in [(Op::Le, least), (Op::Ge, most)] {
+                let is_past = self.with(op, source.clone(), from.scalar.round_integer(end).into());
+                whole = self.op(Op::Select, [is_past.into(), Operand::splat(ty, end), whole.into()]);
+            }
+        }
+        self.compute(Op::Select, dest, vec![is_nan.into(), Operand::splat(ty, 0), whole.into()]);
     }
 }

@@ -1,9 +1,11 @@
 //! Turns the checks of an access into compares that guard it.
 //!
-//! An index is widened to 64 bits before its constant part is added. No slot has 2^62 elements and the constant
-//! is far smaller, so one unsigned compare refuses negative sums and large ones alike.
+//! Where lengths have 64 bits, an index is widened before its constant part is added. No slot has 2^62 elements and
+//! the constant is far smaller, so one unsigned compare refuses negative sums and large ones alike. Where they have
+//! 32, a second compare refuses the indexes whose sum would wrap.
 
-use super::Lowering;
+use super::{Lowering, Subject};
+use crate::emit::Emit;
 use crate::ir::{Access, Action, Check, Input, Lanes, Operand, SlotId, Space};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -12,7 +14,7 @@ impl Lowering<'_> {
     pub(super) fn memory(&mut self, action: Action) {
         match action {
             Action::Load { dest, access } if dest.scalar == Scalar::Bool => {
-                let stored = self.variable("", Type::new(Scalar::U32, dest.picks.len()));
+                let stored = self.temporary(Type::new(Scalar::U32, dest.picks.len()));
                 self.checked(Action::Load { dest: stored, access });
                 self.convert_stored(dest, stored);
             }
@@ -44,7 +46,7 @@ impl Lowering<'_> {
         }
         access.guard = self.both(in_range, aligned);
         if let Some(holds) = if access.clip { aligned } else { access.guard } {
-            self.note_fault(Some(&written), holds.into());
+            self.note_fault(Subject::Access(written), holds.into());
         }
         let by_element = access.guard.filter(|_| access.clip && access.count > 1 && in_range.is_some());
         let Some(is_whole) = by_element else {
@@ -83,12 +85,10 @@ impl Lowering<'_> {
         let index = access.index.clone().unwrap_or(Operand::splat(Scalar::U32.into(), 0));
         let scalar = index.ty().scalar;
         if let Space::Lds(len) = self.program.slots[access.slot.0].space {
-            // The good values of the lane are known, so the compare needs no wider type.
-            let (low, high) =
-                ((-offset).max(scalar.range().0), (i128::from(len) - offset - count).min(scalar.range().1));
-            let index = self.retype(Op::Bitcast, scalar.unsigned(), index);
-            let from_low = if low == 0 { index } else { self.with(Op::Sub, index, low).into() };
-            return self.with(Op::Lt, from_low, (high - low + 1).max(0));
+            return self.is_between(index, -offset, i128::from(len) - offset - count);
+        }
+        if self.machine.length == Scalar::U32 {
+            return self.in_short_range(access, index);
         }
         let wide = self.retype(Op::Cvt, Scalar::U64, index);
         let first = if offset == 0 { wide.clone() } else { self.with(Op::Add, wide.clone(), offset).into() };
@@ -98,6 +98,31 @@ impl Lowering<'_> {
             return fits;
         }
         let did_not_wrap = self.op(Op::Gt, [first, wide]);
+        self.op(Op::And, [fits.into(), did_not_wrap.into()])
+    }
+
+    /// The good values of the lane are known, so the compare needs no wider type.
+    fn is_between(&mut self, index: Operand, low: i128, high: i128) -> Lanes {
+        let scalar = index.ty().scalar;
+        let (low, high) = (low.max(scalar.range().0), high.min(scalar.range().1));
+        let index = self.retype(Op::Bitcast, scalar.unsigned(), index);
+        let from_low = if low == 0 { index } else { self.with(Op::Sub, index, low).into() };
+        self.with(Op::Lt, from_low, (high - low + 1).max(0))
+    }
+
+    /// A length is below 2^31, so a sum that wraps to that or more is refused without a compare of its own.
+    fn in_short_range(&mut self, access: &Access, index: Operand) -> Lanes {
+        const HALF: i128 = 1 << 31;
+        let (offset, (least, most)) = (i128::from(access.offset), index.ty().scalar.range());
+        let word = self.retype(Op::Cvt, Scalar::U32, index.clone());
+        let first = if offset == 0 { word } else { self.with(Op::Add, word, offset).into() };
+        let limit = self.limit(access.slot, access.count);
+        let fits = self.op(Op::Lt, [first, limit.into()]);
+        let (least, most) = if access.index.is_some() { (least, most) } else { (0, 0) };
+        if least + offset >= -HALF && most + offset < 2 * HALF {
+            return fits;
+        }
+        let did_not_wrap = self.is_between(index, -offset, HALF - 1 - offset);
         self.op(Op::And, [fits.into(), did_not_wrap.into()])
     }
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Argument, Lowering};
-use crate::ir::{Access, Action, Check, Input, Lanes, Operand, Passing, Role, Slot, SlotId, Space, WAVE_SIZE};
+use crate::emit::Emit;
+use crate::ir::{Access, Action, Input, Lanes, Operand, Passing, Role, Slot, SlotId, Space, WAVE_SIZE};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
 
@@ -12,24 +13,6 @@ pub(super) struct Launch {
     inputs: HashMap<Input, Lanes>,
     /// The LDS through which `UNIFORM` passes each type.
     mailboxes: HashMap<Scalar, SlotId>,
-}
-
-/// An access at a constant index that lowering itself knows to be in range.
-pub(super) fn fixed_access(slot: SlotId, offset: i64, count: usize) -> Access {
-    let (bounds, alignment) = (Check::Proved, Check::Proved);
-    Access {
-        id: usize::MAX,
-        slot,
-        index: None,
-        offset,
-        count,
-        clip: false,
-        aligned: false,
-        bounds,
-        alignment,
-        pinned: false,
-        guard: None,
-    }
 }
 
 impl Lowering<'_> {
@@ -53,11 +36,7 @@ impl Lowering<'_> {
     /// Adds an argument that is a buffer of `u32`s for amdil's own use.
     pub(super) fn word_buffer(&mut self, name: &str, argument: fn(SlotId) -> Argument) -> SlotId {
         let slot = SlotId(self.program.slots.len());
-        self.program.slots.push(Slot {
-            name: name.into(),
-            element: Scalar::U32.into(),
-            space: Space::Buffer(Passing::ReadWrite),
-        });
+        self.program.slots.push(Slot::new(name, Scalar::U32.into(), Space::Buffer(Passing::ReadWrite)));
         self.arguments.push(argument(slot));
         slot
     }
@@ -65,18 +44,20 @@ impl Lowering<'_> {
     /// Declares the arguments, and computes from them each input that the kernel reads.
     pub(super) fn receive_launch(&mut self) {
         let program = self.kernel.program();
-        let mut slots = (0..).map(SlotId);
+        let mut buffers = Vec::new();
         for (position, parameter) in program.parameters.iter().enumerate() {
-            let name = &parameter.name;
+            let (name, slot) = (&parameter.name, SlotId(buffers.len()));
             if parameter.passing == Passing::Value {
-                let scalar = if parameter.ty.scalar == Scalar::Bool { Scalar::U32 } else { parameter.ty.scalar };
-                self.argument(name, Input::Value(position), Type::new(scalar, parameter.ty.lanes));
-            } else if let Some(slot) = slots.next() {
-                let at = self.arguments.len();
-                let start = self.argument(&format!("{name}.start"), Input::Start(slot), Scalar::U64.into());
-                self.arguments.insert(at, Argument::Buffer(slot, start));
-                self.argument(&format!("{name}.len"), Input::Len64(slot), Scalar::U64.into());
+                self.argument(name, Input::Value(position), parameter.ty.as_argument());
+            } else {
+                let start = self.provide(&format!("{name}.start"), Input::Start(slot), self.machine.length.into());
+                self.arguments.push(Argument::Buffer(slot, start));
+                buffers.push((name, slot, start));
             }
+        }
+        for (name, slot, start) in buffers {
+            self.arguments.push(Argument::Value(start, Input::Start(slot)));
+            self.argument(&format!("{name}.len"), Input::Len64(slot), self.machine.length.into());
         }
         self.argument("RANGE", Input::Range, Type::new(Scalar::U32, 4));
         self.provide("LID", Input::Lid, Input::Lid.ty());
@@ -110,7 +91,9 @@ impl Lowering<'_> {
                 let sources = vec![self.place_in_group().into(), Operand::splat(dest.ty(), WAVE_SIZE.into())];
                 self.compute(if input == Input::Wave { Op::Div } else { Op::Rem }, dest, sources);
             }
-            Input::Len(slot) => self.compute(Op::Cvt, dest, vec![self.provided(Input::Len64(slot)).into()]),
+            Input::Len(slot) | Input::Len64(slot) => {
+                self.compute(Op::Cvt, dest, vec![self.provided(Input::Len64(slot)).into()])
+            }
             _ => self.convert_stored(dest, self.provided(input).part(0..dest.picks.len())),
         }
     }
@@ -125,7 +108,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn global_id(&mut self) -> Lanes {
-        let id = self.variable("", Input::Gid.ty());
+        let id = self.temporary(Input::Gid.ty());
         self.derive(id, Input::Gid);
         id
     }
@@ -156,10 +139,10 @@ impl Lowering<'_> {
         let scalar = if dest.scalar == Scalar::Bool { Scalar::U8 } else { dest.scalar };
         let slots = &mut self.program.slots;
         let mailbox = *self.launch.mailboxes.entry(scalar).or_insert_with(|| {
-            slots.push(Slot { name: "uniform".into(), element: scalar.into(), space: Space::Lds(16) });
+            slots.push(Slot::new("uniform", scalar.into(), Space::Lds(16)));
             SlotId(slots.len() - 1)
         });
-        let access = fixed_access(mailbox, 0, dest.picks.len());
+        let access = Access::fixed(mailbox, 0, dest.picks.len());
         let place = self.place_in_group();
         let is_first = self.with(Op::Eq, place, 0);
         self.branch(is_first, |this| this.memory(Action::Store { access: access.clone(), value }), |_| ());

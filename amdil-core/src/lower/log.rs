@@ -3,8 +3,8 @@
 //! Word 0 counts the words that have been claimed after it. A line is the number of its `PRINT`, from 1, then
 //! `GID`, then each lane, low word first. A line that does not fit is not written, so a 0 ends the log.
 
-use super::launch::fixed_access;
 use super::{Argument, Lowered, Lowering};
+use crate::emit::Emit;
 use crate::ir::{Access, Action, Operand, SlotId};
 use crate::print::{Format, HEAD_WORDS, OUTPUT_WORDS, Output, line_words};
 use crate::table::{AtomicOp, Op};
@@ -33,10 +33,10 @@ impl Lowering<'_> {
         let counter = |op, old, value| Action::Atomic {
             op,
             old,
-            access: fixed_access(log, 0, 1),
+            access: Access::fixed(log, 0, 1),
             values: vec![Operand::splat(word, value)],
         };
-        let start = self.variable("", word);
+        let start = self.temporary(word);
         self.emit(counter(AtomicOp::Add, Some(start), size));
         let fits = self.with(Op::Lt, start, (OUTPUT_WORDS as i128 - size + 1).max(0));
         let write = |this: &mut Self| {
@@ -48,7 +48,7 @@ impl Lowering<'_> {
             }
             for (offset, value) in (1..).zip(words) {
                 this.emit(Action::Store {
-                    access: Access { index: Some(start.into()), ..fixed_access(log, offset, 1) },
+                    access: Access { index: Some(start.into()), ..Access::fixed(log, offset, 1) },
                     value,
                 });
             }

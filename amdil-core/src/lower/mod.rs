@@ -19,14 +19,26 @@ use std::collections::HashMap;
 
 pub use log::LOG_WORDS;
 pub use record::RECORD_WORDS;
+use record::Subject;
 
 use crate::check::Checked;
+use crate::emit::Emit;
 use crate::ir::{Action, Block, Input, Lanes, Operand, Origin, Program, Role, SlotId, Statement};
-use crate::table::{Form, Op};
+use crate::table::Op;
 use crate::types::{Scalar, Type};
 
-/// Whether a target has `op` from sources of the first type to a result of the second, with the table's meaning.
-pub type HasInstruction = fn(Op, Scalar, Scalar) -> bool;
+/// What lowering must know of a target.
+#[derive(Clone, Copy)]
+pub struct Machine<'a> {
+    /// Whether it has `op` from sources of the first type to a result of the second, with the table's meaning.
+    /// For an integer `DIV` or `REM` that leaves out the divisors 0 and -1.
+    pub has: &'a dyn Fn(Op, Scalar, Scalar) -> bool,
+    /// The type of a buffer's start and length. With `u32`, no buffer may have 2^31 elements.
+    pub length: Scalar,
+    /// Whether a `CVT` from a float to an integer that `has` refuses is still right for all but NaN. If not, it is
+    /// right only for 32-bit integers, and only within their range.
+    pub saturates: bool,
+}
 
 /// A kernel ready for a target.
 #[derive(Debug)]
@@ -35,7 +47,7 @@ pub struct Lowered {
     pub program: Program,
     /// What each work-item runs last.
     pub epilogue: Block,
-    /// What the driver is given at each launch, in order.
+    /// What the driver is given at each launch, in order: the kernel's own parameters, and then amdil's.
     pub arguments: Vec<Argument>,
     /// A `u32` lane that is 0 in every launch, which a driver's compiler cannot know.
     pub zero: Lanes,
@@ -46,24 +58,24 @@ pub struct Lowered {
 /// One argument of the kernel as the driver sees it.
 #[derive(Clone, Copy, Debug)]
 pub enum Argument {
-    /// The allocation that a buffer parameter lies in, and the `u64` lane that says at which element.
+    /// The allocation that a buffer parameter lies in, and the lane that says at which element.
     Buffer(SlotId, Lanes),
     /// The device's fault record: [`RECORD_WORDS`] of `u32`.
     FaultRecord(SlotId),
     /// A log for this launch alone: [`LOG_WORDS`] of `u32`, all zero.
     Log(SlotId),
-    /// A value. A `bool` lane is a `u32`, and `RANGE` has a fourth lane, which is 0.
+    /// A value. A `bool` or a narrow integer lane is a `u32`, and `RANGE` has a fourth lane, which is 0.
     Value(Lanes, Input),
 }
 
-/// Lowers `kernel` for a target that has the instructions that `has` accepts.
-pub fn lower(kernel: &Checked, has: HasInstruction) -> Lowered {
+/// Lowers `kernel` for `machine`.
+pub fn lower(kernel: &Checked, machine: Machine) -> Lowered {
     let mut program = kernel.program().clone();
     let body = std::mem::take(&mut program.body);
     let mut lowering = Lowering {
         kernel,
         program,
-        has,
+        machine,
         block: Vec::new(),
         origin: Origin::default(),
         prologue: Vec::new(),
@@ -89,7 +101,7 @@ pub fn lower(kernel: &Checked, has: HasInstruction) -> Lowered {
 struct Lowering<'k> {
     kernel: &'k Checked,
     program: Program,
-    has: HasInstruction,
+    machine: Machine<'k>,
     block: Block,
     origin: Origin,
     prologue: Block,
@@ -99,7 +111,7 @@ struct Lowering<'k> {
     limits: HashMap<(SlotId, usize), Lanes>,
     record: Option<record::Record>,
     prints: log::Prints,
-    routines: HashMap<(String, Scalar), routines::Routine>,
+    routines: HashMap<(String, Type), routines::Routine>,
 }
 
 impl Lowering<'_> {
@@ -119,7 +131,7 @@ impl Lowering<'_> {
             Action::Load { .. } | Action::Store { .. } | Action::Atomic { .. } => return self.memory(action),
             Action::Uniform { dest, value } => return self.uniform(dest, value),
             Action::Print { format, values } => return self.print(format, values),
-            Action::Assert { condition } => return self.note_fault(None, condition),
+            Action::Assert { condition, rule } => return self.note_fault(Subject::Assertion(rule), condition),
             Action::If { condition, then, otherwise } => {
                 Action::If { condition, then: self.lowered(then), otherwise: self.lowered(otherwise) }
             }
@@ -132,16 +144,6 @@ impl Lowering<'_> {
         self.emit(action);
     }
 
-    fn emit(&mut self, action: Action) {
-        self.block.push(Statement { action, origin: self.origin });
-    }
-
-    fn captured(&mut self, inside: impl FnOnce(&mut Self)) -> Block {
-        let outer = std::mem::take(&mut self.block);
-        inside(self);
-        std::mem::replace(&mut self.block, outer)
-    }
-
     /// Emits what `inside` does before the body, so that it runs once.
     fn hoisted<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
         let origin = std::mem::take(&mut self.origin);
@@ -152,53 +154,21 @@ impl Lowering<'_> {
         result
     }
 
-    fn branch(&mut self, condition: Lanes, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
-        let (then, otherwise) = (self.captured(then), self.captured(otherwise));
-        self.emit(Action::If { condition: condition.into(), then, otherwise });
-    }
-
     fn variable(&mut self, name: &str, ty: Type) -> Lanes {
         self.program.add_register(name.to_owned(), ty, Role::Variable)
     }
+}
 
-    /// `op` into a new register, whose type follows from the last source.
-    fn op<const N: usize>(&mut self, op: Op, sources: [Operand; N]) -> Lanes {
-        let ty = sources[if op.form() == Form::Shift { 0 } else { N - 1 }].ty();
-        let dest = self.variable("", if op.form() == Form::Compare { Type::new(Scalar::Bool, ty.lanes) } else { ty });
-        self.compute(op, dest, sources.into());
-        dest
+impl Emit for Lowering<'_> {
+    fn cursor(&mut self) -> (&mut Block, Origin) {
+        (&mut self.block, self.origin)
     }
 
-    /// `op` of `a` and a constant of its type, into a new register.
-    fn with(&mut self, op: Op, a: impl Into<Operand>, constant: i128) -> Lanes {
-        let a = a.into();
-        let constant = Operand::splat(a.ty(), constant);
-        self.op(op, [a, constant])
+    fn temporary(&mut self, ty: Type) -> Lanes {
+        self.variable("", ty)
     }
 
-    /// `CVT` or `BITCAST` into a new register, unless `source` has that type.
-    fn retype(&mut self, op: Op, scalar: Scalar, source: impl Into<Operand>) -> Operand {
-        let source = source.into();
-        if source.ty().scalar == scalar {
-            return source;
-        }
-        let dest = self.variable("", Type::new(scalar, source.ty().lanes));
-        self.compute(op, dest, vec![source]);
-        dest.into()
-    }
-
-    /// The bits of one lane as `u32`s, low word first.
-    fn words(&mut self, lane: Operand) -> Vec<Operand> {
-        let scalar = lane.ty().scalar;
-        if scalar.bytes() < 8 {
-            return vec![self.retype(if scalar == Scalar::Bool { Op::Cvt } else { Op::Bitcast }, Scalar::U32, lane)];
-        }
-        let wide = self.retype(Op::Bitcast, Scalar::U64, lane);
-        let high = self.with(Op::Shr, wide.clone(), 32);
-        vec![self.retype(Op::Cvt, Scalar::U32, wide), self.retype(Op::Cvt, Scalar::U32, high)]
-    }
-
-    fn assign(&mut self, dest: Lanes, source: impl Into<Operand>) {
-        self.compute(Op::Mov, dest, vec![source.into()]);
+    fn compute(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
+        self.legalize(op, dest, sources);
     }
 }

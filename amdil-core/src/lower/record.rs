@@ -3,9 +3,9 @@
 //! A branch at every check would keep the driver from overlapping loads. So a work-item keeps its first failed
 //! check in registers, without branching, and reports it when it ends. The first to report claims the record.
 
-use super::launch::fixed_access;
 use super::{Argument, Lowered, Lowering};
 use crate::check::Checked;
+use crate::emit::Emit;
 use crate::fault::{self, Fault, FaultKind};
 use crate::ir::{Access, Action, Input, Lanes, Operand, Origin, SlotId, Space};
 use crate::table::{AtomicOp, Op};
@@ -23,8 +23,14 @@ const _: () = assert!(crate::limits::PARAMETERS < 1 << SLOT_BITS);
 #[derive(Debug)]
 pub(super) struct Site {
     origin: Origin,
-    /// `None` for an `ASSERT`.
-    access: Option<Access>,
+    subject: Subject,
+}
+
+/// What a check is about.
+#[derive(Debug)]
+pub(super) enum Subject {
+    Access(Access),
+    Assertion(Option<&'static str>),
 }
 
 pub(super) struct Record {
@@ -52,8 +58,9 @@ impl Lowering<'_> {
         Record { is_clean, site, index, sites: Vec::new() }
     }
 
-    /// Notes a fault of `access`, or else of an `ASSERT`, unless `holds`.
-    pub(super) fn note_fault(&mut self, access: Option<&Access>, holds: Operand) {
+    /// Notes a fault unless `holds`.
+    pub(super) fn note_fault(&mut self, subject: Subject, holds: Operand) {
+        let access = if let Subject::Access(access) = &subject { Some(access) } else { None };
         let mut record = self.record.take().unwrap_or_else(|| self.hoisted(Self::new_record));
         let Record { is_clean, site, index, .. } = record;
         let code = record.sites.len() << SLOT_BITS | access.map_or(0, |access| access.slot.0.min((1 << SLOT_BITS) - 1));
@@ -64,7 +71,7 @@ impl Lowering<'_> {
             self.compute(Op::Select, index, vec![is_clean.into(), bits, index.into()]);
         }
         self.compute(Op::And, is_clean, vec![is_clean.into(), holds]);
-        record.sites.push(Site { origin: self.origin, access: access.cloned() });
+        record.sites.push(Site { origin: self.origin, subject });
         self.record = Some(record);
     }
 
@@ -76,8 +83,8 @@ impl Lowering<'_> {
         let kernel = self.argument("kernel", Input::KernelId, word);
         let has_failed = self.op(Op::Not, [record.is_clean.into()]);
         let claim = |this: &mut Self| {
-            let owner = this.variable("", word);
-            let (access, values) = (fixed_access(slot, 0, 1), vec![Operand::splat(word, 0), kernel.into()]);
+            let owner = this.temporary(word);
+            let (access, values) = (Access::fixed(slot, 0, 1), vec![Operand::splat(word, 0), kernel.into()]);
             this.emit(Action::Atomic { op: AtomicOp::Cas, old: Some(owner), access, values });
             let is_first = this.with(Op::Eq, owner, 0);
             this.branch(is_first, |this| this.fill_record(slot, &record), |_| ());
@@ -88,7 +95,7 @@ impl Lowering<'_> {
 
     fn fill_record(&mut self, slot: SlotId, record: &Record) {
         let which = self.with(Op::And, record.site, (1 << SLOT_BITS) - 1);
-        let mut len = Operand::splat(Scalar::U64.into(), 0);
+        let mut len = Operand::splat(self.machine.length.into(), 0);
         for argument in self.arguments.clone() {
             if let Argument::Buffer(buffer, _) = argument {
                 let is_it = self.with(Op::Eq, which, buffer.0 as i128);
@@ -96,13 +103,13 @@ impl Lowering<'_> {
             }
         }
         let mut words = vec![record.site.into()];
-        for wide in [self.retype(Op::Cvt, Scalar::U64, record.index), len] {
-            words.extend(self.words(wide));
+        for number in [record.index.into(), len] {
+            words.extend(self.words(number).into_iter().chain([Operand::splat(Scalar::U32.into(), 0)]).take(2));
         }
         let id = self.global_id();
         words.extend((0..3).map(|axis| id.lane(axis).into()));
         for (offset, value) in (1..).zip(words) {
-            self.emit(Action::Store { access: fixed_access(slot, offset, 1), value });
+            self.emit(Action::Store { access: Access::fixed(slot, offset, 1), value });
         }
     }
 }
@@ -111,8 +118,13 @@ impl Lowered {
     /// The fault that `kernel`, lowered as `self`, wrote to `record`; `None` if it cannot have written that.
     pub fn read_fault(&self, kernel: &Checked, record: &[u32; RECORD_WORDS]) -> Option<Fault> {
         let &[_, code, index_low, index_high, len_low, len_high, x, y, z] = record;
-        let Site { origin, access } = self.sites.get((code >> SLOT_BITS) as usize)?;
-        let Some(access) = access else { return Some(fault::fault(kernel, *origin, [x, y, z], FaultKind::Assertion)) };
+        let Site { origin, subject } = self.sites.get((code >> SLOT_BITS) as usize)?;
+        let access = match subject {
+            Subject::Access(access) => access,
+            Subject::Assertion(rule) => {
+                return Some(fault::fault(kernel, *origin, [x, y, z], FaultKind::assertion(*rule)));
+            }
+        };
         let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
         let len = match self.program.slots[access.slot.0].space {
             Space::Lds(len) => len,

@@ -2,7 +2,7 @@
 
 use super::cursor::{Parsed, Parser};
 use super::{Arm, Counted, Def, InstructionUse, Name, Statement, StatementKind, TypeExpr};
-use crate::diagnostic::{Diagnostic, counted};
+use crate::diagnostic::{Diagnostic, counted, nearest};
 use crate::print::Format;
 use crate::source::{Span, TokenKind};
 use crate::table::{INSTRUCTIONS, Instruction};
@@ -52,22 +52,41 @@ impl<'s> Parser<'s, '_> {
         let (start, depth) = (self.at, self.depth);
         let follows_semicolon = self.source.text(start.wrapping_sub(1)) == ";" && !self.starts_line();
         let error = match self.statement() {
+            // `; break out early` begins as a statement does.
+            Ok(_) if follows_semicolon && self.at == start + 1 && self.sees_stray_word() => None,
             Ok(statement) => return statement,
-            Err(error) => *error,
+            Err(error) => Some(*error),
         };
         self.depth = depth;
         self.resume_after(start);
         let span = self.since(start);
-        // A mistyped instruction has commas, and an upper-case first word; a remark seldom has both.
-        let is_prose = self.source.text(start).chars().any(char::is_lowercase)
-            || !span.tokens().any(|token| self.source.text(token) == ",");
-        self.errors.push(if follows_semicolon && is_prose {
+        let error = error.filter(|error| !follows_semicolon || self.is_mistyped_statement(span, error));
+        self.errors.push(error.unwrap_or_else(|| {
             Diagnostic::new(Span::at(start - 1), "`;` does not start a comment").help("write `// comment`, as in Rust")
-        } else {
-            error
-        });
+        }));
+        // Without the exit that was meant, later lines seem to be reached along a path that is not there.
+        if span.tokens().len() == 1
+            && nearest(self.source.text(start), ["RET", "RETURN", "BREAK", "CONTINUE"]).is_some()
+        {
+            return Statement { kind: StatementKind::MistypedExit, span };
+        }
         let words = span.tokens().filter(|&token| self.source.tokens[token].kind == TokenKind::Word);
         Statement { kind: StatementKind::Invalid(words.map(|token| self.name_at(token)).collect()), span }
+    }
+
+    fn sees_stray_word(&self) -> bool {
+        self.kind() == Some(TokenKind::Word) && !self.starts_line() && !self.sees_statement()
+    }
+
+    /// Whether the tokens after a `;` were meant as a statement, and not as a remark.
+    fn is_mistyped_statement(&self, span: Span, error: &Diagnostic) -> bool {
+        let (first, rest) = (self.source.text(span.start as usize), span.tokens().skip(1));
+        let is_word = |token: usize| matches!(self.source.tokens[token].kind, TokenKind::Word | TokenKind::Literal);
+        let has_running_words = rest.clone().skip(1).any(|token| is_word(token - 1) && is_word(token));
+        let has_comma = rest.clone().any(|token| self.source.text(token) == ",");
+        let is_unknown = error.span == Span::at(span.start as usize) && error.help.is_none();
+        let is_upper_case = !first.chars().any(char::is_lowercase);
+        !is_unknown && !has_running_words && (has_comma || is_upper_case || rest.len() == 0)
     }
 
     /// Moves to where the statement after the bad one at `start` most likely begins.
@@ -158,7 +177,7 @@ impl<'s> Parser<'s, '_> {
         row: &'static Instruction,
         is_vector: bool,
     ) -> Parsed<StatementKind<'s>> {
-        let usage = || format!("write `{}{}`", if is_vector { "VEC" } else { "" }, row.usage());
+        let usage = || format!("write `{}`", row.usage(is_vector));
         let mut modifiers = Vec::new();
         while self.eat(".") {
             modifiers.push(self.name("a modifier")?);

@@ -142,6 +142,8 @@ pub(crate) enum StatementKind<'s> {
     Break,
     Continue,
     Return,
+    /// A slip for one of the last three, which has had its error.
+    MistypedExit,
     Print(Format, Vec<Expr<'s>>),
     Assert(Expr<'s>),
     /// A statement that did not parse, and the words in it. It may have declared or written any of them.

@@ -10,6 +10,8 @@ use crate::source::Source;
 pub struct Code {
     /// The name of the kernel in the code.
     pub entry: String,
+    /// What starts a comment.
+    pub(super) comment: &'static str,
     lines: Vec<(Origin, usize, String)>,
     pub(super) origin: Origin,
     pub(super) depth: usize,
@@ -35,6 +37,7 @@ impl Code {
     pub(super) fn new(program: &Program) -> Code {
         Code {
             entry: identifier("amdil".into(), &program.name),
+            comment: "//",
             lines: Vec::new(),
             origin: Origin::default(),
             depth: 0,
@@ -69,7 +72,7 @@ impl Code {
                 let plain = heading
                     .chars()
                     .map(|c| if matches!(c, ' '..='~') { c.to_string() } else { c.escape_default().to_string() });
-                let _ = writeln!(out, "{indent}// {}", plain.collect::<String>());
+                let _ = writeln!(out, "{indent}{} {}", self.comment, plain.collect::<String>());
             }
             let _ = writeln!(out, "{indent}{text}");
         }

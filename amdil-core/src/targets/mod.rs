@@ -1,5 +1,7 @@
 //! Code for a driver. A target is one folder: it says which instructions it has, and translates lowered IR.
 
+#[cfg(feature = "amd")]
+mod amd_il;
 mod code;
 mod opencl_c;
 mod ptx;
@@ -9,7 +11,8 @@ use std::fmt;
 pub use code::Code;
 
 use crate::check::Checked;
-use crate::lower::{self, Lowered};
+use crate::lower::{self, Lowered, Machine};
+use crate::types::Scalar;
 
 /// A language that amdil writes for a driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,11 +24,20 @@ pub enum Target {
     OpenClC,
     /// The same, but with every barrier routed through one place, which is what PoCL needs to compile them rightly.
     PoclC,
+    /// AMD IL for one chip, in the conventions of AMD's OpenCL driver.
+    #[cfg(feature = "amd")]
+    AmdIl(crate::amd::Chip),
 }
 
 impl Target {
-    /// Every target.
-    pub const ALL: &[Target] = &[Target::Ptx, Target::OpenClC, Target::PoclC];
+    /// Every target, with the default chip where it takes one.
+    pub const ALL: &[Target] = &[
+        Target::Ptx,
+        Target::OpenClC,
+        Target::PoclC,
+        #[cfg(feature = "amd")]
+        Target::AmdIl(crate::amd::Chip::CYPRESS),
+    ];
 
     /// The name that the `amdil` command knows it by.
     pub fn name(self) -> &'static str {
@@ -33,6 +45,8 @@ impl Target {
             Target::Ptx => "ptx",
             Target::OpenClC => "opencl-c",
             Target::PoclC => "pocl-c",
+            #[cfg(feature = "amd")]
+            Target::AmdIl(_) => "amd-il",
         }
     }
 }
@@ -43,14 +57,16 @@ impl fmt::Display for Target {
     }
 }
 
-/// Lowers `kernel` and translates it.
-pub fn generate(kernel: &Checked, target: Target) -> (Lowered, Code) {
-    let (has, write): (lower::HasInstruction, fn(&Lowered) -> Code) = match target {
-        Target::Ptx => (ptx::has, ptx::write),
-        Target::OpenClC => (opencl_c::has, |lowered| opencl_c::write(lowered, false)),
-        Target::PoclC => (opencl_c::has, |lowered| opencl_c::write(lowered, true)),
+/// Lowers `kernel` and translates it. The error says what the kernel needs and the target lacks.
+pub fn generate(kernel: &Checked, target: Target) -> Result<(Lowered, Code), String> {
+    let lower = |has| lower::lower(kernel, Machine { has, length: Scalar::U64, saturates: true });
+    let (lowered, write): (_, fn(&Lowered) -> Code) = match target {
+        Target::Ptx => (lower(&ptx::has), ptx::write),
+        Target::OpenClC => (lower(&opencl_c::has), |lowered| opencl_c::write(lowered, false)),
+        Target::PoclC => (lower(&opencl_c::has), |lowered| opencl_c::write(lowered, true)),
+        #[cfg(feature = "amd")]
+        Target::AmdIl(chip) => return amd_il::generate(kernel, chip),
     };
-    let lowered = lower::lower(kernel, has);
     let code = write(&lowered);
-    (lowered, code)
+    Ok((lowered, code))
 }

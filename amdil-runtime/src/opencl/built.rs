@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use amdil_core::ir::{Input, SlotId};
 use amdil_core::lower::{self, Lowered};
-use amdil_core::targets::{self, Target};
+use amdil_core::targets::Target;
 use amdil_core::types::Scalar;
 
 use super::driver::{self, Memory, Outcome, Queue};
@@ -48,9 +48,9 @@ fn argument_bytes(lowered: &Lowered) -> u64 {
 impl Built {
     /// Builds `kernel`. A fault in it writes `id` to `record`.
     pub fn new(hardware: &Hardware, target: Target, kernel: &Kernel, id: u32, record: &Memory) -> Result<Built> {
-        let (lowered, code) = targets::generate(&kernel.checked, target);
+        let (lowered, code) = kernel.generate(target)?;
         if let Some(reason) = hardware.limits.refusal(&lowered.program, argument_bytes(&lowered)) {
-            return Err(Error::Unsupported { kernel: kernel.name().into(), device: hardware.name.clone(), reason });
+            return Err(kernel.unsupported(&hardware.name, reason));
         }
         let is_binary = target == Target::Ptx;
         let options = match (is_binary, hardware.limits.has_exact_f32_division) {

@@ -10,7 +10,8 @@ pub(crate) fn has(op: Op, from: Scalar, to: Scalar) -> bool {
         // `convert_*_sat` should take NaN to 0, but not every driver's does.
         Op::Cvt => !(from.is_half() || to.is_half() || (from.is_float() && to.is_integer())),
         // `fmod` should be exact, but some drivers give up when the operands are far apart.
-        Op::Rem | Op::Brev => false,
+        Op::Rem => from.is_integer(),
+        Op::Brev => false,
         _ => true,
     }
 }

@@ -10,7 +10,8 @@ pub(crate) fn has(op: Op, from: Scalar, to: Scalar) -> bool {
         Op::Cvt if from.is_half() || to.is_half() => matches!((from, to), (F16, F32) | (F32, F16)),
         // Only these take NaN to 0.
         Op::Cvt if from.is_float() && to.is_integer() => from == F32 && to.bits() == 32,
-        Op::Rem | Op::Exp | Op::Log => false,
+        Op::Rem => from.is_integer(),
+        Op::Exp | Op::Log => false,
         Op::Rotl | Op::Exp2 | Op::Log2 | Op::Sin | Op::Cos => from.bits() == 32,
         _ => true,
     }

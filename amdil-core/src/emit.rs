@@ -1,0 +1,74 @@
+//! Writing IR from Rust, for lowering and for the IL front end.
+
+use crate::ir::{Action, Block, Lanes, Operand, Origin, Statement};
+use crate::table::{Form, Op};
+use crate::types::{Scalar, Type};
+
+/// Something that appends statements to a block.
+pub(crate) trait Emit: Sized {
+    /// The block being written, and the origin of what is added to it.
+    fn cursor(&mut self) -> (&mut Block, Origin);
+
+    /// A register for an intermediate result.
+    fn temporary(&mut self, ty: Type) -> Lanes;
+
+    fn compute(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>);
+
+    fn emit(&mut self, action: Action) {
+        let (block, origin) = self.cursor();
+        block.push(Statement { action, origin });
+    }
+
+    fn captured(&mut self, inside: impl FnOnce(&mut Self)) -> Block {
+        let outer = std::mem::take(self.cursor().0);
+        inside(self);
+        std::mem::replace(self.cursor().0, outer)
+    }
+
+    fn branch(&mut self, condition: Lanes, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        let (then, otherwise) = (self.captured(then), self.captured(otherwise));
+        self.emit(Action::If { condition: condition.into(), then, otherwise });
+    }
+
+    fn assign(&mut self, dest: Lanes, source: impl Into<Operand>) {
+        self.compute(Op::Mov, dest, vec![source.into()]);
+    }
+
+    /// `op` into a temporary, whose type follows from the sources.
+    fn op(&mut self, op: Op, sources: impl Into<Vec<Operand>>) -> Lanes {
+        let sources = sources.into();
+        let ty = sources[usize::from(op == Op::Select)].ty();
+        let dest = self.temporary(if op.form() == Form::Compare { Type::new(Scalar::Bool, ty.lanes) } else { ty });
+        self.compute(op, dest, sources);
+        dest
+    }
+
+    /// `op` of `a` and a constant of its type, into a temporary.
+    fn with(&mut self, op: Op, a: impl Into<Operand>, constant: i128) -> Lanes {
+        let a = a.into();
+        let constant = Operand::splat(a.ty(), constant);
+        self.op(op, [a, constant])
+    }
+
+    /// `CVT` or `BITCAST` into a temporary, unless `source` has that type.
+    fn retype(&mut self, op: Op, scalar: Scalar, source: impl Into<Operand>) -> Operand {
+        let source = source.into();
+        if source.ty().scalar == scalar {
+            return source;
+        }
+        let dest = self.temporary(Type::new(scalar, source.ty().lanes));
+        self.compute(op, dest, vec![source]);
+        dest.into()
+    }
+
+    /// The bits of one lane as `u32`s, low word first.
+    fn words(&mut self, lane: Operand) -> Vec<Operand> {
+        let scalar = lane.ty().scalar;
+        if scalar.bytes() < 8 {
+            return vec![self.retype(if scalar == Scalar::Bool { Op::Cvt } else { Op::Bitcast }, Scalar::U32, lane)];
+        }
+        let wide = self.retype(Op::Bitcast, Scalar::U64, lane);
+        let high = self.with(Op::Shr, wide.clone(), 32);
+        vec![self.retype(Op::Cvt, Scalar::U32, wide), self.retype(Op::Cvt, Scalar::U32, high)]
+    }
+}
