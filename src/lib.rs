@@ -2,12 +2,14 @@
 
 #[doc(hidden)]
 pub use amdil_macros as __macros;
+#[cfg(feature = "amd")]
+pub use amdil_runtime::Chip;
 #[doc(hidden)]
-pub use amdil_runtime::launch as __launch;
+pub use amdil_runtime::launch::Embedded as __Embedded;
 pub use amdil_runtime::vectors::*;
 pub use amdil_runtime::{
-    AsSlice, AsSliceMut, Buffer, Device, DeviceKind, Element, Error, Event, Fault, FaultKind, Kernel, Limits, Location,
-    Parameter, Passing, Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
+    Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceKind, Element, Error, Event, Fault, FaultKind, Kernel, Limits,
+    Location, Module, Parameter, Passing, Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
 };
 
 /// Checks a block of kernels at compile time, and makes a Rust function that launches each.
@@ -64,4 +66,7 @@ mod manual {
     struct Host;
     #[doc = include_str!("../docs/debugging.md")]
     struct Debugging;
+    #[cfg(feature = "amd")]
+    #[doc = include_str!("../docs/amd.md")]
+    struct Amd;
 }

@@ -1,101 +1,119 @@
 //! The `amdil` command.
 
-use std::error::Error;
-use std::io::{ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+mod arrays;
+mod blocks;
+mod emit;
+mod files;
+mod inspect;
+mod kernels;
+mod run;
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use amdil_core::source::Source;
-use amdil_core::targets::{self, Target};
-use amdil_core::{check, limits};
 use amdil_runtime::Device;
-use clap::Parser;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, ValueEnum};
+use kernels::Kernels;
 
-type Outcome<T> = Result<T, Box<dyn Error>>;
+type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
-/// Lists devices, checks kernel files and prints their code.
+/// Checks, translates and runs GPU kernels, and takes AMD's OpenCL binaries apart.
 #[derive(Parser)]
 #[command(name = "amdil", version)]
 enum Command {
     /// Lists the devices, best first.
     Devices,
     /// Checks every kernel in a file.
-    Check { file: PathBuf },
+    Check(Kernels),
     /// Prints the code of every kernel in a file, each source line above what it became.
-    Emit {
-        file: PathBuf,
-        #[arg(long, value_parser = target_parser())]
-        target: Target,
+    Emit(emit::Emit),
+    /// Launches a kernel on `.npy` arrays, and prints its time.
+    Run(run::Run),
+    /// Describes an AMD OpenCL binary: its chip, kernels, arguments and CAL images.
+    Inspect { binary: PathBuf },
+    /// Takes a kernel's IL, or another part, out of an AMD OpenCL binary.
+    Extract {
+        binary: PathBuf,
+        /// Which kernel, if there are several.
+        #[arg(long)]
+        kernel: Option<String>,
+        #[arg(long, value_enum, default_value_t = Part::Il)]
+        part: Part,
+        /// The file to write, in place of standard output.
+        #[arg(short, long, required_if_eq_any = [("part", "image"), ("part", "code")])]
+        output: Option<PathBuf>,
+    },
+    /// Gives a kernel of an AMD OpenCL binary new IL, which the driver will then compile.
+    Replace {
+        binary: PathBuf,
+        /// Which kernel, if there are several.
+        #[arg(long)]
+        kernel: Option<String>,
+        /// The new IL.
+        #[arg(long)]
+        il: PathBuf,
+        /// The binary to write.
+        #[arg(short, long)]
+        output: PathBuf,
     },
 }
 
-fn target_parser() -> impl TypedValueParser<Value = Target> {
-    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()))
-        .try_map(|name| Target::ALL.iter().copied().find(|target| target.name() == name).ok_or("unknown target"))
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// The IL, as text.
+    Il,
+    /// The list of its arguments.
+    Metadata,
+    /// The inner CAL image.
+    Image,
+    /// The machine code in that image.
+    Code,
 }
 
-fn read(file: &Path) -> Outcome<Arc<Source>> {
-    let mut text = String::new();
-    // One byte past the limit is enough to have it refused.
-    std::fs::File::open(file)
-        .and_then(|opened| opened.take(limits::SOURCE_BYTES as u64 + 1).read_to_string(&mut text))
-        .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
-    Ok(Arc::new(Source::from_text(&file.to_string_lossy(), &text).map_err(|error| error.to_string())?))
-}
-
-/// Checks `source`, prints its warnings, and returns each variant's kernel, number and generics.
-fn variants(source: &Source) -> Outcome<Vec<(String, usize, String)>> {
-    let report = check::check(source);
-    if !report.errors.is_empty() {
-        return Err(report
-            .errors
-            .iter()
-            .map(|error| error.render(source))
-            .collect::<Vec<_>>()
-            .join("\n\nerror: ")
-            .into());
-    }
-    let mut found = Vec::new();
-    for (item, (signature, warnings)) in report.module.kernels.iter().zip(&report.kernels) {
-        warnings.iter().for_each(|warning| eprintln!("warning: {}\n", warning.render(source)));
-        let Some(signature) = signature else { continue };
-        found.extend(
-            (0..signature.variants())
-                .map(|variant| (item.name.text.to_owned(), variant, signature.describe_variant(variant))),
-        );
-    }
-    if found.is_empty() { Err(format!("{} has no kernels", source.file()).into()) } else { Ok(found) }
-}
-
-fn run(command: Command, out: &mut impl Write) -> Outcome<()> {
-    match command {
-        Command::Devices => Device::all()?.iter().try_for_each(|device| writeln!(out, "{device:?}"))?,
-        Command::Check { file } => {
-            variants(&*read(&file)?)?
-                .iter()
-                .try_for_each(|(name, _, generics)| writeln!(out, "ok: {name}{generics}"))?;
+/// What the command prints. Nothing is printed until all has gone well.
+fn execute(command: Command) -> Outcome<Vec<u8>> {
+    Ok(match command {
+        Command::Devices => Device::all()?.iter().map(|device| format!("{device:?}\n")).collect::<String>().into(),
+        Command::Check(kernels) => {
+            kernels.all()?.iter().map(|(name, _)| format!("ok: {name}\n")).collect::<String>().into()
         }
-        Command::Emit { file, target } => {
-            let source = read(&file)?;
-            for (name, variant, generics) in variants(&source)? {
-                let code = targets::generate(&check::compile(&source, &name, variant)?, target)?.1;
-                writeln!(out, "// {}{}\n{}", name.escape_default(), generics.escape_default(), code.listing(&source))?;
-            }
+        Command::Emit(emit) => emit.execute()?,
+        Command::Run(run) => run.execute()?.into(),
+        Command::Inspect { binary } => inspect::describe(&files::read_binary(&binary)?)?.into(),
+        Command::Extract { binary, kernel, part, output } => {
+            let binary = files::read_binary(&binary)?;
+            let kernel = binary.kernel(kernel.as_deref())?;
+            let absent =
+                || format!("`{}` has no machine code, only IL for the driver to compile", kernel.metadata.name);
+            let bytes = match part {
+                Part::Il => kernel.il()?.into(),
+                Part::Metadata => kernel.metadata.to_string().into(),
+                Part::Image => kernel.image.ok_or_else(absent)?.into(),
+                Part::Code => kernel.encodings()?.iter().find(|it| !it.is_il()).ok_or_else(absent)?.code.into(),
+            };
+            files::deliver(output.as_deref(), bytes)?
         }
-    }
-    Ok(())
+        Command::Replace { binary, kernel, il, output } => {
+            let mut binary = files::read_binary(&binary)?;
+            binary
+                .replace(kernel.as_deref(), &il.to_string_lossy(), &files::read_text(&il)?)
+                .map_err(kernels::plain)?;
+            files::deliver(Some(&output), binary.to_bytes()?)?
+        }
+    })
 }
 
 fn main() -> ExitCode {
-    match run(Command::parse(), &mut std::io::stdout().lock()) {
-        Err(error)
-            if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) =>
-        {
+    let printed = execute(Command::parse()).and_then(|output| match std::io::stdout().write_all(&output) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    });
+    printed.map_or_else(
+        |error| {
             eprintln!("error: {error}");
             ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
-    }
+        },
+        |()| ExitCode::SUCCESS,
+    )
 }

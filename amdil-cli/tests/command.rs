@@ -1,15 +1,58 @@
 //! The command as a user runs it.
 
+use std::collections::BTreeMap;
 use std::process::Command;
 
 const KERNEL: &str = "/// Adds one.\nfn bump(x: &mut [u32]) {\n    LOAD(x) R0.x, GID.x // fetch\n    ADD R0.x, R0.x, 1\n    STORE(x) GID.x, R0.x\n}\n";
 
-/// Whether it succeeded, its output, and its errors.
+/// A folder to run the command in.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn with(files: &[(&str, &[u8])]) -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, bytes)| std::fs::write(folder.0.path().join(name), bytes).unwrap());
+        folder
+    }
+
+    /// Whether it succeeded, its output, and its errors.
+    fn run(&self, arguments: &[&str]) -> (bool, String, String) {
+        let output = Command::new(env!("CARGO_BIN_EXE_amdil")).current_dir(&self.0).args(arguments).output().unwrap();
+        (output.status.success(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    #[track_caller]
+    fn output(&self, line: &str) -> String {
+        let (succeeded, output, errors) = self.run(&line.split(' ').collect::<Vec<_>>());
+        assert!(succeeded, "{errors}");
+        output
+    }
+
+    /// The command must say `says`, print nothing else, and leave every file as it was.
+    #[track_caller]
+    fn refuses(&self, line: &str, says: &str) {
+        let before = self.files();
+        let (succeeded, output, errors) = self.run(&line.split(' ').collect::<Vec<_>>());
+        assert!(!succeeded && output.is_empty() && errors.contains(says) && !errors.contains("panicked"), "{errors}");
+        assert_eq!(self.files(), before);
+    }
+
+    fn files(&self) -> BTreeMap<String, Vec<u8>> {
+        let read =
+            |entry: std::fs::DirEntry| (entry.file_name().into_string().unwrap(), std::fs::read(entry.path()).unwrap());
+        std::fs::read_dir(&self.0).unwrap().flatten().map(read).collect()
+    }
+}
+
 fn amdil(arguments: &[&str], file: impl AsRef<[u8]>) -> (bool, String, String) {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("a.kernel"), file).unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_amdil")).current_dir(folder.path()).args(arguments).output().unwrap();
-    (output.status.success(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    Folder::with(&[("a.kernel", file.as_ref())]).run(arguments)
+}
+
+/// A file as NumPy writes it.
+fn npy(dtype: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
+    let order = if is_fortran { "True" } else { "False" };
+    let header = format!("{:117}\n", format!("{{'descr': '{dtype}', 'fortran_order': {order}, 'shape': ({shape}), }}"));
+    [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
 }
 
 #[test]
@@ -43,4 +86,100 @@ fn an_unreadable_file_says_why() {
     assert!(amdil(&["check", "b.kernel"], "").2.starts_with("error: cannot read b.kernel"));
     assert!(amdil(&["check", "a.kernel"], b"\xff\xfef\0n\0").2.contains("UTF-8"));
     assert!(amdil(&["check", "a.kernel"], "// nothing").2.contains("has no kernels"));
+}
+
+#[test]
+fn the_blocks_of_a_rust_file_are_found_and_keep_their_lines() {
+    let rust = format!(
+        "// kernel! {{ no }}\nconst S: &str = \"kernel! {{ é\";\nfn main() {{ amdil::kernel! {{ fn first() {{ }} }} }}\n\
+         include_kernel!(\"a.kernel\");\nmacro_rules! m {{ ($n:ident) => {{ kernel! {{ fn $n() {{}} }} }} }}\nkernel! {{\n{}}}",
+        KERNEL.replace("bump(", "last<T in [u32, i32]>(").replace("[u32])", "[T])")
+    );
+    let wrong = rust.replace("fn first() { }", "fn first() { FOO }").replace('\n', "\r\n");
+    let folder =
+        Folder::with(&[("a.kernel", KERNEL.as_bytes()), ("m.rs", rust.as_bytes()), ("w.rs", wrong.as_bytes())]);
+    assert_eq!(folder.output("check m.rs"), "ok: first\nok: bump\nok: last<u32>\nok: last<i32>\n");
+    assert!(folder.run(&["check", "m.rs"]).2.contains("m.rs:5: this block is part of a `macro_rules!`"));
+    assert!(
+        folder.output("emit m.rs --target amd-il --kernel last<i32>").contains("; 10: ADD R0.x, R0.x, 1\n    iadd")
+    );
+    folder.refuses("check w.rs", "--> w.rs:3:43");
+    folder.refuses("emit m.rs --target amd-il --binary -o m.bin", "two kernels called `last`");
+}
+
+#[test]
+fn a_binary_is_made_taken_apart_changed_and_run() {
+    let folder = Folder::with(&[
+        ("a.kernel", KERNEL.as_bytes()),
+        ("x.npy", &npy("<u4", false, "2,", &[5, 0, 0, 0, 6, 0, 0, 0])),
+    ]);
+    assert_eq!(folder.output("emit a.kernel --target amd-il --chip Tahiti --binary -o a.bin"), "");
+    let description = folder.output("inspect a.bin");
+    for part in
+        ["chip: tahiti (GCN), 32-bit pointers", "kernel bump", "group: 64 x 1 x 1", "cb1[0] x: global u32*, id 12"]
+    {
+        assert!(description.contains(part), "{description}");
+    }
+    let il = folder.output("extract a.bin");
+    let (before, last_add) = il.rsplit_once("iadd").unwrap();
+    std::fs::write(folder.0.path().join("new.il"), format!("{before}ixor{last_add}")).unwrap();
+    folder.output("replace a.bin --kernel bump --il new.il -o b.bin");
+    assert_eq!(folder.output("extract b.bin").as_bytes(), folder.files()["new.il"]);
+    let run = |file| folder.output(&format!("run {file} --range 64 x.npy 0 2 2,1,1,0 zeros:9 1"));
+    assert!(
+        run("a.bin").contains("x = [6, 7]")
+            && run("b.bin").contains("x = [4, 7]")
+            && run("new.il").contains("x = [4, 7]")
+    );
+
+    folder.refuses(
+        "replace a.bin --kernel other --il new.il -o b.bin",
+        "there is no kernel `other`; the kernels are `bump`",
+    );
+    folder.refuses("replace a.bin --il a.kernel -o a.bin", "a program starts with `il_cs_2_0`");
+    folder.refuses("replace a.bin --il new.il -o missing/c.bin", "cannot write missing/c.bin");
+    folder.refuses("extract a.bin --part code -o code.bin", "has no machine code");
+    folder.refuses("inspect a.kernel", "a.kernel: cannot use the binary: it is not an ELF file");
+    folder.refuses("emit a.kernel --target ptx --chip cayman", "`--chip` is for `amd-il`");
+    folder.refuses("emit a.kernel --target amd-il --binary", "--output");
+}
+
+#[test]
+fn a_kernel_runs_on_arrays_and_keeps_their_shape() {
+    let text = "fn saxpy(a: f32, x: &[f32x2], y: &mut [f32x2]) {
+        LOAD(x) R0.xy, GID.x  LOAD(y) R1.xy, GID.x  VECMAD R1.xy, R0.xy, a, R1.xy  STORE(y) GID.x, R1.xy }";
+    let values = [1f32, 2.0, 3.0, 4.0];
+    let [little, big] = [f32::to_le_bytes, f32::to_be_bytes].map(|bytes| values.map(bytes).concat());
+    let folder = Folder::with(&[
+        ("a.kernel", text.as_bytes()),
+        ("x.npy", &npy(">f4", false, "4,", &big)),
+        ("y.npy", &npy("<f4", true, "2, 2", &little)),
+        ("doubles.npy", &npy("<f8", false, "2,", &little)),
+        ("short.npy", &npy("<f4", false, "4000000000,", &little)),
+        ("huge.npy", &npy("<f4", false, "4000000000, 4000000000, 4000000000", &little)),
+    ]);
+    let report = folder.output("run a.kernel --range 2 y=y.npy a=-2 x=x.npy --save y=out.npy");
+    assert!(report.starts_with("saxpy ran in ") && report.lines().count() == 1, "{report}");
+    let files = folder.files();
+    let saved = npyz::NpyFile::new(&files["out.npy"][..]).unwrap();
+    assert_eq!((saved.shape(), saved.order()), (&[2, 2][..], npyz::Order::Fortran));
+    assert_eq!(saved.into_vec::<f32>().unwrap(), [-1.0, -2.0, -3.0, -4.0]);
+    assert!(
+        folder
+            .output("run a.kernel --range 1 -1.5 x.npy zeros:5x2")
+            .ends_with("y = [-1.5, -3.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0] and 2 more\n")
+    );
+
+    let refuses =
+        |arguments: &str, says| folder.refuses(&format!("run a.kernel --save y=out.npy --range {arguments}"), says);
+    refuses("3 2 x.npy y.npy", "index 2 is out of range for `x`");
+    refuses("2 2 x.npy", "`y` is missing");
+    refuses("2 two x.npy y.npy", "`a=two`: this is not a `f32`");
+    refuses("2 2 doubles.npy y.npy", "the array holds '<f8', and `f32x2` needs '<f4'");
+    refuses("2 2 short.npy y.npy", "too short for its shape");
+    refuses("2 2 huge.npy y.npy", "`x=huge.npy`");
+    refuses("2 2 a.kernel y.npy", "not a `.npy` file");
+    refuses("2 2 x.npy zeros:3", "multiples of 2");
+    refuses("2,2 2 x.npy y.npy", "the range has 2");
+    refuses("2 2 x.npy y.npy --save x=missing/x.npy", "cannot write");
 }

@@ -29,6 +29,8 @@ pub struct Program {
     /// The bytes that one work-item may need for registers: the most in scope at once, or all that it keeps over
     /// barriers, since a CPU driver gives each such value a place of its own.
     pub register_bytes: usize,
+    /// The most bytes that a launch's buffers may have together, if its addresses are short.
+    pub buffer_bytes: Option<u64>,
     /// The statements.
     pub body: Block,
 }

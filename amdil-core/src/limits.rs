@@ -32,3 +32,11 @@ pub const VARIANTS: usize = 1024;
 pub const INDEX_OFFSET: i128 = 1 << 56;
 /// Errors reported for one block of kernels.
 pub const ERRORS: usize = 100;
+/// Statements in an IL kernel once it is expanded. An IL instruction makes about three.
+pub const LIFTED_STATEMENTS: usize = 1_000_000;
+/// Registers of an IL kernel.
+pub const LIFTED_REGISTERS: usize = 1 << 16;
+/// Arguments of an IL kernel.
+pub const LIFTED_PARAMETERS: usize = 256;
+/// Buffers among those.
+pub const LIFTED_BUFFERS: usize = 120;

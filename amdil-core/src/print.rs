@@ -81,7 +81,8 @@ impl Format {
     }
 }
 
-fn unescaped(literal: &str) -> Option<String> {
+/// The text that a Rust string literal stands for.
+pub fn unescaped(literal: &str) -> Option<String> {
     let inside = |text| str::strip_prefix(text, '"').and_then(|text| text.strip_suffix('"'));
     if let Some(raw) = literal.strip_prefix('r') {
         return inside(raw.trim_matches('#')).map(str::to_owned);

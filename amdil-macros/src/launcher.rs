@@ -132,11 +132,10 @@ impl Launcher<'_> {
             1 => (quote!(::core::primitive::usize), quote!([#range])),
             dimensions => (quote!([::core::primitive::usize; #dimensions]), quote!(#range)),
         };
-        let inputs =
-            quote!(#device, #description::<#(#generics),*>()?, &#axes, &[#(#amdil::__launch::Argument::#arguments),*]);
+        let inputs = quote!(#description::<#(#generics),*>()?, #device, &#axes, &[#(#amdil::Argument::#arguments),*]);
         let (safety, call) = match item.is_unsafe {
-            true => (quote!(unsafe), quote!(unsafe { #amdil::__launch::launch_unchecked(#inputs) })),
-            false => (quote!(), quote!(#amdil::__launch::launch(#inputs))),
+            true => (quote!(unsafe), quote!(unsafe { #amdil::Kernel::launch_unchecked(#inputs) })),
+            false => (quote!(), quote!(#amdil::Kernel::launch(#inputs))),
         };
         let many = (parameters.len() > 5).then(|| quote!(#[allow(clippy::too_many_arguments)]));
         let warnings = self.warnings.iter().map(|warning| errors::warning(input, warning));
@@ -169,8 +168,8 @@ impl Launcher<'_> {
                     #visibility fn #name<#(#declarations),*>() -> #amdil::Result<&'static #amdil::Kernel> #bound {
                         ({
                             static TOKENS: &::core::primitive::str = #tokens;
-                            static VARIANTS: [#amdil::__launch::Embedded; #count] =
-                                [#(#amdil::__launch::Embedded::new(#file, TOKENS, #kernel, #variants)),*];
+                            static VARIANTS: [#amdil::__Embedded; #count] =
+                                [#(#amdil::__Embedded::new(#file, TOKENS, #kernel, #variants)),*];
                             &VARIANTS
         })[#variant].kernel()
                     }

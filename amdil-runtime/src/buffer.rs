@@ -7,11 +7,15 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
+use amdil_core::types::Type;
+
 use crate::device::Storage;
 use crate::{Device, Element, Error, Result};
 
 pub(crate) struct Allocation {
     pub storage: Storage,
+    #[cfg_attr(not(feature = "amd"), expect(dead_code))]
+    pub bytes: usize,
     pub device: Device,
 }
 
@@ -85,8 +89,8 @@ impl<'a> Region<'a> {
         Ok(Region { start: self.start + start as usize, len: (end - start) as usize, ..self })
     }
 
-    fn regrouped<T: Element, U: Element>(self) -> Result<Region<'a>> {
-        let (start, len, to) = (self.start * T::TYPE.lanes, self.len * T::TYPE.lanes, U::TYPE);
+    pub fn regrouped(self, from: Type, to: Type) -> Result<Region<'a>> {
+        let (start, len) = (self.start * from.lanes, self.len * from.lanes);
         if !start.is_multiple_of(to.lanes) || !len.is_multiple_of(to.lanes) {
             return Err(Error::Shape(format!(
                 "cannot view {len} lanes from lane {start} of a buffer as `{to}`: both must be multiples of {}",
@@ -117,8 +121,12 @@ impl<T: Element> Buffer<T> {
         Buffer { allocation, len, element: PhantomData }
     }
 
+    pub(crate) fn allocation(&self) -> &Allocation {
+        &self.allocation
+    }
+
     fn region(&self) -> Region<'_> {
-        Region { allocation: &self.allocation, start: 0, len: self.len }
+        Region { allocation: self.allocation(), start: 0, len: self.len }
     }
 }
 
@@ -161,7 +169,8 @@ macro_rules! readable {
                     Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; read a slice at a time", T::TYPE))
                 })?;
                 values.resize(len, T::ZEROED);
-                T::fill(&mut values, |bytes| allocation.device.read(&allocation.storage, start * size_of::<T>(), bytes))?;
+                let Allocation { device, storage, .. } = allocation;
+                T::fill(&mut values, |bytes| device.transfer(|| device.read(storage, start * size_of::<T>(), bytes)))?;
                 Ok(values)
             }
 
@@ -174,7 +183,7 @@ macro_rules! readable {
             ///
             /// It must start and end at a whole `U`, counting from the start of the buffer.
             pub fn view<U: Element<Scalar = T::Scalar>>(&self) -> Result<Slice<$part, U>> {
-                Ok(self.region().regrouped::<T, U>()?.shared())
+                Ok(self.region().regrouped(T::TYPE, U::TYPE)?.shared())
             }
         }
 
@@ -228,7 +237,7 @@ macro_rules! writable {
 
             /// As [`view`](Self::view), to read and write.
             pub fn view_mut<U: Element<Scalar = T::Scalar>>(&mut self) -> Result<SliceMut<'_, U>> {
-                Ok(self.region().regrouped::<T, U>()?.exclusive())
+                Ok(self.region().regrouped(T::TYPE, U::TYPE)?.exclusive())
             }
         }
 

@@ -1,7 +1,11 @@
 //! Which device and route to use: the ranking, and the environment's say in it.
 
+use std::fmt;
+
+#[cfg(feature = "amd")]
+use crate::Chip;
 use crate::opencl::{self, Hardware};
-use crate::{Device, DeviceKind, Error, Result, Route};
+use crate::{Device, DeviceKind, Error, Result, Target};
 
 const DEVICE_VARIABLE: &str = "AMDIL_DEVICE";
 const ROUTE_VARIABLE: &str = "AMDIL_ROUTE";
@@ -12,14 +16,61 @@ fn setting(variable: &str) -> Option<String> {
     Some(std::env::var_os(variable)?.to_string_lossy().trim().to_lowercase()).filter(|value| !value.is_empty())
 }
 
-fn route_setting() -> Result<Option<Route>> {
+/// How kernels reach a device. It displays as `AMDIL_ROUTE` spells it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Route {
+    /// PTX, loaded as an OpenCL binary. NVIDIA GPUs take this by default.
+    Ptx,
+    /// OpenCL C, which every OpenCL device takes.
+    OpenClC,
+    /// The simulator runs the checked kernel itself.
+    Simulator,
+    /// AMD IL in an OpenCL binary. That chip's Catalyst driver loads it, which has never been tried. Any other device
+    /// reads the binary back and runs its IL.
+    #[cfg(feature = "amd")]
+    AmdIl(Chip),
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Route::Ptx => Target::Ptx.name(),
+            Route::OpenClC => Target::OpenClC.name(),
+            Route::Simulator => "sim",
+            #[cfg(feature = "amd")]
+            Route::AmdIl(chip) => Target::AmdIl(*chip).name(),
+        })
+    }
+}
+
+/// The route that the environment asks of `hardware`.
+fn route_setting(hardware: Option<&Hardware>) -> Result<Option<Route>> {
     let Some(wanted) = setting(ROUTE_VARIABLE) else { return Ok(None) };
+    if wanted == "amd-il" {
+        return amd_route(hardware).map(Some);
+    }
     let routes = [Route::Ptx, Route::OpenClC, Route::Simulator];
     let unknown = || {
         let known = routes.map(|route| format!("`{route}`")).join(", ");
-        Error::DeviceChoice(format!("{ROUTE_VARIABLE} is `{wanted}`, but the routes are {known}"))
+        Error::DeviceChoice(format!("{ROUTE_VARIABLE} is `{wanted}`, but the routes are {known}, `amd-il`"))
     };
     routes.into_iter().find(|route| route.to_string() == wanted).map(Some).ok_or_else(unknown)
+}
+
+#[cfg(feature = "amd")]
+fn amd_route(hardware: Option<&Hardware>) -> Result<Route> {
+    const CHIP_VARIABLE: &str = "AMDIL_CHIP";
+    let named = setting(CHIP_VARIABLE).map(|name| name.parse()).transpose();
+    let named = named.map_err(|problem| Error::DeviceChoice(format!("{CHIP_VARIABLE} is wrong: {problem}")))?;
+    Ok(Route::AmdIl(named.or(hardware.and_then(|hardware| hardware.chip)).unwrap_or(Chip::CYPRESS)))
+}
+
+#[cfg(not(feature = "amd"))]
+fn amd_route(_: Option<&Hardware>) -> Result<Route> {
+    Err(Error::DeviceChoice(
+        "the route `amd-il` needs amdil's feature `amd`: run `cargo add amdil --features amd`".into(),
+    ))
 }
 
 /// Every OpenCL device, best first, and then `None` for the simulator.
@@ -31,7 +82,7 @@ fn name_and_kind(hardware: Option<&Hardware>) -> (&str, DeviceKind) {
     hardware.map_or((SIMULATOR_NAME, DeviceKind::Simulator), |hardware| (&hardware.name, hardware.kind))
 }
 
-/// The routes that a device can take, its default first.
+/// The routes of its own that a device has, its default first.
 fn routes(hardware: Option<&Hardware>) -> &'static [Route] {
     match hardware {
         None => &[Route::Simulator],
@@ -40,15 +91,23 @@ fn routes(hardware: Option<&Hardware>) -> &'static [Route] {
     }
 }
 
+fn takes(hardware: Option<&Hardware>, route: Route) -> bool {
+    #[cfg(feature = "amd")]
+    if let Route::AmdIl(_) = route {
+        return true;
+    }
+    routes(hardware).contains(&route)
+}
+
 pub(crate) fn open(hardware: Option<&'static Hardware>, route: Option<Route>) -> Result<Device> {
     let routes = routes(hardware);
     let route = route.unwrap_or(routes[0]);
-    if !routes.contains(&route) {
+    if !takes(hardware, route) {
         let own = routes.iter().map(|route| format!("`{route}`")).collect::<Vec<_>>().join(" or ");
         let name = name_and_kind(hardware).0;
         return Err(Error::DeviceChoice(format!("{name} cannot take the route `{route}`, only {own}")));
     }
-    hardware.map_or_else(|| Ok(Device::simulator()), |hardware| Device::on(hardware, route))
+    Device::on(hardware, route)
 }
 
 impl Device {
@@ -57,7 +116,7 @@ impl Device {
     /// The environment variable `AMDIL_DEVICE` overrides the choice with `gpu`, `cpu`, `sim` or part of a name.
     /// `AMDIL_ROUTE` sets the [`Route`]. Each call opens a new `Device`, with a queue and buffers of its own.
     pub fn best() -> Result<Device> {
-        let route = route_setting()?;
+        let route = route_setting(None)?;
         let wanted = setting(DEVICE_VARIABLE);
         if wanted.as_deref() == Some("sim") {
             return open(None, route);
@@ -68,9 +127,9 @@ impl Device {
             (Some("cpu"), (_, kind)) => kind == DeviceKind::Cpu,
             (Some(part), (name, _)) => name.to_lowercase().contains(part),
         };
-        let takes_route = |hardware: &Option<&Hardware>| route.is_none_or(|route| routes(*hardware).contains(&route));
+        let takes_route = |hardware: &Option<&Hardware>| route.is_none_or(|route| takes(*hardware, route));
         if let Some(hardware) = ranked().filter(is_wanted).find(takes_route).or_else(|| ranked().find(is_wanted)) {
-            return open(hardware, route);
+            return open(hardware, route_setting(hardware)?);
         }
         let present: Vec<_> = ranked().map(name_and_kind).map(|(name, kind)| format!("\n  {name} ({kind})")).collect();
         let advice = if present.len() == 1 { format!("\n{}", Device::OPENCL_ADVICE) } else { String::new() };
@@ -85,9 +144,8 @@ impl Device {
     ///
     /// `AMDIL_ROUTE` applies to those that can take it.
     pub fn all() -> Result<Vec<Device>> {
-        let route = route_setting()?;
-        let open = |hardware| open(hardware, route.filter(|route| routes(hardware).contains(route))).ok();
-        Ok(ranked().filter_map(open).collect())
+        let open = |hardware| Ok(open(hardware, route_setting(hardware)?.filter(|&route| takes(hardware, route))).ok());
+        ranked().map(open).filter_map(Result::transpose).collect()
     }
 
     /// How to get a device that is faster than the simulator, to show to a user who has none.

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use amdil_sim::{Memory, Sanitizer};
 
+#[cfg(feature = "amd")]
+use crate::amd::round_trip::{self, RoundTrip};
 use crate::buffer::{Allocation, Region};
 use crate::launch::Argument;
 use crate::opencl::{self, Hardware, OpenCl};
 use crate::simulator::{self, Simulator};
 use crate::timing::Clock;
-use crate::{Buffer, Element, Error, Fault, Kernel, Limits, Result, Target, Timing, choice};
+use crate::{Buffer, Element, Error, Fault, Kernel, Limits, Result, Route, Timing, choice};
 
 /// A GPU, a CPU or the simulator, with one in-order queue. Clones share the queue and the buffers.
 #[derive(Clone)]
@@ -18,6 +20,10 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     backend: Backend,
+    route: Route,
+    /// Set where the backend stands in for an AMD chip.
+    #[cfg(feature = "amd")]
+    round_trip: Option<RoundTrip>,
     limits: Limits,
     clock: Clock,
 }
@@ -44,18 +50,6 @@ pub enum DeviceKind {
     Simulator,
 }
 
-/// How kernels reach a device. It displays as `AMDIL_ROUTE` spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Route {
-    /// PTX, loaded as an OpenCL binary. NVIDIA GPUs take this by default.
-    Ptx,
-    /// OpenCL C, which every OpenCL device takes.
-    OpenClC,
-    /// The simulator runs the checked kernel itself.
-    Simulator,
-}
-
 /// A launch that has been queued.
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -77,16 +71,42 @@ impl Event {
 impl Device {
     /// The built-in simulator, which needs no driver.
     pub fn simulator() -> Device {
-        Device::new(Backend::Simulator(Simulator::default()), simulator::limits())
+        Device::new(Backend::Simulator(Simulator::default()), simulator::limits(), Route::Simulator)
     }
 
-    pub(crate) fn on(hardware: &'static Hardware, route: Route) -> Result<Device> {
-        let target = if route == Route::Ptx { Target::Ptx } else { hardware.portable_target };
-        Ok(Device::new(Backend::OpenCl(OpenCl::open(hardware, target)?), hardware.limits.clone()))
+    /// Opens `hardware`, or else the simulator, for a route that it can take.
+    pub(crate) fn on(hardware: Option<&'static Hardware>, route: Route) -> Result<Device> {
+        Ok(match hardware {
+            Some(hardware) => {
+                let backend = Backend::OpenCl(OpenCl::open(hardware, hardware.target(route))?);
+                Device::new(backend, hardware.limits.clone(), route)
+            }
+            None => Device::new(Backend::Simulator(Simulator::default()), simulator::limits(), route),
+        })
     }
 
-    fn new(backend: Backend, limits: Limits) -> Device {
-        Device(Arc::new(Shared { backend, limits, clock: Clock::default() }))
+    fn new(backend: Backend, limits: Limits, route: Route) -> Device {
+        #[cfg(feature = "amd")]
+        let (limits, round_trip) = match route {
+            Route::AmdIl(chip) => {
+                let is_native = matches!(&backend, Backend::OpenCl(opencl) if opencl.hardware.chip == Some(chip));
+                (round_trip::narrowed(limits, chip), (!is_native).then(|| RoundTrip::new(chip)))
+            }
+            _ => (limits, None),
+        };
+        let clock = Clock::default();
+        Device(Arc::new(Shared {
+            backend,
+            route,
+            #[cfg(feature = "amd")]
+            round_trip,
+            limits,
+            clock,
+        }))
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.0.clock
     }
 
     fn opencl(&self) -> Option<&OpenCl> {
@@ -113,11 +133,7 @@ impl Device {
 
     /// How kernels reach it.
     pub fn route(&self) -> Route {
-        match self.opencl().map(|opencl| opencl.target) {
-            None => Route::Simulator,
-            Some(Target::Ptx) => Route::Ptx,
-            Some(_) => Route::OpenClC,
-        }
+        self.0.route
     }
 
     /// What it has.
@@ -134,28 +150,28 @@ impl Device {
 
     /// A new buffer holding `values`.
     pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
-        let mut buffer = self.allocate(values.len(), false)?;
+        let mut buffer = self.transfer(|| self.allocate(values.len(), false))?;
         buffer.write(values)?;
         Ok(buffer)
     }
 
     /// A new buffer of `len` zeros.
     pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
-        self.allocate(len, true)
+        self.transfer(|| self.allocate(len, true))
     }
 
-    fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
+    pub(crate) fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
         let too_large =
             |limit: &str| Error::OutOfMemory(format!("{len} `{}`s do not fit on {}: {limit}", T::TYPE, self.name()));
         let most = self.limits().buffer_bytes.min(isize::MAX as u64);
         let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes as u64 <= most);
         let bytes = bytes.ok_or_else(|| too_large(&format!("a buffer has at most {most} bytes")))?;
-        let storage = self.transfer(|| match self.opencl() {
+        let storage = match self.opencl() {
             Some(opencl) => opencl.allocate(bytes, is_zeroed).map(Storage::OpenCl),
             None => (Memory::zeros(T::TYPE.scalar, len * T::TYPE.lanes).map(Storage::Simulated))
                 .ok_or_else(|| too_large("the host has too little memory")),
-        })?;
-        Ok(Buffer::new(Allocation { storage, device: self.clone() }, len))
+        }?;
+        Ok(Buffer::new(Allocation { storage, bytes, device: self.clone() }, len))
     }
 
     /// Waits for all queued work. Fails while the device has a fault.
@@ -178,7 +194,7 @@ impl Device {
     ///
     /// What other threads queue on this device meanwhile counts too. Outside such a call nothing is measured.
     pub fn time<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Timing)> {
-        let clock = &self.0.clock;
+        let clock = self.clock();
         let settle = || self.opencl().map_or(Ok(()), |opencl| opencl.settle_clock(clock));
         settle()?;
         let watch = clock.watch();
@@ -189,18 +205,18 @@ impl Device {
     }
 
     /// Runs `work` and charges it as a transfer, apart from the kernels queued before it.
-    fn transfer<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let clock = &self.0.clock;
+    pub(crate) fn transfer<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let clock = self.clock();
         let drain = || self.opencl().filter(|_| clock.is_running()).map_or(Ok(()), OpenCl::drain);
         drain()?;
         clock.charge(|timing| &mut timing.transfer, || work().and_then(|value| drain().map(|()| value)))
     }
 
     pub(crate) fn read(&self, storage: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.transfer(|| match &self.0.backend {
+        match &self.0.backend {
             Backend::Simulator(simulator) => simulator.read(storage, offset, bytes),
             Backend::OpenCl(opencl) => opencl.read(storage, offset, bytes),
-        })
+        }
     }
 
     pub(crate) fn write(&self, storage: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
@@ -231,7 +247,24 @@ impl Device {
 
     /// Queues a launch whose range and arguments suit `kernel`.
     pub(crate) fn launch(&self, kernel: &Kernel, range: [u32; 3], arguments: &[Argument]) -> Result<Event> {
-        let Shared { backend, limits, clock } = &*self.0;
+        #[cfg(feature = "amd")]
+        if let Some(round_trip) = &self.0.round_trip {
+            return round_trip.launch(self, kernel, range, arguments);
+        }
+        self.launch_as_it_is(kernel, range, arguments)
+    }
+
+    /// Makes `fault` the device's, unless it has one.
+    #[cfg(feature = "amd")]
+    pub(crate) fn raise(&self, fault: Fault) {
+        match &self.0.backend {
+            Backend::Simulator(simulator) => simulator.raise(fault),
+            Backend::OpenCl(opencl) => opencl.raise(fault),
+        }
+    }
+
+    pub(crate) fn launch_as_it_is(&self, kernel: &Kernel, range: [u32; 3], arguments: &[Argument]) -> Result<Event> {
+        let Shared { backend, limits, clock, .. } = &*self.0;
         let number = match backend {
             Backend::Simulator(simulator) => {
                 simulator.launch(kernel, range, arguments, limits, clock);
@@ -263,7 +296,12 @@ impl Eq for Device {}
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}, route {})", self.name(), self.kind(), self.route())
+        write!(f, "{} ({}, route {}", self.name(), self.kind(), self.route())?;
+        #[cfg(feature = "amd")]
+        if let Route::AmdIl(chip) = self.route() {
+            write!(f, " for {chip}")?;
+        }
+        write!(f, ")")
     }
 }
 
@@ -273,16 +311,6 @@ impl fmt::Display for DeviceKind {
             DeviceKind::Gpu => "gpu",
             DeviceKind::Cpu => "cpu",
             DeviceKind::Simulator => "sim",
-        })
-    }
-}
-
-impl fmt::Display for Route {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Route::Ptx => Target::Ptx.name(),
-            Route::OpenClC => Target::OpenClC.name(),
-            Route::Simulator => "sim",
         })
     }
 }

@@ -20,6 +20,12 @@ pub enum Error {
     /// A kernel's source has errors.
     #[error("the kernel does not compile:\n{0}")]
     Source(String),
+    /// A [`Module`](crate::Module) has no kernel of that name, or several.
+    #[error("{0}")]
+    NoSuchKernel(String),
+    /// A binary is damaged, of another format, or lacks what was asked of it.
+    #[error("cannot use the binary: {0}")]
+    Binary(String),
     /// A kernel needs more than the device has.
     #[error("kernel `{kernel}` cannot run on {device}: {reason}")]
     #[non_exhaustive]

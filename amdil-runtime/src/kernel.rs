@@ -11,7 +11,8 @@ use amdil_core::targets::{self, Code};
 
 use crate::{Error, Passing, Result, Target};
 
-/// The description of a kernel, or of one variant of a generic one. For a kernel `k`, `k_description()` gives it.
+/// A checked kernel, or one variant of a generic one. It comes from a [`Module`](crate::Module), or for a kernel `k`
+/// in a macro from `k_description()`.
 #[derive(Clone)]
 pub struct Kernel {
     pub(crate) checked: Arc<Checked>,
@@ -34,17 +35,25 @@ pub struct Parameter {
 }
 
 impl Kernel {
-    pub(crate) fn compile(source: Result<Source, SourceError>, name: &str, variant: usize) -> Result<Kernel> {
-        let source = Arc::new(source.map_err(|error| Error::Source(error.to_string()))?);
-        let checked = check::compile(&source, name, variant).map_err(Error::Source)?;
+    pub(crate) fn new(checked: Checked) -> Kernel {
         let program = checked.program();
         let measured =
             program.inputs().filter_map(|(_, input)| if let Input::Len(slot) = input { Some(slot) } else { None });
-        Ok(Kernel {
+        Kernel {
             needs_whole_groups: program.any(Action::is_collective),
             measured: measured.collect(),
             checked: checked.into(),
-        })
+        }
+    }
+
+    pub(crate) fn compile(source: Result<Source, SourceError>, name: &str, variant: usize) -> Result<Kernel> {
+        let source = Arc::new(source.map_err(|error| Error::Source(error.to_string()))?);
+        check::compile(&source, name, variant).map(Kernel::new).map_err(Error::Source)
+    }
+
+    /// A number that only this kernel's clones share, for as long as one of them lives.
+    pub(crate) fn identity(&self) -> usize {
+        Arc::as_ptr(&self.checked).addr()
     }
 
     /// Checks the kernel `name` in `text`. For amdil's own tools and tests.
@@ -106,12 +115,33 @@ impl Kernel {
         Ok(self.generate(target)?.1.listing(self.checked.source()))
     }
 
-    pub(crate) fn generate(&self, target: Target) -> Result<(Lowered, Code)> {
-        targets::generate(&self.checked, target).map_err(|reason| self.unsupported(target.name(), reason))
+    /// The bytes that a driver is given for `target`: text, or for AMD IL the ELF that holds it.
+    pub fn binary(&self, target: Target) -> Result<Vec<u8>> {
+        binary(&self.generate(target)?.1, target)
+    }
+
+    #[doc(hidden)]
+    pub fn generate(&self, target: Target) -> Result<(Lowered, Code)> {
+        targets::generate(&self.checked, target).map_err(|reason| self.unsupported(&target.to_string(), reason))
     }
 
     pub(crate) fn unsupported(&self, device: &str, reason: String) -> Error {
         Error::Unsupported { kernel: self.name().into(), device: device.into(), reason }
+    }
+
+    pub(crate) fn refused_launch(&self, reason: String) -> Error {
+        Error::Launch { kernel: self.name().into(), reason }
+    }
+}
+
+pub(crate) fn binary(code: &Code, target: Target) -> Result<Vec<u8>> {
+    match target {
+        #[cfg(feature = "amd")]
+        Target::AmdIl(chip) => {
+            let mut binary = crate::amd::Binary::new(chip);
+            binary.add(&code.text()).and_then(|()| binary.to_bytes())
+        }
+        _ => Ok(code.text().into()),
     }
 }
 

@@ -1,4 +1,4 @@
-//! What generated launchers call. Nothing here trusts its caller: the kernel is checked again from its tokens,
+//! Launching a kernel, as generated launchers and users of a `Module` do. Nothing here trusts its caller: the kernel is checked again from its tokens,
 //! and the arguments against that.
 
 use std::sync::OnceLock;
@@ -32,10 +32,10 @@ impl Embedded {
     }
 }
 
-/// One argument of a launch, which holds the borrow that it was made from.
+/// One argument of [`Kernel::launch`], which holds the borrow that it was made from.
 pub struct Argument<'a> {
-    ty: Type,
-    is_writable: bool,
+    pub(crate) ty: Type,
+    pub(crate) is_writable: bool,
     pub(crate) content: Content<'a>,
 }
 
@@ -61,6 +61,24 @@ impl<'a> Argument<'a> {
         Argument { ty: T::TYPE, is_writable: true, content: Content::Buffer(buffer.as_slice_mut().region) }
     }
 
+    /// For a vector whose length is known only at run time.
+    #[doc(hidden)]
+    pub fn lanes<T: crate::Scalar>(values: &'a [T]) -> Argument<'a> {
+        Argument {
+            ty: Type::new(T::TYPE.scalar, values.len()),
+            is_writable: false,
+            content: Content::Value(T::bytes(values)),
+        }
+    }
+
+    /// The same buffer as vectors of `lanes`, which is known only at run time.
+    #[doc(hidden)]
+    pub fn regrouped(self, lanes: usize) -> Result<Argument<'a>> {
+        let ty = Type::new(self.ty.scalar, lanes);
+        let Some(region) = self.region() else { return Ok(self) };
+        Ok(Argument { ty, content: Content::Buffer(region.regrouped(self.ty, ty)?), ..self })
+    }
+
     pub(crate) fn region(&self) -> Option<Region<'a>> {
         match self.content {
             Content::Buffer(region) => Some(region),
@@ -69,31 +87,29 @@ impl<'a> Argument<'a> {
     }
 }
 
-/// Queues a safe kernel.
-pub fn launch(device: &Device, kernel: &Kernel, range: &[usize], arguments: &[Argument]) -> Result<Event> {
-    if kernel.program().is_unsafe {
-        return Err(Error::Launch { kernel: kernel.name().into(), reason: "it is an `unsafe fn`".into() });
+impl Kernel {
+    /// Queues the kernel on `range` work-items along each axis of its group. Arguments that do not suit it are an
+    /// error, and so is an `unsafe fn`.
+    pub fn launch(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
+        if self.program().is_unsafe {
+            return Err(self.refused_launch("it is an `unsafe fn`".into()));
+        }
+        self.queue(device, range, arguments)
     }
-    queue(device, kernel, range, arguments)
-}
 
-/// Queues a kernel that may have `.unchecked` accesses.
-///
-/// # Safety
-/// Every `.unchecked` access must be in range, and aligned if it is `.aligned`.
-#[expect(unsafe_code, reason = "it passes the kernel's own obligation to the caller")]
-pub unsafe fn launch_unchecked(
-    device: &Device,
-    kernel: &Kernel,
-    range: &[usize],
-    arguments: &[Argument],
-) -> Result<Event> {
-    queue(device, kernel, range, arguments)
-}
+    /// The same for a kernel that may have `.unchecked` accesses.
+    ///
+    /// # Safety
+    /// Every `.unchecked` access must be in range, and aligned if it is `.aligned`.
+    #[expect(unsafe_code, reason = "it passes the kernel's own obligation to the caller")]
+    pub unsafe fn launch_unchecked(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
+        self.queue(device, range, arguments)
+    }
 
-fn queue(device: &Device, kernel: &Kernel, range: &[usize], arguments: &[Argument]) -> Result<Event> {
-    let range = check_arguments(device, kernel, arguments).and_then(|()| check_range(kernel, range));
-    device.launch(kernel, range.map_err(|reason| Error::Launch { kernel: kernel.name().into(), reason })?, arguments)
+    fn queue(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
+        let range = check_arguments(device, self, arguments).and_then(|()| check_range(self, range));
+        device.launch(self, range.map_err(|reason| self.refused_launch(reason))?, arguments)
+    }
 }
 
 fn check_range(kernel: &Kernel, range: &[usize]) -> Result<[u32; 3], String> {
@@ -118,7 +134,7 @@ fn check_range(kernel: &Kernel, range: &[usize]) -> Result<[u32; 3], String> {
     Ok(padded)
 }
 
-fn check_arguments(device: &Device, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
+pub(crate) fn check_arguments(device: &Device, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
     let parameters = &kernel.program().parameters;
     if arguments.len() != parameters.len() {
         return Err(format!("it takes {} arguments, not {}", parameters.len(), arguments.len()));
@@ -127,12 +143,16 @@ fn check_arguments(device: &Device, kernel: &Kernel, arguments: &[Argument]) -> 
     for (parameter, argument) in parameters.iter().zip(arguments) {
         let (name, region) = (&parameter.name, argument.region());
         let (is_passed_right, wanted) = match parameter.passing {
-            Passing::Value => (region.is_none(), "a value"),
+            Passing::Value => {
+                (matches!(argument.content, Content::Value(it) if it.len() == parameter.ty.bytes()), "a value")
+            }
             Passing::Read => (region.is_some(), "a buffer"),
             _ => (argument.is_writable, "a writable buffer"),
         };
         if !is_passed_right || argument.ty != parameter.ty {
-            return Err(format!("`{name}` takes {wanted} of `{}`", parameter.ty));
+            let found =
+                region.map_or("a value", |_| if argument.is_writable { "a writable buffer" } else { "a buffer" });
+            return Err(format!("`{name}` takes {wanted} of `{}`, not {found} of `{}`", parameter.ty, argument.ty));
         }
         let Some(region) = region else { continue };
         if region.allocation.device != *device {
@@ -149,5 +169,9 @@ fn check_arguments(device: &Device, kernel: &Kernel, arguments: &[Argument]) -> 
         }
         slot += 1;
     }
-    Ok(())
+    let bytes = || arguments.iter().filter_map(|it| Some((it.region()?.len * it.ty.bytes()) as u64)).sum::<u64>();
+    match kernel.program().buffer_bytes.filter(|&most| bytes() > most) {
+        Some(most) => Err(format!("its 32-bit pointers reach {most} bytes, and its buffers have {} in all", bytes())),
+        None => Ok(()),
+    }
 }

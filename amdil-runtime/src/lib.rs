@@ -1,5 +1,9 @@
 //! Devices, buffers and launches. Programs depend on the `amdil` crate, which re-exports what is stable here.
 
+#[cfg(feature = "amd")]
+#[doc(hidden)]
+pub mod amd;
+mod binding;
 mod buffer;
 mod choice;
 mod device;
@@ -8,21 +12,27 @@ mod error;
 mod kernel;
 pub mod launch;
 mod limits;
+mod module;
 mod opencl;
 mod simulator;
 mod timing;
 
+#[cfg(feature = "amd")]
+pub use amdil_core::amd::Chip;
 pub use amdil_core::fault::{Fault, FaultKind, Location};
 pub use amdil_core::ir::Passing;
 pub use amdil_core::targets::Target;
 pub use amdil_sim::Sanitizer;
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
-pub use device::{Device, DeviceKind, Event, Route};
+pub use choice::Route;
+pub use device::{Device, DeviceKind, Event};
 pub use element::{Element, Scalar, vectors};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use kernel::{Kernel, Parameter};
+pub use launch::Argument;
 pub use limits::Limits;
+pub use module::{Module, position as kernel_position};
 pub use timing::Timing;
 
 /// Prints what a launch printed, through the macro that the test runner captures.

@@ -1,7 +1,7 @@
 //! The simulator as a device. It does its work at once, so nothing is ever left in its queue.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use amdil_core::limits;
 use amdil_sim::{Memory, Sanitizer, Window};
@@ -65,7 +65,7 @@ impl Simulator {
     }
 
     pub fn launch(&self, kernel: &Kernel, range: [u32; 3], arguments: &[Argument], limits: &Limits, clock: &Clock) {
-        lock(&self.launched).entry(Arc::as_ptr(&kernel.checked).addr()).or_insert_with(|| kernel.clone());
+        lock(&self.launched).entry(kernel.identity()).or_insert_with(|| kernel.clone());
         let convert = |content| match content {
             Content::Value(bytes) => amdil_sim::Argument::Value(bytes),
             Content::Buffer(region) => amdil_sim::Argument::Buffer(Window {
@@ -81,6 +81,11 @@ impl Simulator {
         let (output, found) = clock.charge(|timing| &mut timing.kernel, run);
         crate::show(&output);
         *fault = fault.take().or(found);
+    }
+
+    #[cfg(feature = "amd")]
+    pub fn raise(&self, fault: Fault) {
+        lock(&self.fault).get_or_insert(fault);
     }
 
     pub fn finish(&self) -> Result<()> {

@@ -30,7 +30,7 @@ pub struct Stamp {
 }
 
 const ITEM_BITS: u32 = amdil_core::limits::GROUP_SIZE.ilog2();
-const _: () = assert!(amdil_core::limits::STATEMENTS < 1 << (32 - ITEM_BITS));
+const _: () = assert!(amdil_core::limits::LIFTED_STATEMENTS + amdil_core::limits::STATEMENTS < 1 << (32 - ITEM_BITS));
 
 impl Stamp {
     pub fn new(group: u32, epoch: u32, access: usize) -> Stamp {

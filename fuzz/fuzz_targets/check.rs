@@ -19,9 +19,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             let tokens = source.embed(report.module.shared_spans.iter().copied().chain([item.span]));
             let kernel =
                 compile(&Arc::new(Source::from_embedded("fuzz", &tokens).unwrap()), item.name.text, 0).unwrap();
-            Target::ALL
-                .iter()
-                .for_each(|&target| assert!(generate(&kernel, target).iter().all(|(_, code)| code.listing(kernel.source()).is_ascii())));
+            Target::ALL.iter().for_each(|&target| {
+                assert!(generate(&kernel, target).iter().all(|(_, code)| code.listing(kernel.source()).is_ascii()))
+            });
         }
     }
 });

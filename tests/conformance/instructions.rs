@@ -119,8 +119,12 @@ impl Sheet {
             self.types.iter().enumerate().map(|(output, scalar)| format!("#[write_only] out{output}: &mut [{scalar}]"));
         let parameters =
             outputs.chain(inputs.iter().enumerate().map(|(input, (scalar, _))| format!("in{input}: &[{scalar}]")));
-        let kernel =
-            compile(&format!("#[group(8)] fn k({}) {{\n{}}}", parameters.collect::<Vec<_>>().join(", "), self.body));
+        let group = if items > 4096 { 128 } else { 8 };
+        let kernel = compile(&format!(
+            "#[group({group})] fn k({}) {{\n{}}}",
+            parameters.collect::<Vec<_>>().join(", "),
+            self.body
+        ));
         let poison = self
             .types
             .iter()

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use amdil::__launch::{Argument, Embedded, launch};
+use amdil::{__Embedded as Embedded, Argument};
 use amdil::{Device, DeviceKind, Error, Passing, Target, kernel};
 
 use crate::support::{devices, on_every_device};
@@ -78,10 +78,14 @@ fn a_kernel_that_needs_too_much_is_refused_before_the_driver() {
     }
     for device in &devices() {
         let limits = device.limits();
+        let is_too_wide = limits.group_size < 1024;
         for (result, is_too_much) in [
             (much_lds(device, 1), limits.lds_bytes < 1 << 20),
-            (many_kept(device, 1024, &mut device.zeros(1024).unwrap()), device.kind() == DeviceKind::Cpu),
-            (many_registers(device, 1024), device.kind() != DeviceKind::Simulator),
+            (
+                many_kept(device, 1024, &mut device.zeros(1024).unwrap()),
+                is_too_wide || device.kind() == DeviceKind::Cpu,
+            ),
+            (many_registers(device, 1024), is_too_wide || device.kind() != DeviceKind::Simulator),
         ] {
             assert_eq!(matches!(result, Err(Error::Unsupported { .. })), is_too_much, "{result:?}");
         }
@@ -98,17 +102,17 @@ fn the_hidden_interface_cannot_forge_a_launch() {
     let device = Device::simulator();
     assert!(matches!(embedded("fn k ( x : & [ u32 ] ) { STORE ( x ) 0 , 1 }").kernel(), Err(Error::Source(_))));
     assert!(matches!(Embedded::new("forged", "0 1 1 99 fn", "k", 0).kernel(), Err(Error::Source(_))));
-    assert!(launch(&device, embedded("unsafe fn k ( ) { }").kernel().unwrap(), &[1], &[]).is_err());
+    assert!(embedded("unsafe fn k ( ) { }").kernel().unwrap().launch(&device, &[1], &[]).is_err());
 
     let (kernel, x, mut floats) =
         (add_description().unwrap(), device.zeros::<u32>(1).unwrap(), device.zeros::<f32>(1).unwrap());
     let mut y = device.zeros::<u32>(1).unwrap();
-    assert!(launch(&device, kernel, &[1], &[Argument::value(&1u32), Argument::read(&x)]).is_err());
-    assert!(launch(&device, kernel, &[1], &[Argument::value(&1u32), Argument::write(&mut floats)]).is_err());
-    assert!(launch(&device, kernel, &[1], &[Argument::value(&1u32), Argument::value(&1u32)]).is_err());
-    assert!(launch(&device, kernel, &[1], &[Argument::value(&1u32)]).is_err());
+    assert!(kernel.launch(&device, &[1], &[Argument::value(&1u32), Argument::read(&x)]).is_err());
+    assert!(kernel.launch(&device, &[1], &[Argument::value(&1u32), Argument::write(&mut floats)]).is_err());
+    assert!(kernel.launch(&device, &[1], &[Argument::value(&1u32), Argument::value(&1u32)]).is_err());
+    assert!(kernel.launch(&device, &[1], &[Argument::value(&1u32)]).is_err());
     let right = [Argument::value(&1u32), Argument::write(&mut y)];
-    assert!(launch(&device, kernel, &[1, 1], &right).is_err() && launch(&device, kernel, &[1], &right).is_ok());
+    assert!(kernel.launch(&device, &[1, 1], &right).is_err() && kernel.launch(&device, &[1], &right).is_ok());
 }
 
 #[test]
@@ -134,7 +138,7 @@ fn time_is_charged_to_what_ran() {
         assert!(uploading.transfer > Duration::ZERO && uploading.kernel.is_zero() && uploading.build.is_zero());
         let (inner, first) = device.time(|| Ok(device.time(|| churn(device, 64, 100, &mut x))?.1))?;
         assert!(first == inner && first.kernel > Duration::ZERO && first.transfer.is_zero());
-        assert_eq!(first.build.is_zero(), device.kind() == DeviceKind::Simulator);
+        assert_eq!(first.build.is_zero(), device.route() == amdil::Route::Simulator);
         let again = device.time(|| churn(device, 64, 100, &mut x))?.1;
         assert!(again.kernel > Duration::ZERO && again.build.is_zero());
         churn(device, 64, 100, &mut x)?;

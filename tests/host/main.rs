@@ -3,6 +3,7 @@
 mod buffers;
 mod faults;
 mod launches;
+mod modules;
 mod sanitizer;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,6 +1,6 @@
 //! What the simulator reports, and what it must not.
 
-use amdil::__launch::{Argument, launch};
+use amdil::Argument;
 use amdil::{Device, Fault, FaultKind, Sanitizer, kernel};
 
 use crate::support::{compile, fault};
@@ -11,7 +11,7 @@ fn finding(body: &str, sanitizer: Sanitizer) -> Option<Fault> {
     let device = Device::simulator();
     device.set_sanitizer(sanitizer);
     let mut x = device.zeros::<u32>(3000).unwrap();
-    launch(&device, &kernel, &[8], &[Argument::write(&mut x.slice_mut(5..).unwrap())]).unwrap();
+    kernel.launch(&device, &[8], &[Argument::write(&mut x.slice_mut(5..).unwrap())]).unwrap();
     device.take_fault().unwrap()
 }
 

@@ -4,6 +4,7 @@
 //! cut `OCL_ICD_FILENAMES` short in place, which would hide devices from the children.
 
 mod abandoned;
+mod catalyst;
 mod choice;
 mod old_driver;
 mod printing;
@@ -14,6 +15,7 @@ mod support;
 fn in_child(name: &str, variables: &[(&str, &str)]) -> String {
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", name, "--ignored", "--nocapture"]).env_remove("AMDIL_DEVICE").env_remove("AMDIL_ROUTE");
+    command.env_remove("AMDIL_CHIP");
     let output = command.envs(variables.iter().copied()).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()

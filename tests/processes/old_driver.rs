@@ -41,24 +41,25 @@ fn version_1_2_is_enough() {
     if expected.ends_with("sim") {
         return skip("there is no OpenCL driver to stand behind a 1.2 loader");
     }
+    let Some(loader) = loader("") else { return };
+    assert!(expected.contains("got [0, 1]"));
+    assert_eq!(got(&[("OPENCL_DYLIB_PATH", loader.path().join("loader.so").to_str().unwrap())]), Some(expected));
+}
+
+/// A folder with `loader.so`, which has the C functions in `own` and passes the other 1.2 entry points on.
+pub fn loader(own: &str) -> Option<tempfile::TempDir> {
     let forward = |name| {
         format!(
-            "static void *find{name}(void) {{ return dlsym(dlopen(\"libOpenCL.so.1\", RTLD_NOW), \"cl{name}\"); }}\nvoid cl{name}(void) __attribute__((ifunc(\"find{name}\")));\n"
+            "static void *find{name}(void) {{ return real(\"cl{name}\"); }}\nvoid cl{name}(void) __attribute__((ifunc(\"find{name}\")));\n"
         )
     };
+    let forwards: String =
+        ENTRY_POINTS.split(' ').filter(|name| !own.contains(&format!(" cl{name}("))).map(forward).collect();
+    let head = "#include <dlfcn.h>\nstatic void *real(const char *name) { return dlsym(dlopen(\"libOpenCL.so.1\", RTLD_NOW), name); }";
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(
-        folder.path().join("old.c"),
-        "#include <dlfcn.h>\n".to_owned() + &ENTRY_POINTS.split(' ').map(forward).collect::<String>(),
-    )
-    .unwrap();
-    let Ok(built) = std::process::Command::new("cc")
-        .current_dir(&folder)
-        .args(["-shared", "-fPIC", "old.c", "-o", "old.so"])
-        .status()
-    else {
-        return skip("`cc` is not on the path");
-    };
-    assert!(built.success() && expected.contains("got [0, 1]"));
-    assert_eq!(got(&[("OPENCL_DYLIB_PATH", folder.path().join("old.so").to_str().unwrap())]), Some(expected));
+    std::fs::write(folder.path().join("loader.c"), format!("{head}\n{own}\n{forwards}")).unwrap();
+    let mut cc = std::process::Command::new("cc");
+    let built = cc.current_dir(&folder).args(["-shared", "-fPIC", "loader.c", "-o", "loader.so"]).status();
+    assert!(built.inspect_err(|_| skip("`cc` is not on the path")).ok()?.success());
+    Some(folder)
 }

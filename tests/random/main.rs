@@ -91,8 +91,10 @@ fn shrunk(text: &str, still_fails: impl Fn(&str) -> bool) -> String {
 fn disagreements(seed: u64, devices: &[Device]) -> Vec<String> {
     let (case, simulator) = (generator::generate(seed), &devices[devices.len() - 1]);
     // A device that lacks one of these may rightly differ.
-    let is_exact =
-        |it: &amdil::Limits| it.has_f64 && it.has_64_bit_atomics && it.has_f32_subnormals && it.has_exact_f32_division;
+    let has_wide_atomics = compile(&case.text).program().uses_wide_atomics();
+    let is_exact = |it: &amdil::Limits| {
+        it.has_f64 && (it.has_64_bit_atomics || !has_wide_atomics) && it.has_f32_subnormals && it.has_exact_f32_division
+    };
     let report = |device: &Device| {
         let (what, text) = match difference(&case.text, &case, simulator, device) {
             Ok(what) => {

@@ -1,8 +1,7 @@
 //! Buffers whose scalar type is chosen at run time, holding values as their bits.
 
-use amdil::{Buffer, Device, Result, SliceMut, bf16, f16};
+use amdil::{Argument, Buffer, Device, Result, SliceMut, bf16, f16};
 use amdil_core::types::Scalar;
-use amdil_runtime::launch::Argument;
 
 /// A Rust scalar as the bits that amdil's tables speak of: its own, with zeros above.
 pub trait Bits: amdil::Scalar {
@@ -95,5 +94,5 @@ pub fn launch_with(
     let mut windows: Vec<_> = columns.iter_mut().map(|column| column.window(margin)).collect();
     let arguments: Vec<_> =
         windows.iter_mut().map(|window| window.argument()).chain(value.map(Argument::value)).collect();
-    amdil_runtime::launch::launch(device, kernel, range, &arguments).map(drop)
+    kernel.launch(device, range, &arguments).map(drop)
 }

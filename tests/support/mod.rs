@@ -15,24 +15,41 @@ pub fn skip(what: &str) {
     _ = writeln!(std::io::stderr(), "skipped: {what}");
 }
 
-/// Every device, or the one that `AMDIL_DEVICE` names, by every route that it can take. The simulator is last.
-pub fn devices() -> Vec<Device> {
+/// A VLIW chip, and a GCN chip with each width of pointer.
+pub fn round_trips() -> [Route; 3] {
+    ["cypress", "tahiti", "tahiti64"].map(|chip| Route::AmdIl(chip.parse().unwrap()))
+}
+
+/// Every device, or the one that `AMDIL_DEVICE` names, by its own routes. The simulator is last.
+pub fn native_devices() -> Vec<Device> {
     let routes = [Route::Ptx, Route::OpenClC, Route::Simulator];
     let mut all = Device::all().unwrap();
     if std::env::var_os("AMDIL_DEVICE").is_some() {
         let chosen = Device::best().unwrap();
         all.retain(|device| device.name() == chosen.name() || device.kind() == DeviceKind::Simulator);
     }
-    let devices: Vec<_> =
-        all.iter().flat_map(|device| routes.map(|route| device.with_route(route))).flatten().collect();
     static REPORTED: std::sync::Once = std::sync::Once::new();
-    if devices.len() == 1 && std::env::var_os("AMDIL_REQUIRE_TOOLS").is_some() {
-        panic!("no OpenCL device was found");
+    if all.len() == 1 {
+        assert!(std::env::var_os("AMDIL_REQUIRE_TOOLS").is_none(), "no OpenCL device was found");
+        REPORTED.call_once(|| skip("no OpenCL device was found or chosen, so only the simulator is tested"));
     }
-    REPORTED.call_once(|| match devices.len() {
-        1 => skip("no OpenCL device was found, so only the simulator is tested"),
-        _ => _ = writeln!(std::io::stderr(), "devices: {devices:?}"),
-    });
+    all.iter().flat_map(|device| routes.map(|route| device.with_route(route))).flatten().collect()
+}
+
+/// Those and the simulator's round trips through AMD IL, or else the one that `AMDIL_ROUTE` picks. The simulator's
+/// own route is last in either case.
+pub fn devices() -> Vec<Device> {
+    let devices = match std::env::var_os("AMDIL_ROUTE") {
+        Some(_) => vec![Device::best().unwrap(), Device::simulator()],
+        None => {
+            let mut devices = native_devices();
+            let last = devices.len() - 1;
+            devices.splice(last..last, round_trips().map(|route| Device::simulator().with_route(route).unwrap()));
+            devices
+        }
+    };
+    static REPORTED: std::sync::Once = std::sync::Once::new();
+    REPORTED.call_once(|| _ = writeln!(std::io::stderr(), "devices: {devices:?}"));
     devices
 }
 
@@ -41,7 +58,7 @@ pub fn on_every_device(test: impl Fn(&Device) -> Result<()>) {
     for device in devices().iter().rev() {
         println!("on {device:?}");
         test(device).and_then(|()| device.finish()).unwrap_or_else(|error| panic!("on {device:?}: {error}"));
-        if device.kind() == DeviceKind::Simulator {
+        if device.route() == Route::Simulator {
             device.simulated_kernels().iter().for_each(assemble);
         }
     }

@@ -81,7 +81,7 @@ fn expand(
     Some((program, graph))
 }
 
-/// One variant of a kernel that passed every check, with its proofs done. Only [`compile`] makes one.
+/// One variant of a kernel that passed every check, with its proofs done. Only this crate can make one.
 #[derive(Debug)]
 pub struct Checked {
     program: Program,
@@ -89,6 +89,13 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// Does the proofs of `program`, in whose `graph` the checks of `flow` have found nothing.
+    pub(crate) fn new(mut program: Program, graph: &flow::Graph, source: Arc<Source>) -> Checked {
+        flow::prove(&mut program, graph);
+        program.register_bytes = program.register_bytes.max(flow::bytes_kept_over_barriers(graph));
+        Checked { program, source }
+    }
+
     /// The IR.
     pub fn program(&self) -> &Program {
         &self.program
@@ -114,9 +121,7 @@ pub fn compile(source: &Arc<Source>, name: &str, variant: usize) -> Result<Check
     if !errors.is_empty() {
         return Err(errors.into_sorted().iter().map(|error| error.render(source)).collect::<Vec<_>>().join("\n\n"));
     }
-    let (mut program, graph) =
+    let (program, graph) =
         expanded.ok_or_else(|| format!("{} has no variant {variant} of a kernel `{name}`", source.file()))?;
-    flow::prove(&mut program, &graph);
-    program.register_bytes = program.register_bytes.max(flow::bytes_kept_over_barriers(&graph));
-    Ok(Checked { program, source: source.clone() })
+    Ok(Checked::new(program, &graph, source.clone()))
 }

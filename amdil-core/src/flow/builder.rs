@@ -300,12 +300,12 @@ impl<'a> Builder<'a> {
     fn fork(&mut self, condition: &Operand, then: &[Statement], otherwise: &[Statement]) {
         let value = self.read(condition, 0);
         self.graph.steering.push(value);
-        let span = match condition {
-            Operand::Register { span, .. } => *span,
-            Operand::Constant(..) => self.origin.span,
+        let kind = match condition {
+            Operand::Register { span, lanes, .. } => Kind::Branch(*span, Some(lanes.register)),
+            Operand::Constant(..) => Kind::Branch(self.origin.span, None),
         };
         let (outer, first_exit) = (self.control, self.exits.len());
-        let branch = self.node(Kind::Branch(span), Scalar::Bool, vec![value], outer);
+        let branch = self.node(kind, Scalar::Bool, vec![value], outer);
         let (mut end, mut start) = (self.join(), self.join());
         self.arrive(&mut start);
         let mut start = Some(start);

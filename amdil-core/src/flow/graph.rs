@@ -36,8 +36,8 @@ pub(super) enum Kind {
     Merge,
     /// One of its inputs, at the head of a loop: the value on entry, then the one from the back edge.
     Carried,
-    /// Control inside an `If`, whose input is the condition.
-    Branch(Span),
+    /// Control inside an `If`, whose input is the condition: where it is written, and the register that it is in.
+    Branch(Span, Option<RegisterId>),
     /// Control that depends on all of its inputs.
     Control,
 }

@@ -23,7 +23,7 @@ pub(crate) fn divergent_collectives(graph: &Graph) -> Vec<Diagnostic> {
             if branch.is_none() && std::mem::replace(&mut explained[id], true) {
                 continue 'collectives;
             }
-            if let (Kind::Branch(span), None) = (graph.nodes[id].kind, branch) {
+            if let (Kind::Branch(span, _), None) = (graph.nodes[id].kind, branch) {
                 branch = Some(span).filter(|_| graph.nodes[id].inputs == [cause]);
             }
             id = cause;
@@ -37,6 +37,26 @@ pub(crate) fn divergent_collectives(graph: &Graph) -> Vec<Diagnostic> {
         }
     }
     errors
+}
+
+/// The conditions of the branches that decide who reaches a group instruction, and that may differ within a group.
+#[cfg(feature = "amd")]
+pub(crate) fn divergent_steering(graph: &Graph) -> HashSet<crate::ir::RegisterId> {
+    let (causes, mut conditions) = (causes(graph), HashSet::new());
+    let (mut pending, mut seen): (Vec<_>, HashSet<_>) =
+        (graph.collectives.iter().map(|it| it.1).collect(), HashSet::new());
+    while let Some(id) = pending.pop() {
+        let node = &graph.nodes[id];
+        match node.kind {
+            _ if !seen.insert(id) => {}
+            Kind::Branch(_, register) => {
+                conditions.extend(register.filter(|_| causes[node.inputs[0]].is_some()));
+                pending.push(node.control);
+            }
+            _ => pending.extend(&node.inputs),
+        }
+    }
+    conditions
 }
 
 /// Why a node is divergent by nature, if it is.

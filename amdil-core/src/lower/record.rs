@@ -17,7 +17,7 @@ pub const RECORD_WORDS: usize = 9;
 
 /// A site's code is its number, then this many bits that say which slot's length to report.
 const SLOT_BITS: u32 = 7;
-const _: () = assert!(crate::limits::PARAMETERS < 1 << SLOT_BITS);
+const _: () = assert!(crate::limits::PARAMETERS < 1 << SLOT_BITS && crate::limits::LIFTED_BUFFERS < 1 << SLOT_BITS);
 
 /// A place where a check can fail.
 #[derive(Debug)]

@@ -53,7 +53,11 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        match self {
+            #[cfg(feature = "amd")]
+            Target::AmdIl(chip) => write!(f, "{} for {chip}", self.name()),
+            _ => f.write_str(self.name()),
+        }
     }
 }
 

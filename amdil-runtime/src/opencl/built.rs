@@ -2,18 +2,18 @@
 
 use std::sync::Mutex;
 
-use amdil_core::ir::{Input, SlotId};
 use amdil_core::lower::{self, Lowered};
 use amdil_core::targets::Target;
-use amdil_core::types::Scalar;
 
-use super::driver::{self, Memory, Outcome, Queue};
+use super::driver::{self, Loadable, Memory, Outcome, Queue};
 use super::{Hardware, memory};
-use crate::launch::{Argument, Content};
+use crate::binding::{self, Given};
+use crate::launch::Argument;
 use crate::{Error, Kernel, Result, lock};
 
 pub(super) struct Built {
     pub lowered: Lowered,
+    id: u32,
     /// Locked from the first argument set until the launch is queued.
     handle: Mutex<Bound>,
 }
@@ -52,30 +52,36 @@ impl Built {
         if let Some(reason) = hardware.limits.refusal(&lowered.program, argument_bytes(&lowered)) {
             return Err(kernel.unsupported(&hardware.name, reason));
         }
-        let is_binary = target == Target::Ptx;
-        let options = match (is_binary, hardware.limits.has_exact_f32_division) {
-            (true, _) => "",
-            (false, true) => "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt",
-            (false, false) => "-w -cl-std=CL1.2",
-        };
         let action = format!("build kernel `{}`", kernel.name());
-        let built = hardware.context()?.build(hardware.id, &code.text(), is_binary, options, &code.entry);
+        let context = hardware.context()?;
+        let build = |loadable: Loadable, options: &str| context.build(hardware.id, loadable, options, &code.entry);
+        let built = match target {
+            // NVIDIA's driver reads PTX as a C string.
+            Target::Ptx => build(Loadable::Binary((code.text() + "\0").as_bytes()), ""),
+            // Late drivers need `-legacy` for such a chip, and early ones do not know the option.
+            #[cfg(feature = "amd")]
+            Target::AmdIl(chip) => {
+                let bytes = crate::kernel::binary(&code, target)?;
+                let build = |options| build(Loadable::Binary(&bytes), options);
+                if chip.has_hsail() { build("-legacy").or_else(|_| build("")) } else { build("") }
+            }
+            _ => {
+                let division =
+                    if hardware.limits.has_exact_f32_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
+                build(Loadable::Source(&code.text()), &format!("-w -cl-std=CL1.2{division}"))
+            }
+        };
         let mut handle = built.map_err(|(status, log)| match hardware.error(&action, status) {
             Error::Driver { device, action, reason } => {
                 Error::Driver { device, action, reason: format!("{reason}\n{log}") }
             }
             other => other,
         })?;
-        for (position, argument) in lowered.arguments.iter().enumerate() {
-            match argument {
-                lower::Argument::FaultRecord(_) => handle.set_memory(position, record),
-                lower::Argument::Value(_, Input::KernelId) => handle.set_value(position, &id.to_ne_bytes()),
-                _ => Ok(()),
-            }
-            .map_err(|status| hardware.error(&action, status))?;
+        if let Some(position) = lowered.arguments.iter().position(|it| matches!(it, lower::Argument::FaultRecord(_))) {
+            handle.set_memory(position, record).map_err(|status| hardware.error(&action, status))?;
         }
         let values = vec![Vec::new(); lowered.arguments.len()];
-        Ok(Built { lowered, handle: Mutex::new(Bound { kernel: handle, values }) })
+        Ok(Built { lowered, id, handle: Mutex::new(Bound { kernel: handle, values }) })
     }
 
     /// Binds `arguments`, which suit the kernel, and queues it over a range that is not empty. A kernel
@@ -86,41 +92,17 @@ impl Built {
         range: [u32; 3],
         arguments: &[Argument],
         log: Option<&Memory>,
-        is_timed: bool,
     ) -> Outcome<Option<driver::Event>> {
         let program = &self.lowered.program;
-        let region = |slot: SlotId| {
-            arguments.iter().filter_map(Argument::region).nth(slot.0).expect("arguments match parameters")
-        };
         let mut handle = lock(&self.handle);
-        for (position, argument) in self.lowered.arguments.iter().enumerate() {
-            match *argument {
-                lower::Argument::Buffer(slot, _) => {
-                    handle.kernel.set_memory(position, memory(&region(slot).allocation.storage))?
-                }
-                lower::Argument::Value(_, Input::Start(slot)) => {
-                    handle.set_value(position, &(region(slot).start as u64).to_ne_bytes())?
-                }
-                lower::Argument::Value(_, Input::Len64(slot)) => {
-                    handle.set_value(position, &(region(slot).len as u64).to_ne_bytes())?
-                }
-                lower::Argument::Value(_, Input::Range) => {
-                    handle.set_value(position, bytemuck::bytes_of(&[range[0], range[1], range[2], 0]))?;
-                }
-                lower::Argument::Value(_, Input::Value(parameter)) => match arguments[parameter].content {
-                    Content::Value(bools) if program.parameters[parameter].ty.scalar == Scalar::Bool => {
-                        let words: Vec<u32> = bools.iter().map(|&byte| byte.into()).collect();
-                        handle.set_value(position, bytemuck::cast_slice(&words))?;
-                    }
-                    Content::Value(bytes) => handle.set_value(position, bytes)?,
-                    Content::Buffer(_) => unreachable!("arguments match parameters"),
-                },
-                lower::Argument::Log(_) => log.map_or(Ok(()), |log| handle.kernel.set_memory(position, log))?,
-                lower::Argument::Value(..) | lower::Argument::FaultRecord(_) => {}
-            }
-        }
+        binding::bind(&self.lowered, self.id, range, arguments, |position, given| match given {
+            Given::Buffer(allocation) => handle.kernel.set_memory(position, memory(&allocation.storage)),
+            Given::Value(bytes) => handle.set_value(position, bytes),
+            Given::Log => log.map_or(Ok(()), |log| handle.kernel.set_memory(position, log)),
+            Given::FaultRecord => Ok(()),
+        })?;
         let local = program.group.map(|size| size as usize);
         let global = [0, 1, 2].map(|axis| (range[axis] as usize).next_multiple_of(local[axis]));
-        queue.launch(&mut handle.kernel, &global[..program.dimensions], &local[..program.dimensions], is_timed)
+        queue.launch(&mut handle.kernel, &global[..program.dimensions], &local[..program.dimensions])
     }
 }

@@ -40,15 +40,27 @@ macro_rules! owned {
 
 owned! {
     Context: context::release_context;
-    Queue: queue::release_command_queue;
+    QueueHandle: queue::release_command_queue;
     Memory: memory::release_mem_object;
     Program: program::release_program;
     Kernel: kernel::release_kernel;
     Event: event::release_event;
 }
 
+pub struct Queue {
+    handle: QueueHandle,
+    pub is_profiling: bool,
+}
+
 fn owned_event(event: Outcome<*mut c_void>) -> Outcome<Event> {
     event.map(|event| Event(Handle(event)))
+}
+
+/// What a program is made from.
+#[derive(Clone, Copy)]
+pub enum Loadable<'a> {
+    Source(&'a str),
+    Binary(&'a [u8]),
 }
 
 impl Context {
@@ -59,7 +71,8 @@ impl Context {
     pub fn queue(&self, device: Handle, is_profiling: bool) -> Outcome<Queue> {
         let properties = if is_profiling { queue::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the context is live, and the driver checks that the device is its own.
-        unsafe { queue::create_command_queue(self.0.0, device.0, properties) }.map(|queue| Queue(Handle(queue)))
+        unsafe { queue::create_command_queue(self.0.0, device.0, properties) }
+            .map(|queue| Queue { handle: QueueHandle(Handle(queue)), is_profiling })
     }
 
     pub fn allocate(&self, bytes: usize) -> Outcome<Memory> {
@@ -72,20 +85,16 @@ impl Context {
     pub fn build(
         &self,
         device: Handle,
-        code: &str,
-        is_binary: bool,
+        code: Loadable,
         options: &str,
         entry: &str,
     ) -> Result<Kernel, (cl_int, String)> {
         let no_log = |status| (status, String::new());
         let c_string = |text| CString::new(text).map_err(|_| no_log(error_codes::CL_INVALID_VALUE));
-        let program = if is_binary {
-            // NVIDIA's driver reads PTX as a C string.
-            let binary = c_string(code)?;
+        let program = match code {
             // SAFETY: one device and one binary, the only case in which opencl3 passes the lists rightly.
-            unsafe { program::create_program_with_binary(self.0.0, &[device.0], &[binary.as_bytes_with_nul()]) }
-        } else {
-            program::create_program_with_source(self.0.0, &[code])
+            Loadable::Binary(bytes) => unsafe { program::create_program_with_binary(self.0.0, &[device.0], &[bytes]) },
+            Loadable::Source(text) => program::create_program_with_source(self.0.0, &[text]),
         };
         let program = Program(Handle(program.map_err(no_log)?));
         program::build_program(program.0.0, &[device.0], &c_string(options)?, None, null_mut()).map_err(|status| {
@@ -111,24 +120,18 @@ impl Kernel {
 }
 
 impl Queue {
-    /// Queues `kernel`. An event is a large part of a launch's cost, so there is one only if `wants_event`.
-    pub fn launch(
-        &self,
-        kernel: &mut Kernel,
-        global: &[usize],
-        local: &[usize],
-        wants_event: bool,
-    ) -> Outcome<Option<Event>> {
+    /// Queues `kernel`. An event is a large part of a launch's cost, so only a profiling queue gives one.
+    pub fn launch(&self, kernel: &mut Kernel, global: &[usize], local: &[usize]) -> Outcome<Option<Event>> {
         assert_eq!(global.len(), local.len());
         let (dimensions, global, local) = (global.len() as u32, global.as_ptr(), local.as_ptr());
         let library = cl3::load_library().as_ref().map_err(|_| error_codes::DLOPEN_RUNTIME_LOAD_FAILED)?;
         let mut event = null_mut();
-        let event_place = if wants_event { &raw mut event } else { null_mut() };
+        let event_place = if self.is_profiling { &raw mut event } else { null_mut() };
         // cl3 does not mark this call `unsafe`, but it is. It is sound because both lists have
         // `dimensions` entries. The caller has set every argument, to buffers that it
         // still borrows, and the kernel stays within them: see the head of `mod.rs`.
         let status = library.clEnqueueNDRangeKernel(
-            self.0.0,
+            self.handle.0.0,
             kernel.0.0,
             dimensions,
             null(),
@@ -139,7 +142,7 @@ impl Queue {
             event_place,
         );
         match status.unwrap_or(error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE) {
-            error_codes::CL_SUCCESS => Ok(wants_event.then(|| Event(Handle(event)))),
+            error_codes::CL_SUCCESS => Ok(self.is_profiling.then(|| Event(Handle(event)))),
             status => Err(status),
         }
     }
@@ -148,7 +151,7 @@ impl Queue {
         let (len, to) = (bytes.len(), bytes.as_mut_ptr().cast());
         // SAFETY: the call blocks, so `bytes` outlives it. The driver checks the device's side.
         owned_event(unsafe {
-            queue::enqueue_read_buffer(self.0.0, memory.0.0, CL_BLOCKING, offset, len, to, 0, null())
+            queue::enqueue_read_buffer(self.handle.0.0, memory.0.0, CL_BLOCKING, offset, len, to, 0, null())
         })
         .map(drop)
     }
@@ -157,7 +160,7 @@ impl Queue {
         let (len, from) = (bytes.len(), bytes.as_ptr().cast());
         // SAFETY: as for `read`.
         owned_event(unsafe {
-            queue::enqueue_write_buffer(self.0.0, memory.0.0, CL_BLOCKING, offset, len, from, 0, null())
+            queue::enqueue_write_buffer(self.handle.0.0, memory.0.0, CL_BLOCKING, offset, len, from, 0, null())
         })
         .map(drop)
     }
@@ -167,7 +170,7 @@ impl Queue {
         static ZEROS: [u64; 2] = [0; 2];
         // SAFETY: the pattern is static, and the driver checks the range.
         owned_event(unsafe {
-            queue::enqueue_fill_buffer(self.0.0, memory.0.0, ZEROS.as_ptr().cast(), 16, 0, bytes, 0, null())
+            queue::enqueue_fill_buffer(self.handle.0.0, memory.0.0, ZEROS.as_ptr().cast(), 16, 0, bytes, 0, null())
         })
         .map(drop)
     }
@@ -175,13 +178,13 @@ impl Queue {
     pub fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Outcome<()> {
         // SAFETY: both handles are live, and the driver checks the ranges.
         owned_event(unsafe {
-            queue::enqueue_copy_buffer(self.0.0, from.0.0.0, to.0.0.0, from.1, to.1, bytes, 0, null())
+            queue::enqueue_copy_buffer(self.handle.0.0, from.0.0.0, to.0.0.0, from.1, to.1, bytes, 0, null())
         })
         .map(drop)
     }
 
     pub fn finish(&self) -> Outcome<()> {
-        queue::finish(self.0.0)
+        queue::finish(self.handle.0.0)
     }
 }
 

@@ -9,7 +9,7 @@ use opencl3::platform::Platform;
 use opencl3::types::cl_int;
 
 use super::driver::{Context, Handle, Outcome};
-use crate::{DeviceKind, Error, Limits, Result, Target};
+use crate::{DeviceKind, Error, Limits, Result, Route, Target};
 
 const NVIDIA: u32 = 0x10de;
 
@@ -24,7 +24,10 @@ pub(crate) struct Hardware {
     pub limits: Limits,
     pub takes_ptx: bool,
     /// The form of OpenCL C that its driver needs.
-    pub portable_target: Target,
+    portable_target: Target,
+    /// Set if its driver is AMD's Catalyst. Later drivers call their devices `gfx803` and the like.
+    #[cfg(feature = "amd")]
+    pub chip: Option<crate::Chip>,
     shares_host_memory: bool,
     pub(super) id: Handle,
     /// One for the process: a GPU's context takes long to make and holds much of its memory.
@@ -56,9 +59,13 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
     let narrow = |size: usize| size.try_into().unwrap_or(u32::MAX);
     // Other drivers reach NVIDIA's chips too, but only NVIDIA's own has this extension and loads PTX.
     let takes_ptx = device.vendor_id()? == NVIDIA && has("cl_nv_compiler_options") && device.address_bits()? == 64;
-    let is_pocl = Platform::new(device.platform()?).name()? == "Portable Computing Language";
+    let (platform, name) = (Platform::new(device.platform()?).name()?, device.name()?.trim().to_owned());
+    let is_pocl = platform == "Portable Computing Language";
     Ok(Some(Hardware {
-        name: device.name()?.trim().to_owned(),
+        #[cfg(feature = "amd")]
+        chip: (format!("{name}{}", if device.address_bits()? == 64 { "64" } else { "" }).parse().ok())
+            .filter(|_| platform == "AMD Accelerated Parallel Processing"),
+        name,
         kind: if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
         limits: Limits {
             compute_units: device.max_compute_units()?,
@@ -82,6 +89,16 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
 }
 
 impl Hardware {
+    /// What its driver is given on `route`. One that stands in for an AMD chip is given what it takes by default.
+    pub fn target(&self, route: Route) -> Target {
+        match route {
+            #[cfg(feature = "amd")]
+            Route::AmdIl(chip) if self.chip == Some(chip) => Target::AmdIl(chip),
+            _ if self.takes_ptx && route != Route::OpenClC => Target::Ptx,
+            _ => self.portable_target,
+        }
+    }
+
     pub(super) fn context(&self) -> Result<&Context> {
         self.context.get_or_init(|| Context::new(self.id)).as_ref().map_err(|&status| self.error("open it", status))
     }

@@ -7,6 +7,7 @@
 mod built;
 mod driver;
 mod hardware;
+mod logs;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -17,6 +18,7 @@ use built::Built;
 pub(crate) use driver::Memory;
 use driver::{Outcome, Queue};
 pub(crate) use hardware::{Hardware, hardware};
+use logs::Logs;
 
 use crate::device::Storage;
 use crate::launch::Argument;
@@ -29,21 +31,17 @@ const RECORD_BYTES: usize = (RECORD_WORDS * 4).next_multiple_of(GRANULE);
 /// Timed launches whose events are kept before they are added up.
 const EVENTS_KEPT: usize = 4096;
 
-/// Logs of launches that may be waiting at once. One more launch waits for them.
-const LOGS_KEPT: usize = 64;
-
 /// Locks are taken in the order `seen`, `queue`, then any other.
 pub(crate) struct OpenCl {
     pub hardware: &'static Hardware,
-    pub target: Target,
+    target: Target,
     /// A profiling queue doubles the cost of a launch, so one stands in only while the clock runs.
-    queue: RwLock<(Queue, bool)>,
+    queue: RwLock<Queue>,
     timed: Mutex<Vec<driver::Event>>,
     /// By the address of the checked kernel, which its entry keeps alive.
     kernels: Mutex<HashMap<usize, Arc<Entry>>>,
     record: Memory,
-    /// The log of each launch that has `PRINT` and has not been shown.
-    logs: Mutex<Vec<(Arc<Entry>, Memory)>>,
+    logs: Logs,
     launches: AtomicU64,
     seen: Mutex<Seen>,
 }
@@ -86,17 +84,17 @@ impl OpenCl {
         Ok(OpenCl {
             hardware,
             target,
-            queue: RwLock::new((queue, false)),
+            queue: RwLock::new(queue),
             timed: Mutex::default(),
             kernels: Mutex::default(),
             record,
-            logs: Mutex::default(),
+            logs: Logs::default(),
             launches: AtomicU64::new(0),
             seen: Mutex::default(),
         })
     }
 
-    fn queue(&self) -> RwLockReadGuard<'_, (Queue, bool)> {
+    fn queue(&self) -> RwLockReadGuard<'_, Queue> {
         self.queue.read().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -108,7 +106,7 @@ impl OpenCl {
         let (bytes, action) = (bytes.max(1).next_multiple_of(GRANULE), format!("allocate {bytes} bytes"));
         let memory = self.explained(&action, self.hardware.context()?.allocate(bytes))?;
         if is_zeroed {
-            self.explained(&action, self.queue().0.zero(&memory, bytes))?;
+            self.explained(&action, self.queue().zero(&memory, bytes))?;
         }
         Ok(memory)
     }
@@ -118,9 +116,9 @@ impl OpenCl {
         let mut seen = lock(&self.seen);
         let queue = self.queue();
         if !bytes.is_empty() {
-            self.explained("read a buffer", queue.0.read(memory(storage), offset, bytes))?;
+            self.explained("read a buffer", queue.read(memory(storage), offset, bytes))?;
         }
-        self.catch_up(&mut seen, &queue.0)?;
+        self.catch_up(&mut seen, &queue)?;
         Error::unless_clear(&seen.fault)
     }
 
@@ -128,13 +126,13 @@ impl OpenCl {
         if bytes.is_empty() {
             Ok(())
         } else {
-            self.explained("write a buffer", self.queue().0.write(memory(storage), offset, bytes))
+            self.explained("write a buffer", self.queue().write(memory(storage), offset, bytes))
         }
     }
 
     pub fn copy(&self, from: (&Storage, usize), to: (&Storage, usize), bytes: usize) -> Result<()> {
         let (from, to) = ((memory(from.0), from.1), (memory(to.0), to.1));
-        if bytes == 0 { Ok(()) } else { self.explained("copy a buffer", self.queue().0.copy(from, to, bytes)) }
+        if bytes == 0 { Ok(()) } else { self.explained("copy a buffer", self.queue().copy(from, to, bytes)) }
     }
 
     /// Queues a launch and returns its number.
@@ -143,7 +141,7 @@ impl OpenCl {
             let mut kernels = lock(&self.kernels);
             let id = kernels.len() as u32 + 1;
             let new = || Arc::new(Entry { kernel: kernel.clone(), id, built: OnceLock::new() });
-            kernels.entry(Arc::as_ptr(&kernel.checked).addr()).or_insert_with(new).clone()
+            kernels.entry(kernel.identity()).or_insert_with(new).clone()
         };
         let build = || Built::new(self.hardware, self.target, kernel, entry.id, &self.record);
         let built = entry.built.get_or_init(|| clock.charge(|timing| &mut timing.build, build));
@@ -151,21 +149,21 @@ impl OpenCl {
         if range.contains(&0) {
             return Ok(self.launches.load(Ordering::SeqCst));
         }
-        if built.lowered.prints() && lock(&self.logs).len() >= LOGS_KEPT {
-            self.show_logs(&self.queue().0)?;
+        if built.lowered.prints() && self.logs.is_full() {
+            self.show_logs(&self.queue())?;
         }
         let log = built.lowered.prints().then(|| self.allocate(4 * LOG_WORDS, true)).transpose()?;
         let mut queue = self.queue();
-        if queue.1 != clock.is_running() {
+        if queue.is_profiling != clock.is_running() {
             drop(queue);
             self.switch_queue(clock.is_running())?;
             queue = self.queue();
         }
-        let event = built.launch(&queue.0, range, arguments, log.as_ref(), queue.1);
+        let event = built.launch(&queue, range, arguments, log.as_ref());
         let event =
             event.map_err(|status| self.hardware.error(&format!("launch kernel `{}`", kernel.name()), status))?;
         if let Some(log) = log {
-            lock(&self.logs).push((entry.clone(), log));
+            self.logs.add(entry.clone(), log);
         }
         let number = self.launches.fetch_add(1, Ordering::SeqCst) + 1;
         if let Some(event) = event {
@@ -181,11 +179,8 @@ impl OpenCl {
 
     fn switch_queue(&self, is_profiling: bool) -> Result<()> {
         let mut queue = self.queue.write().unwrap_or_else(PoisonError::into_inner);
-        self.explained("wait for its work", queue.0.finish())?;
-        *queue = (
-            self.explained("open a queue", self.hardware.context()?.queue(self.hardware.id, is_profiling))?,
-            is_profiling,
-        );
+        self.explained("wait for its work", queue.finish())?;
+        *queue = self.explained("open a queue", self.hardware.context()?.queue(self.hardware.id, is_profiling))?;
         Ok(())
     }
 
@@ -199,7 +194,7 @@ impl OpenCl {
 
     /// Waits for all queued work, without looking for a fault.
     pub fn drain(&self) -> Result<()> {
-        self.explained("wait for its work", self.queue().0.finish())
+        self.explained("wait for its work", self.queue().finish())
     }
 
     /// Waits for all queued work, and reads the fault record if anything has been launched since.
@@ -217,12 +212,7 @@ impl OpenCl {
     }
 
     fn show_logs(&self, queue: &Queue) -> Result<()> {
-        for (entry, log) in lock(&self.logs).drain(..) {
-            let mut words = vec![0; LOG_WORDS];
-            self.explained("read what a kernel printed", queue.read(&log, 0, bytemuck::cast_slice_mut(&mut words)))?;
-            entry.lowered().into_iter().for_each(|lowered| crate::show(&lowered.read_log(&words)));
-        }
-        Ok(())
+        self.explained("read what a kernel printed", self.logs.show(queue))
     }
 
     fn decode(&self, record: &[u32; RECORD_WORDS]) -> Result<Fault> {
@@ -235,6 +225,11 @@ impl OpenCl {
         })
     }
 
+    #[cfg(feature = "amd")]
+    pub fn raise(&self, fault: Fault) {
+        lock(&self.seen).fault.get_or_insert(fault);
+    }
+
     pub fn finish(&self) -> Result<()> {
         self.wait_for(u64::MAX)
     }
@@ -242,7 +237,7 @@ impl OpenCl {
     pub fn wait_for(&self, launch: u64) -> Result<()> {
         let mut seen = lock(&self.seen);
         if launch > seen.launches {
-            self.catch_up(&mut seen, &self.queue().0)?;
+            self.catch_up(&mut seen, &self.queue())?;
         }
         Error::unless_clear(&seen.fault)
     }
@@ -251,9 +246,9 @@ impl OpenCl {
         let mut seen = lock(&self.seen);
         // No launch may come between reading the record and clearing it, or its fault would be lost.
         let queue = self.queue.write().unwrap_or_else(PoisonError::into_inner);
-        self.catch_up(&mut seen, &queue.0)?;
+        self.catch_up(&mut seen, &queue)?;
         if seen.fault.is_some() {
-            self.explained("clear a fault", queue.0.zero(&self.record, RECORD_BYTES))?;
+            self.explained("clear a fault", queue.zero(&self.record, RECORD_BYTES))?;
         }
         Ok(seen.fault.take())
     }
@@ -263,6 +258,6 @@ impl Drop for OpenCl {
     /// A driver that is still working when the process ends can crash it.
     fn drop(&mut self) {
         _ = self.drain();
-        _ = self.show_logs(&self.queue().0);
+        _ = self.show_logs(&self.queue());
     }
 }

@@ -1,0 +1,84 @@
+//! The kernels of a file, of whichever kind it is.
+
+use std::path::{Path, PathBuf};
+
+use amdil_runtime::amd::Binary;
+use amdil_runtime::{Error, Kernel, Module, kernel_position};
+
+use crate::blocks::{self, Block};
+use crate::{Outcome, files};
+
+#[derive(clap::Args)]
+pub struct Kernels {
+    /// A kernel file, a `.rs` file with `kernel!` blocks, a `.il` file of AMD IL, or an AMD OpenCL binary.
+    file: PathBuf,
+    /// Only this kernel. A generic one is named with its values, as in 'gemm<f32, 16>'.
+    #[arg(long)]
+    kernel: Option<String>,
+    /// For IL that leaves it open, the work-items in a group along each axis.
+    #[arg(long, value_delimiter = ',', value_name = "X,Y,Z")]
+    group: Vec<u32>,
+    /// For IL, the bytes for each `local` pointer argument.
+    #[arg(long, value_delimiter = ',', value_name = "BYTES,..")]
+    lds: Vec<u32>,
+}
+
+/// The command says `error:` itself, so that each diagnostic starts as rustc's do.
+pub fn plain(error: Error) -> Box<dyn std::error::Error> {
+    if let Error::Source(diagnostics) = error { diagnostics.into() } else { error.into() }
+}
+
+fn compile(file: &Path, text: &str) -> Outcome<Module> {
+    Module::compile_named(&file.to_string_lossy(), text).map_err(plain)
+}
+
+fn modules(file: &Path) -> Outcome<Vec<Module>> {
+    let has_extension = |wanted: &str| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+    let compile_block = |block| match block {
+        Block::Inline(text) => compile(file, &text),
+        Block::Included(name) => {
+            let included = file.with_file_name(name);
+            compile(&included, &files::read_text(&included)?)
+        }
+    };
+    if has_extension("rs") {
+        blocks::find(file, &files::read_text(file)?)?.into_iter().map(compile_block).collect()
+    } else if has_extension("il") {
+        Ok(vec![Module::from_il_named(&file.to_string_lossy(), &files::read_text(file)?).map_err(plain)?])
+    } else if file.is_file() && files::read(file, 3)? == b"\x7fELF" {
+        let module = Module::from_binary(&files::read(file, Binary::BYTES)?);
+        Ok(vec![module.map_err(|error| format!("{}: {error}", file.display()))?])
+    } else {
+        Ok(vec![compile(file, &files::read_text(file)?)?])
+    }
+}
+
+impl Kernels {
+    /// The kernel that was named, or else all, each with its name. Warnings are printed.
+    pub fn all(&self) -> Outcome<Vec<(String, Kernel)>> {
+        self.chosen(self.kernel.is_some())
+    }
+
+    /// The kernel that was named, or the only one.
+    pub fn one(&self) -> Outcome<Kernel> {
+        Ok(self.chosen(true)?.remove(0).1)
+    }
+
+    fn chosen(&self, is_one: bool) -> Outcome<Vec<(String, Kernel)>> {
+        let modules = modules(&self.file)?;
+        modules.iter().flat_map(Module::warnings).for_each(|warning| eprintln!("warning: {warning}\n"));
+        let mut all: Vec<_> =
+            modules.iter().flat_map(|module| module.names().iter().map(move |name| (name, module))).collect();
+        if is_one {
+            let names: Vec<_> = all.iter().map(|&(name, _)| name.clone()).collect();
+            all = vec![
+                all[kernel_position(&names, self.kernel.as_deref())
+                    .map_err(|error| format!("{error}; `--kernel` names one"))?],
+            ];
+        }
+        let make = |(name, module): (&String, &Module)| {
+            Ok((name.clone(), module.kernel_with(name, &self.group, &self.lds).map_err(plain)?))
+        };
+        all.into_iter().map(make).collect()
+    }
+}

@@ -1,0 +1,214 @@
+//! AMD IL, in the conventions of AMD's OpenCL driver.
+//!
+//! IL registers have four untyped words. A 64-bit lane is two of them, low word first; a `bool` is 0 or all ones;
+//! a 16-bit float is the low half of one. The body is a function of its own, so that `Return` reaches the epilogue.
+
+mod abi;
+mod arithmetic;
+mod memory;
+mod words;
+
+use std::collections::HashMap;
+
+use words::Word;
+
+use super::code::Code;
+use crate::amd::Chip;
+use crate::amd::metadata::function_name;
+use crate::check::Checked;
+use crate::diagnostic::Diagnostic;
+use crate::ir::{self, Action, Operand, Origin, Program, RegisterId, Statement};
+use crate::lower::{self, Lowered, Machine};
+use crate::table::Op;
+use crate::types::Scalar;
+
+const KERNEL_FUNCTION: u32 = 1024;
+const BODY_FUNCTION: u32 = 1025;
+/// A register's or literal's number has 16 bits in IL's binary form.
+const NUMBERS: usize = 1 << 16;
+
+struct Writer<'a> {
+    program: &'a Program,
+    chip: Chip,
+    code: Code,
+    /// Where each slot is.
+    homes: Vec<memory::Home>,
+    /// The first IL register of each register that has been named.
+    numbers: HashMap<RegisterId, u32>,
+    registers: u32,
+    /// Registers that live for one statement, and how many of them it has taken.
+    scratch: Vec<u32>,
+    scratch_taken: usize,
+    literals: HashMap<[u32; 4], usize>,
+}
+
+pub(super) fn generate(kernel: &Checked, chip: Chip) -> Result<(Lowered, Code), String> {
+    refuse_instructions(kernel, chip)?;
+    let has = |op, from, to| arithmetic::has(chip, op, from, to);
+    let length = if chip.is_64_bit() { Scalar::U64 } else { Scalar::U32 };
+    let lowered = lower::lower(kernel, Machine { has: &has, length, saturates: false });
+    let program = &lowered.program;
+    let mut writer = Writer {
+        program,
+        chip,
+        code: Code::new(program),
+        homes: Vec::new(),
+        numbers: HashMap::new(),
+        registers: 0,
+        scratch: Vec::new(),
+        scratch_taken: 0,
+        literals: HashMap::new(),
+    };
+    let code = writer.write(&lowered);
+    let amounts = [
+        (program.group_size().into(), Chip::GROUP_SIZE.into(), "work-items in a group"),
+        (program.lds_bytes(), Chip::LDS_BYTES, "bytes of LDS"),
+        (writer.registers.into(), NUMBERS as u64, "IL registers"),
+        (writer.literals.len() as u64, NUMBERS as u64, "IL literals"),
+    ];
+    match amounts.into_iter().find(|(needed, available, _)| needed > available) {
+        Some((needed, available, what)) => Err(format!("it needs {needed} {what}, and {chip} has {available}")),
+        None => Ok((lowered, code)),
+    }
+}
+
+/// Fails at the first instruction that `chip` has no hardware for.
+fn refuse_instructions(kernel: &Checked, chip: Chip) -> Result<(), String> {
+    let is_double = |operand: &Operand| operand.ty().scalar == Scalar::F64;
+    let lack = |action: &Action| match action {
+        Action::Atomic { values, .. } if values[0].ty().bytes() == 8 && !chip.has_64_bit_atomics() => {
+            Some("64-bit atomics")
+        }
+        _ if chip.has_doubles() => None,
+        Action::Compute { op: Op::Fma, dest, .. } if dest.scalar == Scalar::F32 => Some("fused multiply-add"),
+        Action::Compute { sources, .. } if sources.iter().any(is_double) => Some("`f64`"),
+        Action::Store { value, .. } if is_double(value) => Some("`f64`"),
+        _ => action.dest().filter(|dest| dest.scalar == Scalar::F64).map(|_| "`f64`"),
+    };
+    let mut first = None;
+    ir::walk(&kernel.program().body, &mut |statement| {
+        first = first.or(lack(&statement.action).zip(Some(statement.origin)))
+    });
+    let Some((what, origin)) = first else { return Ok(()) };
+    let message = format!("`{}` cannot run on {chip}, which has no {what}", kernel.source().spelling(origin.span));
+    Err(Diagnostic::new(origin.span, message).within(origin.call).render(kernel.source()))
+}
+
+/// Whether a loop with this body has a `Continue` of its own.
+fn continues(body: &[Statement]) -> bool {
+    body.iter().any(|statement| match &statement.action {
+        Action::If { then, otherwise, .. } => continues(then) || continues(otherwise),
+        other => matches!(other, Action::Continue),
+    })
+}
+
+impl Writer<'_> {
+    fn write(&mut self, lowered: &Lowered) -> Code {
+        let metadata = self.place_arguments(&lowered.arguments);
+        let function = function_name(&metadata.name);
+        self.code.line(format!("func {KERNEL_FUNCTION} ; {function}"));
+        self.code.depth = 1;
+        self.declare(&metadata);
+        self.receive(&lowered.arguments, &metadata);
+        self.code.line(format!("call {BODY_FUNCTION} ; body"));
+        self.block(&lowered.epilogue);
+        self.end_function(&function);
+        metadata.to_string().lines().for_each(|record| self.code.line(record));
+        self.code.line(format!("func {BODY_FUNCTION} ; body"));
+        self.code.depth = 1;
+        self.block(&lowered.program.body);
+        self.end_function("body");
+        self.code.line("end");
+
+        let mut code = Code::new(self.program);
+        (code.entry, code.comment) = (metadata.name, ";");
+        code.line("il_cs_2_0");
+        code.line("dcl_cb cb0[15]");
+        let mut literals: Vec<_> = self.literals.iter().map(|(words, number)| (number, words)).collect();
+        literals.sort();
+        for (number, [x, y, z, w]) in literals {
+            code.line(format!("dcl_literal l{number}, 0x{x:08X}, 0x{y:08X}, 0x{z:08X}, 0x{w:08X}"));
+        }
+        code.line(format!("call {KERNEL_FUNCTION}"));
+        code.line("endmain");
+        code.append(std::mem::replace(&mut self.code, Code::new(self.program)));
+        code
+    }
+
+    fn end_function(&mut self, name: &str) {
+        self.code.origin = Origin::default();
+        self.code.line("ret");
+        self.code.depth = 0;
+        self.code.line(format!("endfunc ; {name}"));
+    }
+
+    fn block(&mut self, block: &[Statement]) {
+        for statement in block {
+            (self.code.origin, self.scratch_taken) = (statement.origin, 0);
+            match &statement.action {
+                Action::Compute { op, dest, sources } => self.compute(*op, *dest, sources),
+                Action::Load { dest, access } => self.load(*dest, access),
+                Action::Store { access, value } => self.store(access, value),
+                Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
+                // One wavefront runs in step, so it has nobody to wait for.
+                Action::Barrier if self.program.group_size() <= self.chip.wavefront() => {
+                    self.code.line("fence_lds_memory")
+                }
+                Action::Barrier => self.code.line("fence_threads_memory_lds"),
+                Action::Uniform { .. } | Action::Print { .. } | Action::Assert { .. } => {
+                    unreachable!("lowering removes these")
+                }
+                Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),
+                Action::Loop { body, latch, .. } => self.cycle(body, latch),
+                Action::Break => self.code.line("break"),
+                Action::Continue => self.code.line("continue"),
+                Action::Return => self.code.line("ret_dyn"),
+            }
+        }
+    }
+
+    /// IL's `continue` goes straight to the head of the loop. So where there is one, the latch stands at the head,
+    /// and the first round passes it by.
+    fn cycle(&mut self, body: &[Statement], latch: &[Statement]) {
+        let (origin, is_later) = (self.code.origin, (continues(body) && !latch.is_empty()).then(|| self.lasting(1)));
+        let set =
+            |this: &mut Self, flag: &[Word], value| this.instruction("mov", flag, &[vec![Word::Literal(value)].into()]);
+        is_later.iter().for_each(|flag| set(self, flag, 0));
+        self.code.line("whileloop");
+        self.indented(|this| {
+            if let Some(flag) = &is_later {
+                let test = this.repeated(flag);
+                this.code.line(format!("if_logicalnz {test}"));
+                this.indented(|this| this.block(latch));
+                this.code.origin = origin;
+                this.code.line("endif");
+                set(this, flag, 1);
+            }
+            this.block(body);
+            this.block(if is_later.is_some() { &[] } else { latch });
+        });
+        self.code.line("endloop");
+    }
+
+    fn indented(&mut self, inside: impl FnOnce(&mut Self)) {
+        self.code.depth += 1;
+        inside(self);
+        self.code.depth -= 1;
+    }
+
+    fn fork(&mut self, condition: &Operand, then: &[Statement], otherwise: &[Statement]) {
+        let condition = self.read(condition);
+        let condition = self.repeated(&condition);
+        let (test, then, otherwise) = if then.is_empty() { ("z", otherwise, then) } else { ("nz", then, otherwise) };
+        if let ([Statement { action: Action::Break, .. }], []) = (then, otherwise) {
+            return self.code.line(format!("break_logical{test} {condition}"));
+        }
+        self.code.line(format!("if_logical{test} {condition}"));
+        self.indented(|this| this.block(then));
+        if !otherwise.is_empty() {
+            self.code.line("else");
+            self.indented(|this| this.block(otherwise));
+        }
+        self.code.line("endif");
+    }
+}

@@ -1,0 +1,128 @@
+//! IL's instructions and operands that amdil's own target never writes, against their known meanings.
+
+use crate::{ONE_BUFFER, lift, natively, run};
+
+const ONE: u32 = 1f32.to_bits();
+
+fn floats(values: [f32; 4]) -> [u32; 4] {
+    values.map(f32::to_bits)
+}
+
+fn doubles(low: f64, high: f64) -> [u32; 4] {
+    [low.to_bits() as u32, (low.to_bits() >> 32) as u32, high.to_bits() as u32, (high.to_bits() >> 32) as u32]
+}
+
+/// Instructions, what `r1`, `r2`.. hold before, and what `r0` holds after. It starts as nines.
+type Case<'a> = (&'a str, &'a [[u32; 4]], [u32; 4]);
+
+fn check(cases: &[Case]) {
+    let (mut body, mut memory) = ("dcl_literal l0, 9, 16, -1, 0\nmov r9, cb1[0].x\n".to_owned(), Vec::new());
+    for (code, sources, _) in cases {
+        for (number, source) in (1..).zip(*sources) {
+            body += &format!("uav_raw_load_id(11) r{number}, r9.x\niadd r9, r9, l0.y\n");
+            memory.extend(source);
+        }
+        body += &format!("mov r0, l0.x\n{code}\nuav_raw_store_id(11) mem0, r9.x, r0\niadd r9, r9, l0.y\n");
+        memory.extend([0; 4]);
+    }
+    let kernel = lift(ONE_BUFFER, &body).unwrap();
+    natively(|device| {
+        let memory = run(device, &kernel, 1, &memory)?;
+        let mut rows = memory.chunks(4);
+        cases
+            .iter()
+            .for_each(|(code, sources, expected)| assert_eq!(rows.nth(sources.len()).unwrap(), expected, "{code}"));
+        Ok(())
+    });
+}
+
+#[test]
+fn masks_and_swizzles_go_by_position() {
+    let a: &[_] = &[[1, 2, 3, 4]];
+    check(&[
+        ("mov r0.__zw, r1.00xy", a, [9, 9, 1, 2]),
+        ("mov r0.z, r1", a, [9, 9, 3, 9]),
+        ("mov r0.xw, r1.y", a, [2, 9, 9, 2]),
+        ("mov r0.x_01, r1.wzyx", a, [4, 9, 0, ONE]),
+        ("mov r0.xy, r1.z1", a, [3, ONE, 9, 9]),
+        ("mov r0, r1\nmov r0, r0.yzwx", a, [2, 3, 4, 1]),
+        ("iadd r0, r1, r1.x_neg(yw)", a, [2, 1, 4, 3]),
+        ("mov r0, r1_abs_neg(xz)", &[floats([1.0, -2.0, -3.0, 4.0])], floats([-1.0, 2.0, -3.0, 4.0])),
+        (
+            "dadd r0.__zw, r1.xyxy_neg(yw), r1.zwzw_abs",
+            &[doubles(0.1, -3.0)],
+            [9, 9, doubles(2.9, 0.0)[0], doubles(2.9, 0.0)[1]],
+        ),
+        ("mov r0, r7", &[], [0; 4]),
+        ("mov r0, cb0[5]", &[], floats([0.0, 0.5, 1.0, 2.0])),
+        ("udiv r0, r1, cb0[10]", a, [!0; 4]),
+    ]);
+}
+
+#[test]
+fn bit_fields() {
+    let (widths, offsets, value) = ([8, 4, 0, 40], [8, 28, 3, 36], [0xf234_8678; 4]);
+    check(&[
+        ("ubit_extract r0, r1, r2, r3", &[widths, offsets, value], [0x86, 0xf, 0, 0x67]),
+        ("ibit_extract r0, r1, r2, r3", &[widths, offsets, value], [0xffff_ff86, !0, 0, 0x67]),
+        (
+            "ubit_insert r0, r1, r2, r3, r4",
+            &[widths, offsets, [0x1ab; 4], value],
+            [0xf234_ab78, 0xb234_8678, 0xf234_8678, 0xf234_8ab8],
+        ),
+        ("bfm r0, r1, r2", &[widths, offsets], [0xff00, 0xf000_0000, 0, 0xff0]),
+        ("bfi r0, r1, r2, r3", &[[0xff00, 0, !0, 1], [0x1111; 4], [0x2222; 4]], [0x1122, 0x2222, 0x1111, 0x2223]),
+        (
+            "bitalign r0, r1, r2, r3",
+            &[[0xa; 4], [0x8000_0010; 4], [0, 4, 31, 36]],
+            [0x8000_0010, 0xa800_0001, 0x15, 0xa800_0001],
+        ),
+        ("ffb_hi r0, r1", &[[0, 1, 0x100, !0]], [!0, 31, 23, 0]),
+        ("ffb_lo r0, r1", &[[0, 1, 0x100, 1 << 31]], [!0, 0, 8, 31]),
+        ("ffb_shi r0, r1", &[[0, !0, 0x100, !0x100]], [!0, !0, 23, 23]),
+        ("icarry r0, r1, r2", &[[!0, !0, 1, 1 << 31], [1, 0, 2, 1 << 31]], [1, 0, 0, 1]),
+        ("iborrow r0, r1, r2", &[[0, 1, 2, !0], [1; 4]], [1, 0, 0, 0]),
+        ("umad24 r0, r1, r1.x, r1.y", &[[0x100_0002, 5, 0xff_ffff, 0]], [9, 15, 0x200_0003, 5]),
+        ("imul24 r0, r1, r1.y", &[[0x100_0002, 5, 0xff_ffff, 0]], [10, 25, -5i32 as u32, 0]),
+    ]);
+}
+
+#[test]
+fn floats_and_doubles() {
+    let (a, b) = (floats([0.0, 3.0, -1.25, 1.0]), floats([f32::INFINITY, 0.0, 0.0, 4.0]));
+    check(&[
+        ("mul r0, r1, r2", &[a, b], floats([0.0, 0.0, 0.0, 4.0])),
+        ("mad r0, r1, r2, r1", &[a, b], floats([0.0, 3.0, -1.25, 5.0])),
+        ("div_zeroop(infinity) r0, r1, r2", &[a, b], floats([0.0, f32::INFINITY, f32::NEG_INFINITY, 0.25])),
+        ("div_zeroop(fltmax) r0, r1, r2", &[a, b], floats([0.0, f32::MAX, f32::MIN, 0.25])),
+        ("div_zeroop(zero) r0, r1, r2", &[a, b], floats([0.0, 0.0, 0.0, 0.25])),
+        ("frc r0, r1", &[a], floats([0.0, 0.0, 0.75, 0.0])),
+        ("sub r0, r1, r1.y", &[a], floats([-3.0, 0.0, -4.25, -2.0])),
+        ("dfrac r0, r1.zwzw", &[doubles(1.0, -0.25)], doubles(0.75, 0.75)),
+        ("dlt r0._y_w, r1.zw, r1.xy", &[doubles(1.0, -0.25)], [9, !0, 9, !0]),
+        ("dsqrt r0.xy, r1\ndmin r0.zw, r1.xyxy, r1.zwzw", &[doubles(6.25, -1.0)], doubles(2.5, -1.0)),
+        ("i64div r0, r1, r2", &[[-7i32 as u32, !0, 0, 1], [2, 0, 2, 0]], [-3i32 as u32, !0, 1 << 31, 0]),
+    ]);
+}
+
+#[test]
+fn atomics_and_parts_of_words() {
+    // The last source is in memory just before `r9`, where `r8` points.
+    let at =
+        |code: &str| format!("iadd r8, r9, l0.y_neg(xyzw)\n{code}\nuav_raw_load_id(11) r1, r8.x\nmov r0._yzw, r1.xxyz");
+    let cases = [
+        ("uav_read_sub_id(11) r0.x, r8.x, l0.x", [10, 1, 2, 3]),
+        ("uav_read_rsub_id(11) r0.x, r8.x, l0.y", [10, 6, 2, 3]),
+        ("uav_min_id(11) r8.x, l0.z", [9, !0, 2, 3]),
+        ("uav_uinc_id(11) r8.x, l0.x\nuav_read_uinc_id(11) r0.x, r8.x, l0.x", [0, 1, 2, 3]),
+        ("uav_udec_id(11) r8.x, l0.y\nuav_read_udec_id(11) r0.x, r8.x, r1.y", [9, 2, 2, 3]),
+        ("uav_read_cmp_xchg_id(11) r0.x, r8.x, l0.y, r1.x", [10, 16, 2, 3]),
+        (
+            "inegate r7, l0.z\niadd r7, r7, r8\nuav_byte_store_id(11) mem0.x, r7.x, l0.z\nuav_short_load_id(11) r0.x, r8.x",
+            [0xffff_ff0a, 0xff0a, 2, 3],
+        ),
+        ("uav_raw_load_id(11) r0.__z_, r8.x\nmov r0.x, r0.z", [3, 10, 2, 3]),
+    ];
+    let cases = cases.map(|(code, expected)| (at(code), expected));
+    check(&cases.each_ref().map(|(code, expected)| (code.as_str(), &[[10, 2, 3, 4]][..], *expected)));
+}

@@ -1,0 +1,52 @@
+//! Kernels that are compiled at run time.
+
+use amdil::{Argument, Error, Module};
+
+use crate::support::on_every_device;
+
+const TEXT: &str = "fn scale<T in [f32, u32], const BY in [2, 3]>(x: &[T], y: &mut [T]) {
+    LOAD(x) R0.x, GID.x  MUL R0.x, R0.x, BY  STORE(y) GID.x, R0.x
+}
+unsafe fn wild(x: &mut [u32]) { LOAD.unchecked(x) R0, 9  STORE(x) 0, R0.xyz }";
+
+#[test]
+fn a_variant_is_found_by_name_and_built_once() {
+    let module = Module::compile(TEXT).unwrap();
+    assert_eq!(module.names(), ["scale<f32, 2>", "scale<f32, 3>", "scale<u32, 2>", "scale<u32, 3>", "wild"]);
+    assert!(module.warnings()[0].contains("`R0.w` is loaded but never read"));
+    assert!(
+        matches!(module.kernel("scale"), Err(Error::NoSuchKernel(list)) if list.contains("`scale<u32, 3>`, `wild`"))
+    );
+    on_every_device(|device| {
+        let (x, mut y) = (device.upload(&[1u32, 2])?, device.zeros::<u32>(2)?);
+        let mut launch = |name| {
+            device.time(|| module.kernel(name)?.launch(device, &[2], &[Argument::read(&x), Argument::write(&mut y)]))
+        };
+        launch("scale<u32, 3>")?;
+        assert!(launch("scale<u32,3>")?.1.build.is_zero());
+        assert_eq!(y.to_vec()?, [3, 6]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_launch_is_checked_when_it_is_called() {
+    let (module, device) = (Module::compile(TEXT).unwrap(), amdil::Device::simulator());
+    let (x, y) = (device.upload(&[1u32]).unwrap(), device.upload(&[1.0f32]).unwrap());
+    let refusal = |name, arguments: &[Argument]| {
+        module.kernel(name).unwrap().launch(&device, &[1], arguments).unwrap_err().to_string()
+    };
+    let [words, floats] = [Argument::read(&x), Argument::read(&y)];
+    assert!(refusal("scale<u32, 2>", &[]).contains("it takes 2 arguments, not 0"));
+    assert!(refusal("scale<u32, 2>", &[floats, words]).contains("`x` takes a buffer of `u32`, not a buffer of `f32`"));
+    assert!(
+        refusal("scale<u32, 2>", &[Argument::read(&x), Argument::read(&x)]).contains("`y` takes a writable buffer")
+    );
+    assert!(refusal("wild", &[Argument::read(&x)]).contains("`unsafe fn`"));
+}
+
+#[test]
+fn every_error_has_its_line() {
+    let message = Module::compile_named("made.kernel", "fn a() { FOO }\nfn b() { BREAK }").unwrap_err().to_string();
+    assert!(message.contains("--> made.kernel:1:10") && message.contains("--> made.kernel:2:10"), "{message}");
+}
