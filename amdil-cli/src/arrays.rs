@@ -14,6 +14,8 @@ use crate::Outcome;
 /// Elements that a preview shows.
 const SHOWN: usize = 8;
 
+const TOO_SHORT: &str = "the file is too short for its shape";
+
 /// An argument whose type is known only at run time.
 pub trait Given {
     fn argument(&mut self) -> Argument<'_>;
@@ -94,9 +96,12 @@ fn typed<T: Stored>(device: &Device, parameter: &Parameter, text: &str) -> Outco
     let wanted = T::Npy::default_dtype().descr();
     let values = npy.data::<T::Npy>().map_err(|_| format!("the array holds {found}, and `{ty}` needs {wanted}"))?;
     if count(&shape).and_then(|count| count.checked_mul(size_of::<T>())).is_none_or(|needed| needed as u64 > bytes) {
-        return Err("the file is too short for its shape".into());
+        return Err(TOO_SHORT.into());
     }
-    let values: Vec<T> = values.map(|value| value.map(T::from_npy)).collect::<Result<_, _>>()?;
+    let values: Vec<T> = values
+        .map(|value| value.map(T::from_npy))
+        .collect::<Result<_, _>>()
+        .map_err(|error| format!("{TOO_SHORT}, or damaged: {error}"))?;
     Ok(Box::new(Array { buffer: device.upload(&values)?, shape, order }))
 }
 

@@ -30,13 +30,20 @@ pub fn read_binary(file: &Path) -> Outcome<Binary> {
     Ok(Binary::read(&read(file, Binary::BYTES)?).map_err(|error| format!("{}: {error}", file.display()))?)
 }
 
-/// Writes every file, and puts none in place until all are whole.
+/// Writes every file, and puts none in place until all are whole. A link is followed, and a pipe or a device is
+/// written as it is.
 pub fn write(files: &[(&Path, Vec<u8>)]) -> Outcome<()> {
     let failed = |file: &Path, error| format!("cannot write {}: {error}", file.display());
+    let prepare = |file: &Path, bytes: &[u8]| {
+        if file.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return std::fs::write(file, bytes).map(|()| None);
+        }
+        let mut new = AtomicWriteFile::open(file.canonicalize().unwrap_or(file.into()))?;
+        new.write_all(bytes).map(|()| Some(new))
+    };
     let mut written = Vec::new();
     for &(file, ref bytes) in files {
-        let fill = |mut new: AtomicWriteFile| new.write_all(bytes).map(|()| new);
-        written.push((file, AtomicWriteFile::open(file).and_then(fill).map_err(|error| failed(file, error))?));
+        written.extend(prepare(file, bytes).map_err(|error| failed(file, error))?.map(|new| (file, new)));
     }
     Ok(written.into_iter().try_for_each(|(file, new)| new.commit().map_err(|error| failed(file, error)))?)
 }

@@ -182,4 +182,20 @@ fn a_kernel_runs_on_arrays_and_keeps_their_shape() {
     refuses("2 2 x.npy zeros:3", "multiples of 2");
     refuses("2,2 2 x.npy y.npy", "the range has 2");
     refuses("2 2 x.npy y.npy --save x=missing/x.npy", "cannot write");
+    refuses("2 2 zeros:4 zeros:4 --save x=.", "cannot write");
+}
+
+#[test]
+#[cfg(unix)]
+fn output_goes_through_a_link_and_into_a_pipe() {
+    let folder = Folder::with(&[("a.kernel", KERNEL.as_bytes()), ("real.ptx", b"")]);
+    std::os::unix::fs::symlink("real.ptx", folder.0.path().join("link.ptx")).unwrap();
+    folder.output("emit a.kernel --target ptx -o link.ptx");
+    assert!(folder.0.path().join("link.ptx").is_symlink() && !folder.files()["real.ptx"].is_empty());
+    assert!(Command::new("mkfifo").arg(folder.0.path().join("pipe")).status().unwrap().success());
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| std::fs::read_to_string(folder.0.path().join("pipe")).unwrap());
+        folder.output("emit a.kernel --target ptx -o pipe");
+        assert!(reader.join().unwrap().contains(".entry amdil_bump"));
+    });
 }

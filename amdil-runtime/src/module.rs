@@ -139,7 +139,7 @@ impl Content {
 #[cfg(feature = "amd")]
 impl Module {
     /// Reads AMD IL, whose `;ARGSTART` comments say what its kernels take. A kernel's instructions are checked when
-    /// it is asked for.
+    /// it is asked for. If programs repeat a name, the second is `name#2`.
     pub fn from_il(text: &str) -> Result<Module> {
         Module::from_il_named("<IL text>", text)
     }
@@ -149,8 +149,13 @@ impl Module {
         let text = Arc::new(Text::parse(file, text).map_err(Error::Source)?);
         let programs = text.programs.iter().enumerate();
         let kernels = programs.flat_map(|(at, program)| program.kernels.iter().map(move |kernel| (at, kernel)));
-        let kernels: Vec<_> =
+        let mut kernels: Vec<_> =
             kernels.map(|(at, it)| (it.name.clone(), Content::Il(text.clone(), at, it.clone().into()))).collect();
+        let mut counts = HashMap::new();
+        for (name, _) in &mut kernels {
+            let count = counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            *name += &if *count > 1 { format!("#{count}") } else { String::new() };
+        }
         if kernels.is_empty() {
             let block = "`;ARGSTART:__OpenCL_NAME_kernel` to `;ARGEND:__OpenCL_NAME_kernel`";
             return Err(Error::Source(format!("{file} does not list a kernel's arguments, in comments from {block}")));

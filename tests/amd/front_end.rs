@@ -189,6 +189,13 @@ fn what_cannot_run_is_an_error_with_its_line() {
         ("add_sat r0, r1, r1", "`add_sat` is not"),
         ("fence_memory_gws", "is not an IL instruction"),
         ("mov r0, r1_bias", "cannot apply `_bias`"),
+        ("mov r0, r1_neg(foo)", "cannot apply `_neg(foo)`"),
+        ("cmov_logical r0, r1, r1_neg(xyzw), r1", "cannot apply `_neg(xyzw)`"),
+        ("uav_raw_store_id(11) mem0.x000, r0, r1", "starts with its mask"),
+        ("uav_raw_store_id(11) r0.x, r0, r1", "starts with its mask"),
+        ("mcall(1) (r0), (r1)\nmdef(1)_out(1)_in(2)\nmend", "macro 1 has `_out(1)_in(2)`"),
+        ("whileloop r9\nendloop", "takes 0 operands"),
+        ("iadd(7) r0, r0, r0", "is not an IL instruction"),
         ("mov r0, r1.xy", "leaves out a position"),
         ("mov r0.yx, r1", "no valid write mask"),
         ("mov r0, l5", "`l5` is not declared"),
@@ -209,6 +216,14 @@ fn what_cannot_run_is_an_error_with_its_line() {
         assert_refused(lift(ONE_BUFFER, &format!("nop\n{line}")), says);
         assert_refused(lift(ONE_BUFFER, &format!("nop\n{line}")), "--> <IL text>:3:1");
     }
+    assert_refused(lift("", ";DEBUGSTART\n.section x\nfrob\n;DEBUGEND"), "`frob` is not");
+    assert_refused(
+        lift(
+            "",
+            "mcall(1) (), ()\nfunc 2\nmov r0, l0\nendfunc\nmdef(1)_out(0)_in(0)\ndcl_literal l0, 0, 0, 0, 0\ncall 2\nmend",
+        ),
+        "`l0` is not declared",
+    );
     assert_refused(lift("", "dcl_num_thread_per_group 65\nfence_lds"), "fits in one wavefront");
     assert_refused(lift("", "call 1\nfunc 1\ncall 1\nendfunc"), "recursive");
     assert_refused(
@@ -225,9 +240,20 @@ fn what_cannot_run_is_an_error_with_its_line() {
 fn il_past_a_limit_is_refused() {
     assert_refused(lift("", &("whileloop\n".repeat(10_000) + &"endloop\n".repeat(10_000))), "more than 100 deep");
     let doubling: String = (0..60).map(|n| format!("func {n}\ncall {0}\ncall {0}\nendfunc\n", n + 1)).collect();
-    assert_refused(lift("", &format!("call 0\n{doubling}func 60\nendfunc")), "expands to more than 1000000 statements");
+    assert_refused(
+        lift("", &format!("call 0\n{doubling}func 60\n{}endfunc", "ret\n".repeat(50_000))),
+        "expands to more than 1000000 statements",
+    );
     assert_refused(lift("", "dcl_indexed_temp_array x0[4000000000]\nmov r0, x0[r0.x]"), "more than 65536 registers");
     assert_refused(lift("", "dcl_lds_id(1) 4000000000"), "bytes of LDS");
+    assert_refused(lift("", ";DEBUGSTART\n.section x\nfrob\n;DEBUGEND"), "`frob` is not");
+    assert_refused(
+        lift(
+            "",
+            "mcall(1) (), ()\nfunc 2\nmov r0, l0\nendfunc\nmdef(1)_out(0)_in(0)\ndcl_literal l0, 0, 0, 0, 0\ncall 2\nmend",
+        ),
+        "`l0` is not declared",
+    );
     assert_refused(lift("", "dcl_num_thread_per_group 65536, 65536, 1"), "a group has 1 to 1024 work-items");
 }
 

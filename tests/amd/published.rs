@@ -81,6 +81,7 @@ fn the_juniper_programs_run_or_name_their_images() {
         .map(|it| Module::from_il(it).unwrap())
         .collect();
     let mut ran = 0;
+    assert!(Module::from_il(&text).unwrap().names().contains(&"copyImage2D#2".into()));
     assert_eq!(modules.len(), 48);
     for (module, name) in modules.iter().flat_map(|module| module.names().iter().map(move |name| (module, name))) {
         match name.as_str() {

@@ -81,6 +81,7 @@ fn il_saved_on_any_system_gives_the_same_binary() {
     let variants = [
         format!("\u{feff}{}\r\n\r\n", SUBTRACT.replace('\n', "\r\n")),
         SUBTRACT.replace('\n', "\r"),
+        SUBTRACT.replace("__OpenCL_", "__opencl_"),
         SUBTRACT.lines().map(shouted).collect::<Vec<_>>().join("\n"),
     ];
     for binary in binaries() {
@@ -94,6 +95,16 @@ fn il_that_the_loader_would_misread_is_refused() {
     let mistakes = [
         ("cb1[2].x", "cb1[3].x", "has no argument in row 3 of `cb1`\n  --> new.il:20:1"),
         ("uav_raw_store_id(11)", "uav_raw_store_id(12)", "binds nothing to UAV 12"),
+        ("call 7\nendmain", "call 8\nendmain\nfunc 8\nendfunc", "must `call` the kernel's function"),
+        ("dcl_arena_uav_id(8)", "dcl_arena_uav_id(13)", "without `dcl_arena_uav_id(8)`"),
+        ("dcl_raw_uav_id(11)\n", "", "UAV 11 is not declared"),
+        ("dcl_cb cb1[3]", "dcl_cb cb1[2]", "`cb1[2]` is not declared"),
+        ("dcl_literal l0", "dcl_literal l1", "`l0` is not declared"),
+        ("cb1[2].x", "cb2[2].x", "binds nothing to `cb2`"),
+        ("ret\n", "if_logicalz r0\n", "has no `endif`"),
+        ("ret\n", "call 7\n", "recursive"),
+        ("dcl_lds_id(1) 16", "dcl_lds_id(1) 32768\ndcl_lds_id(2) 4", "32768 bytes of LDS"),
+        ("group 4, 1, 1", "group 64, 8, 1", "at most 256 work-items"),
         ("call 7\n", "", "must `call` the kernel's function"),
         ("ret\n", "mcall(3) (r0), (r0)\n", "macro 3 is not defined"),
         ("dcl_arena_uav_id(8)\n", "", "without `dcl_arena_uav_id(8)`"),
@@ -121,7 +132,27 @@ fn il_that_the_loader_would_misread_is_refused() {
             replaced(binary.clone(), &SUBTRACT.replace("\nend\n", &format!("\n{}", described(records))))
         };
         interfaces.iter().for_each(|(records, says)| assert_refused(with(records), says));
-        with(&format!("{pointers}\n;pointer:c:i32:1:1:32:uav:11:4:RW")).unwrap();
+        // What the IL's own records leave out or get wrong stays as the binary had it.
+        let fitted = with(&format!("{pointers}\n;pointer:c:i32:1:1:32:uav:11:4\n;reflection:9:int*")).unwrap();
+        let (old, new) =
+            (binary.kernel(None).unwrap().metadata, Binary::read(&fitted).unwrap().kernel(None).unwrap().metadata);
+        assert_eq!(
+            (new.version, &new.others, new.arguments[2].pointer()),
+            (old.version, &old.others, old.arguments[2].pointer())
+        );
+    }
+}
+
+#[test]
+fn the_sizes_follow_the_declarations() {
+    let sizes = "dcl_max_thread_per_group 256\ndcl_lds_id(2) 48\ndcl_indexed_temp_array x0[64]";
+    for binary in binaries() {
+        let fixed = Binary::read(&replaced(binary, SUBTRACT).unwrap()).unwrap();
+        let free =
+            Binary::read(&replaced(fixed, &SUBTRACT.replace("dcl_num_thread_per_group 4, 1, 1", sizes)).unwrap())
+                .unwrap();
+        let metadata = free.kernel(None).unwrap().metadata;
+        assert_eq!((metadata.group, metadata.lds_bytes, metadata.number("memory:hwprivate")), (None, 64, Some(1024)));
     }
 }
 

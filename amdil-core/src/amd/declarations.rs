@@ -12,8 +12,12 @@ pub struct Declarations {
     pub group: Option<[u32; 3]>,
     /// The most work-items in a group.
     pub largest_group: Option<u32>,
-    /// Bytes of LDS.
-    pub lds_bytes: u32,
+    /// The bytes of each LDS.
+    pub lds: BTreeMap<u32, u32>,
+    /// The rows of each constant buffer.
+    pub constants: BTreeMap<u32, u32>,
+    /// The number of each UAV.
+    pub uavs: Vec<u32>,
     /// The rows of each indexed array of registers.
     pub arrays: BTreeMap<u32, u32>,
 }
@@ -52,12 +56,19 @@ impl Declarations {
         Ok(declarations)
     }
 
+    /// The bytes of all LDS together.
+    pub fn lds_bytes(&self) -> u64 {
+        self.lds.values().copied().map(u64::from).sum()
+    }
+
     fn add(&mut self, instruction: &Instruction) -> Result<(), Diagnostic> {
         let size = |axis| if axis < instruction.operands.len().max(1) { instruction.number(axis) } else { Ok(1) };
         match instruction.mnemonic.as_str() {
             "dcl_num_thread_per_group" => self.group = Some([size(0)?, size(1)?, size(2)?]),
             "dcl_max_thread_per_group" => self.largest_group = Some(size(0)?),
-            "dcl_lds_id" => self.lds_bytes = self.lds_bytes.max(size(0)?),
+            "dcl_lds_id" => _ = self.lds.insert(instruction.numbered("id")?, size(0)?),
+            "dcl_cb" => self.constants.extend(instruction.operands.first().and_then(|name| numbers_after("cb", name))),
+            uav if uav.starts_with("dcl_") && uav.contains("uav_id") => self.uavs.push(instruction.numbered("id")?),
             "dcl_indexed_temp_array" => {
                 let array = instruction.operands.first().and_then(|name| numbers_after("x", name));
                 self.arrays.extend([array.ok_or_else(|| Diagnostic::new(instruction.span, "write `xN[rows]`"))?]);

@@ -32,7 +32,9 @@ pub struct Routine {
     pub closing_name: String,
     /// Its first line.
     pub span: Span,
-    /// What is between the two.
+    /// How many results and arguments a macro has.
+    pub arity: [usize; 2],
+    /// What is between the two, but for the returns that end it.
     pub body: Vec<Instruction>,
 }
 
@@ -105,7 +107,12 @@ impl Instruction {
         self.options.iter().find(|(other, _)| other == word).map(|(_, value)| value.as_str())
     }
 
-    /// The same, as a number.
+    /// Whether it has anything in brackets.
+    pub fn has_options(&self) -> bool {
+        !self.options.is_empty()
+    }
+
+    /// The [`option`](Self::option) after `word`, as a number.
     pub fn numbered(&self, word: &str) -> Result<u32, Diagnostic> {
         let number = self.option(word).and_then(|value| value.parse().ok());
         number.ok_or_else(|| Diagnostic::new(self.span, format!("this needs a number, as in `{word}(1)`")))
@@ -154,9 +161,16 @@ impl Program {
             "mcall" => ("macro", call.numbered("mcall")?, &self.macros),
             _ => ("function", call.number(0)?, &self.functions),
         };
-        defined
-            .get(&number)
-            .ok_or_else(|| Diagnostic::new(call.span, format!("{what} {number} is not defined in this text")))
+        let fail = |problem: String| Err(Diagnostic::new(call.span, format!("{what} {number} {problem}")));
+        match defined.get(&number) {
+            None => fail("is not defined in this text".into()),
+            Some(&Routine { arity: [results, arguments], .. })
+                if what == "macro" && [results, results + arguments] != [call.results, call.operands.len()] =>
+            {
+                fail(format!("has `_out({results})_in({arguments})`"))
+            }
+            Some(routine) => Ok(routine),
+        }
     }
 }
 
@@ -181,7 +195,9 @@ impl Sorter {
         let is_inside = self.function.is_some() || self.definition.is_some();
         match instruction.mnemonic.as_str() {
             "mdef_out_in" | "mdef_in_out" | "mdef_out_in_outline" if self.definition.is_none() => {
-                self.definition = Some((instruction.numbered("mdef")?, Routine { name, span, ..Routine::default() }));
+                let arity = [instruction.numbered("out")? as usize, instruction.numbered("in")? as usize];
+                self.definition =
+                    Some((instruction.numbered("mdef")?, Routine { name, span, arity, ..Routine::default() }));
             }
             "func" if self.has_begun && !is_inside => {
                 self.has_main_ended = true;
@@ -192,7 +208,8 @@ impl Sorter {
                     "mend" => (self.definition.take(), &mut self.program.macros),
                     _ => (self.function.take(), &mut self.program.functions),
                 };
-                let Some((number, routine)) = open else { return fail("this closes nothing") };
+                let Some((number, mut routine)) = open else { return fail("this closes nothing") };
+                while routine.body.pop_if(|last| matches!(last.mnemonic.as_str(), "ret" | "ret_dyn")).is_some() {}
                 let first = routine.span;
                 if let Some(earlier) = defined.insert(number, Routine { closing_name: name, ..routine }) {
                     let error = Diagnostic::new(first, format!("number {number} is defined twice"));
@@ -233,7 +250,7 @@ impl Text {
                 // Old compilers put DWARF between these two, in their assembler's language.
                 ("", mark) if mark.eq_ignore_ascii_case("DEBUGSTART") => is_debug_data = true,
                 ("", mark) if mark.eq_ignore_ascii_case("DEBUGEND") => is_debug_data = false,
-                _ if is_debug_data => {}
+                (code, _) if is_debug_data && code.starts_with('.') => {}
                 ("", _) => comments.last_mut().into_iter().for_each(|own| own.push((number, line))),
                 (code, comment) => {
                     let column = 1 + line.chars().take_while(|c| c.is_whitespace()).count() as u32;

@@ -50,14 +50,14 @@ impl Lifter<'_> {
             let names: Vec<_> = locals.iter().map(|local| format!("`{}`", local.name)).collect();
             let (names, given) = (names.join(", "), shape.lds_bytes.len());
             return self
-                .fail(format!("each `local` pointer argument needs a size: there are [{names}], and {given} sizes"));
+                .fail(format!("each `local` pointer argument needs a size, from `kernel_with` or `--lds`: there are [{names}], and {given} sizes"));
         }
         if self.metadata.arguments.len() > limits::LIFTED_PARAMETERS {
             return self.fail(format!("an IL kernel has at most {} arguments", limits::LIFTED_PARAMETERS));
         }
         self.metadata.arguments.iter().filter(|it| !is_lds(it)).try_for_each(|argument| self.receive(argument))?;
         // With `local` arguments AMD's compiler declares all of LDS, and only the metadata says what is static.
-        let mut end = u64::from(if locals.is_empty() { self.declarations.lds_bytes } else { self.metadata.lds_bytes });
+        let mut end = if locals.is_empty() { self.declarations.lds_bytes() } else { self.metadata.lds_bytes.into() };
         for (local, &bytes) in locals.into_iter().zip(shape.lds_bytes) {
             let start = end.next_multiple_of(local.pointer().map_or(0, |pointer| pointer.align).max(ROW).into());
             let row = self.row(&format!("cb1[{}]", local.offset / ROW));

@@ -72,9 +72,7 @@ impl<'a> Lifter<'a> {
     }
 
     fn run_body(&mut self, routine: &'a Routine) -> Outcome<()> {
-        let is_return = |it: &Instruction| matches!(it.mnemonic.as_str(), "ret" | "ret_dyn");
-        let end = routine.body.iter().rposition(|instruction| !is_return(instruction)).map_or(0, |last| last + 1);
-        let (mut body, _) = self.block_until(&mut routine.body[..end].iter(), &[])?;
+        let (mut body, _) = self.block_until(&mut routine.body.iter(), &[])?;
         if self.frame().returns == 0 {
             self.block.append(&mut body);
             return Ok(());
@@ -99,6 +97,9 @@ impl<'a> Lifter<'a> {
             };
             self.begin(instruction)?;
             match instruction.mnemonic.as_str() {
+                "else" | "endif" | "endloop" | "whileloop" if !instruction.operands.is_empty() => {
+                    self.require_operands(instruction, 0)?
+                }
                 closer if closers.contains(&closer) => break closer,
                 "else" | "endif" | "endloop" => return self.fail("this closes nothing"),
                 "if_logicalnz" | "if_logicalz" => self.fork(instruction, rest)?,

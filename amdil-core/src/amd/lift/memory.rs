@@ -76,6 +76,9 @@ impl<'a> Lifter<'a> {
         // The vector forms for LDS have an offset after the address, which OpenCL's kind of LDS ignores.
         let count = usize::from(has_mask) + 1 + usize::from(stem.ends_with("vec")) + usize::from(is_store);
         self.require_operands(instruction, count)?;
+        if is_store && has_mask && !self.dest(&instruction.operands[0])?.is_memory() {
+            return self.fail("a store starts with its mask, such as `mem0.xy__`");
+        }
         let address = &instruction.operands[usize::from(has_mask)];
         if is_store { self.store(instruction, size, address) } else { self.load(instruction, size, address) }
     }

@@ -58,6 +58,8 @@ struct Lifter<'a> {
     /// Temporaries of each type, and how many of them this instruction has taken.
     temporaries: HashMap<Type, (Vec<Lanes>, usize)>,
     frames: Vec<control::Frame>,
+    /// Whether this is an `iadd`, the one instruction on integers that is known to take `_neg`.
+    is_adding: bool,
     depth: usize,
     statements: usize,
     accesses: usize,
@@ -107,6 +109,7 @@ impl<'a> Lifter<'a> {
             registers: HashMap::new(),
             temporaries: HashMap::new(),
             frames: Vec::new(),
+            is_adding: false,
             depth: 0,
             statements: 0,
             accesses: 0,
@@ -157,7 +160,7 @@ impl<'a> Lifter<'a> {
 
     /// Starts on `instruction`, whose temporaries may be those of the one before.
     fn begin(&mut self, instruction: &Instruction) -> Outcome<()> {
-        self.origin.span = instruction.span;
+        (self.origin.span, self.is_adding) = (instruction.span, instruction.mnemonic == "iadd");
         self.temporaries.values_mut().for_each(|(_, taken)| *taken = 0);
         self.statements += 1;
         if self.statements > limits::LIFTED_STATEMENTS {
@@ -183,6 +186,7 @@ impl<'a> Lifter<'a> {
         match instruction.mnemonic.split('_').next().unwrap_or_default() {
             _ if HARMLESS.contains(&instruction.mnemonic.as_str()) => Ok(()),
             "uav" | "lds" => self.memory(instruction),
+            stem if instruction.has_options() && !matches!(stem, "mcall" | "div") => self.unsupported(instruction),
             "fence" => self.fence(instruction),
             "call" | "mcall" | "ret" | "break" | "continue" => self.transfer(instruction),
             _ => self.arithmetic(instruction),

@@ -20,6 +20,13 @@ pub(super) struct Dest<'a> {
     forced: Vec<(usize, u32)>,
 }
 
+impl Dest<'_> {
+    /// Whether it is the mask of a store, such as `mem0.xy__`.
+    pub fn is_memory(&self) -> bool {
+        matches!(self.name, "mem" | "mem0") && self.forced.is_empty()
+    }
+}
+
 /// An operand's register, and what follows it. `x0[r1.x].y` has a dot inside its name.
 fn split(text: &str) -> (&str, &str) {
     let after_index = text.rfind(']').unwrap_or(0);
@@ -77,7 +84,7 @@ impl<'a> Lifter<'a> {
     /// All four words of `name`.
     fn whole(&mut self, name: &str) -> Outcome<Operand> {
         if let Some(number) = number_after("l", name) {
-            let own = self.frames.iter().rev().find_map(|frame| frame.literals.get(&number));
+            let own = self.frames.last().and_then(|frame| frame.literals.get(&number));
             let Some(words) = own.or(self.literals.get(&number)) else {
                 return self.fail(format!("`{name}` is not declared"));
             };
@@ -143,7 +150,11 @@ impl<'a> Lifter<'a> {
         let (is_absolute, negation) = (modifiers.contains("_abs"), modifiers.replacen("_abs", "", 1));
         let negated = match negation.strip_prefix("_neg(").and_then(|rest| rest.strip_suffix(')')) {
             _ if negation.is_empty() => "",
-            Some(letters) if scalar.bytes() == 4 || scalar.is_float() => letters,
+            Some(letters)
+                if (scalar.is_float() || self.is_adding) && letters.chars().all(|it| LANE_LETTERS.contains(it)) =>
+            {
+                letters
+            }
             _ => return self.fail(format!("amdil cannot apply `{negation}` here")),
         };
         let is_negated = |position: usize| negated.contains(&LANE_LETTERS[position..=position]);
