@@ -11,8 +11,8 @@ use crate::{Outcome, arrays, files};
 pub struct Run {
     #[command(flatten)]
     kernels: Kernels,
-    /// The work-items along each axis.
-    #[arg(long, required = true, value_delimiter = ',', value_name = "X,Y,Z")]
+    /// The work-items along each axis, unless the kernel is `#[resident]`.
+    #[arg(long, value_delimiter = ',', value_name = "X,Y,Z")]
     range: Vec<usize>,
     /// One for each parameter: `a=2.5`, `v=1,2,3,4`, `x=input.npy`, or `y=zeros:4x8`. Without names, in order.
     #[arg(value_name = "NAME=VALUE", allow_negative_numbers = true)]

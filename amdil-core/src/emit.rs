@@ -1,4 +1,4 @@
-//! Writing IR from Rust, for lowering and for the IL front end.
+//! Writing IR from Rust, for the instructions that stand for several, for lowering and for the IL front end.
 
 use crate::ir::{Action, Block, Lanes, Operand, Origin, Statement};
 use crate::table::{Form, Op};
@@ -28,6 +28,17 @@ pub(crate) trait Emit: Sized {
     fn branch(&mut self, condition: Lanes, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
         let (then, otherwise) = (self.captured(then), self.captured(otherwise));
         self.emit(Action::If { condition: condition.into(), then, otherwise });
+    }
+
+    /// Runs `body` until it breaks.
+    #[cfg(feature = "targets")]
+    fn repeat(&mut self, body: impl FnOnce(&mut Self)) {
+        let body = self.captured(body);
+        self.emit(Action::Loop { body, latch: Vec::new(), counter: None });
+    }
+
+    fn break_if(&mut self, condition: Lanes) {
+        self.branch(condition, |this| this.emit(Action::Break), |_| ());
     }
 
     fn assign(&mut self, dest: Lanes, source: impl Into<Operand>) {
@@ -61,6 +72,7 @@ pub(crate) trait Emit: Sized {
         dest.into()
     }
 
+    #[cfg(feature = "targets")]
     /// The bits of one lane as `u32`s, low word first.
     fn words(&mut self, lane: Operand) -> Vec<Operand> {
         let scalar = lane.ty().scalar;

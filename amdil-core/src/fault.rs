@@ -84,6 +84,16 @@ pub enum FaultKind {
         /// The element.
         element: u64,
     },
+    /// An element of LDS was touched before the wait for a copy into it. Only the simulator sees this.
+    #[non_exhaustive]
+    InFlight {
+        /// The LDS.
+        slot: String,
+        /// The element.
+        element: u64,
+        /// The copy.
+        copy: Location,
+    },
     /// A group was still in a loop at the sanitizer's step limit, and the simulator stopped the launch.
     StepLimit(u64),
     /// The simulator saw something that amdil's checker had ruled out. This is a bug in amdil.
@@ -94,6 +104,10 @@ pub enum FaultKind {
 impl FaultKind {
     pub fn race(slot: String, element: u64, other: Location, within_group: bool) -> FaultKind {
         FaultKind::Race { slot, element, other, within_group }
+    }
+
+    pub fn in_flight(slot: String, element: u64, copy: Location) -> FaultKind {
+        FaultKind::InFlight { slot, element, copy }
     }
 
     pub fn assertion(rule: Option<&'static str>) -> FaultKind {
@@ -178,6 +192,9 @@ impl fmt::Display for FaultKind {
             FaultKind::Unwritten { slot, element } => {
                 write!(f, "element {element} of `{slot}` is read before the group has written it")
             }
+            FaultKind::InFlight { slot, element, .. } => {
+                write!(f, "element {element} of `{slot}` is still being copied")
+            }
             FaultKind::StepLimit(steps) => {
                 write!(f, "this loop had not ended after its group took {steps} steps")
             }
@@ -194,8 +211,12 @@ impl fmt::Display for Fault {
                 write!(f, "\n  and {other}\n  with no `BARRIER` between them")
             }
             FaultKind::Race { other, .. } => {
-                write!(f, "\n  and {other}\n  in different groups, which no barrier orders")
+                write!(
+                    f,
+                    "\n  and {other}\n  in different groups, with no `GRID_BARRIER` or fenced hand-off between them"
+                )
             }
+            FaultKind::InFlight { copy, .. } => write!(f, "\n  by {copy}\n  whose batch no `ASYNC_WAIT` has covered"),
             FaultKind::StepLimit(_) => {
                 write!(f, "\n  if it needs more, call `device.set_sanitizer(Sanitizer::ON.with_step_limit(..))`")
             }

@@ -7,7 +7,6 @@ pub mod amd;
 pub mod check;
 pub mod constant;
 pub mod diagnostic;
-#[cfg(feature = "targets")]
 mod emit;
 pub mod fault;
 mod flow;

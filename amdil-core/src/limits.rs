@@ -22,6 +22,10 @@ pub const MERGES: usize = 1_000_000;
 pub const PRINT_BYTES: usize = 4096;
 /// Bytes of LDS in a kernel. Devices have less.
 pub const LDS_BYTES: u64 = 1 << 20;
+/// Bytes in one GDS.
+pub const GDS_BYTES: u64 = 1 << 20;
+/// GDS declarations in a kernel.
+pub const GDS_SLOTS: usize = 16;
 /// Work-items in a group.
 pub const GROUP_SIZE: u32 = 1024;
 /// Parameters of a kernel.

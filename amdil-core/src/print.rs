@@ -37,7 +37,7 @@ impl Format {
     pub(crate) fn parse(literal: &str) -> Result<Format, String> {
         let text = unescaped(literal).ok_or("this is not a valid string")?;
         if text.len() > limits::PRINT_BYTES {
-            return Err(format!("the text of a `PRINT` has at most {} bytes", limits::PRINT_BYTES));
+            return Err(format!("this text has at most {} bytes", limits::PRINT_BYTES));
         }
         let (mut pieces, mut tail, mut rest) = (Vec::new(), String::new(), text.as_str());
         while let Some(at) = rest.find(['{', '}']) {
@@ -62,6 +62,11 @@ impl Format {
     /// How many values it takes.
     pub fn placeholders(&self) -> usize {
         self.pieces.len()
+    }
+
+    /// The text with `values` as they are in its placeholders.
+    pub fn filled(&self, values: impl Iterator<Item = String>) -> String {
+        self.pieces.iter().zip(values).map(|((text, _), value)| text.clone() + &value).collect::<String>() + &self.tail
     }
 
     /// The line for values with these lane types and bits.

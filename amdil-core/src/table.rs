@@ -44,6 +44,26 @@ pub enum Kind {
     Barrier,
     /// Copies the first work-item's value to the group.
     Uniform,
+    /// Passes values within a wave.
+    Wave(WaveOp),
+    /// Orders accesses as other groups see them.
+    Fence,
+    /// Waits for all groups.
+    GridBarrier,
+    /// Starts a copy from a buffer to LDS.
+    Copy,
+    /// Ends a batch of copies.
+    Commit,
+    /// Waits for batches of copies.
+    Wait,
+    /// Reads a fragment.
+    MatrixLoad,
+    /// Writes a fragment.
+    MatrixStore,
+    /// Multiplies fragments.
+    Mma,
+    /// Multiplies blocks of LDS.
+    GroupMma,
 }
 
 /// How the operands of an [`Op`] relate to the type `T` that it works on.
@@ -66,7 +86,8 @@ pub enum Form {
 macro_rules! instructions {
     (
         compute { $($op:ident $op_name:literal $form:ident $op_types:ident ($($op_arg:ident),*) $op_doc:literal;)* }
-        atomic { $($atomic:ident $atomic_name:literal ($($atomic_arg:ident),*) $atomic_doc:literal;)* }
+        atomic { $($atomic:ident $atomic_name:literal $atomic_types:ident ($($atomic_arg:ident),*) $atomic_doc:literal;)* }
+        wave { $($wave:ident $wave_name:literal $wave_types:ident ($($wave_arg:ident),*) $wave_doc:literal;)* }
         other { $($kind:ident $name:literal $types:tt ($($arg:ident),*) $doc:literal;)* }
     ) => {
         /// An instruction that computes registers from registers.
@@ -84,13 +105,18 @@ macro_rules! instructions {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum AtomicOp { $(#[doc = $atomic_doc] $atomic,)* }
 
+        /// What a wave instruction does.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum WaveOp { $(#[doc = $wave_doc] $wave,)* }
+
         /// Every instruction. The rows of [`Op`] come first, in its order.
         pub static INSTRUCTIONS: &[Instruction] = &[
             $(instructions!(@row $op_name, Kind::Compute(Op::$op), (d $(, $op_arg)*), $op_types, $op_doc),)*
             $(instructions!(@row $name, Kind::$kind, ($($arg),*), $types, $doc),)*
             $(instructions!(
-                @row $atomic_name, Kind::Atomic(AtomicOp::$atomic), (old, index $(, $atomic_arg)*), INTEGERS, $atomic_doc
+                @row $atomic_name, Kind::Atomic(AtomicOp::$atomic), (old, index $(, $atomic_arg)*), $atomic_types, $atomic_doc
             ),)*
+            $(instructions!(@row $wave_name, Kind::Wave(WaveOp::$wave), (d $(, $wave_arg)*), $wave_types, $wave_doc),)*
         ];
     };
     (@row $mnemonic:expr, $kind:expr, ($($operand:ident),*), $types:expr, $meaning:expr) => {
@@ -104,6 +130,10 @@ macro_rules! instructions {
     };
 }
 
+const BOOLS: &[Scalar] = &[Bool];
+const FRACTIONS: &[Scalar] = &[F32, F64, F16, Bf16];
+const FACTORS: &[Scalar] = &[F64, F16, Bf16];
+const HALVES: &[Scalar] = &[F16, Bf16];
 const NONE: &[Scalar] = &[];
 
 instructions! {
@@ -156,20 +186,39 @@ instructions! {
         Cos     "COS"     Plain   FLOATS     (a)          "The cosine of `a` radians, within 8 ε · max(1, abs(`a`)).";
     }
     atomic {
-        Add  "ATOMIC_ADD"  (s)             "Adds `s` to the element. `old` gets what it held; `_` drops that.";
-        Min  "ATOMIC_MIN"  (s)             "Keeps the lesser of the element and `s`.";
-        Max  "ATOMIC_MAX"  (s)             "Keeps the greater of the element and `s`.";
-        And  "ATOMIC_AND"  (s)             "Ands `s` into the element.";
-        Or   "ATOMIC_OR"   (s)             "Ors `s` into the element.";
-        Xor  "ATOMIC_XOR"  (s)             "Exclusive-ors `s` into the element.";
-        Xchg "ATOMIC_XCHG" (s)             "Replaces the element with `s`.";
-        Cas  "ATOMIC_CAS"  (expected, new) "Replaces the element with `new` if it equals `expected`.";
+        Add  "ATOMIC_ADD"  NUMBERS  (s)             "Adds `s` to the element. `old` gets what it held; `_` drops that. An `f32` subnormal may become zero.";
+        Min  "ATOMIC_MIN"  INTEGERS (s)             "Keeps the lesser of the element and `s`.";
+        Max  "ATOMIC_MAX"  INTEGERS (s)             "Keeps the greater of the element and `s`.";
+        And  "ATOMIC_AND"  INTEGERS (s)             "Ands `s` into the element.";
+        Or   "ATOMIC_OR"   INTEGERS (s)             "Ors `s` into the element.";
+        Xor  "ATOMIC_XOR"  INTEGERS (s)             "Exclusive-ors `s` into the element.";
+        Xchg "ATOMIC_XCHG" INTEGERS (s)             "Replaces the element with `s`.";
+        Cas  "ATOMIC_CAS"  INTEGERS (expected, new) "Replaces the element with `new` if it equals `expected`.";
+    }
+    wave {
+        Shuffle "WAVE_SHUFFLE" ANY     (s, lane) "The `s` of the work-item in the wave whose `LANE` is `lane` modulo 32.";
+        Add     "WAVE_ADD"     NUMBERS (s)       "The sum over the wave. Each work-item adds the value of the one 16 away, then 8, 4, 2 and 1.";
+        Min     "WAVE_MIN"     NUMBERS (s)       "The least in the wave, as `MIN` finds it.";
+        Max     "WAVE_MAX"     NUMBERS (s)       "The greatest in the wave, as `MAX` finds it.";
+        Scan    "WAVE_SCAN"    NUMBERS (s)       "The sum up to and including this work-item. Each adds the value of the one 1 before, then 2, 4, 8 and 16.";
+        Ballot  "WAVE_BALLOT"  BOOLS   (cond)    "A `u32` whose bit `LANE` is that work-item's `cond`.";
+        Any     "WAVE_ANY"     BOOLS   (cond)    "Whether `cond` is true anywhere in the wave.";
+        All     "WAVE_ALL"     BOOLS   (cond)    "Whether `cond` is true throughout the wave.";
     }
     other {
         Load    "LOAD"    ANY  (d, index) "Reads as many consecutive elements as fill `d`.";
         Store   "STORE"   ANY  (index, s) "Writes `s` to as many consecutive elements as it fills. One lane fills a whole vector element.";
         Barrier "BARRIER" NONE ()         "Waits for the whole group, and orders its accesses to LDS and buffers.";
         Uniform "UNIFORM" ANY  (d, s)     "Gives the whole group the `s` of its first work-item.";
+        Fence       "FENCE"        NONE      ()                           "Orders this work-item's accesses to buffers and GDS, as every group sees them.";
+        GridBarrier "GRID_BARRIER" NONE      ()                           "Waits for every group that has not ended, and orders all their accesses.";
+        Copy        "ASYNC_COPY"   CASTABLE  (index, source, from, count) "Starts to copy `count` elements, of 4, 8 or 16 bytes in all, from the buffer `source` to LDS. Both ends must be aligned.";
+        Commit      "ASYNC_COMMIT" NONE      ()                           "Makes a batch of the copies that this work-item has started since the last.";
+        Wait        "ASYNC_WAIT"   NONE      (count)                      "Waits for all but this work-item's latest `count` batches.";
+        MatrixLoad  "MATRIX_LOAD"  FRACTIONS (d, index, stride)           "Reads a fragment whose rows start `stride` apart, or with `.transposed` its columns.";
+        MatrixStore "MATRIX_STORE" FRACTIONS (index, stride, s)           "Writes a fragment in the same way.";
+        Mma         "MMA"          FACTORS   (d, a, b, c)                 "`a * b + c` on a wave's fragments. The order and rounding of the sums are left open.";
+        GroupMma    "GROUP_MMA"    HALVES    (d, a, first_a, b, first_b)  "Adds a product of 64 x 64 blocks of LDS to the group's fragments `d`, rounded as `MMA` is.";
     }
 }
 
@@ -199,7 +248,10 @@ impl Instruction {
 
     /// Whether it is written with a `(slot)`.
     pub fn takes_slot(&self) -> bool {
-        matches!(self.kind, Kind::Load | Kind::Store | Kind::Atomic(_))
+        matches!(
+            self.kind,
+            Kind::Load | Kind::Store | Kind::Atomic(_) | Kind::Copy | Kind::MatrixLoad | Kind::MatrixStore
+        )
     }
 
     /// Whether it is written with a `.type`.

@@ -112,6 +112,8 @@ impl Launcher<'_> {
             match parameter.passing {
                 Passing::Value => (quote!(#name: #ty), quote!(value(&#name))),
                 Passing::Read => (quote!(#name: &impl #amdil::AsSlice<#ty>), quote!(read(#name))),
+                Passing::Image => (quote!(#name: &#amdil::Image2D<#ty>), quote!(image(#name))),
+                Passing::WriteImage => (quote!(#name: &mut #amdil::Image2D<#ty>), quote!(image_mut(#name))),
                 _ => (quote!(#name: &mut impl #amdil::AsSliceMut<#ty>), quote!(write(#name))),
             }
         };
@@ -128,9 +130,10 @@ impl Launcher<'_> {
             (self.generic_declarations(), self.generic_names(), self.bound_and_variant().0);
         let (parameters, arguments) = self.parameters();
         let [device, range] = ["device", "range"].map(|name| self.sibling(name));
-        let (range_type, axes) = match self.signature.dimensions {
-            1 => (quote!(::core::primitive::usize), quote!([#range])),
-            dimensions => (quote!([::core::primitive::usize; #dimensions]), quote!(#range)),
+        let (range, axes) = match self.signature.dimensions {
+            _ if self.signature.is_resident => (quote!(), quote!([])),
+            1 => (quote!(#range: ::core::primitive::usize,), quote!([#range])),
+            dimensions => (quote!(#range: [::core::primitive::usize; #dimensions],), quote!(#range)),
         };
         let inputs = quote!(#description::<#(#generics),*>()?, #device, &#axes, &[#(#amdil::Argument::#arguments),*]);
         let (safety, call) = match item.is_unsafe {
@@ -144,7 +147,7 @@ impl Launcher<'_> {
         #many
                     #visibility #safety fn #name<#(#declarations),*>(
                         #device: &#amdil::Device,
-                        #range: #range_type,
+                        #range
                         #(#parameters),*
                     ) -> #amdil::Result<#amdil::Event> #bound {
                         #(#warnings)*

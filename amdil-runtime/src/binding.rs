@@ -6,11 +6,22 @@ use amdil_core::lower::{self, Lowered};
 use crate::buffer::Allocation;
 use crate::launch::{Argument, Content};
 
+/// What one launch brings.
+#[derive(Clone, Copy)]
+pub(crate) struct Launch<'a, 'l> {
+    pub range: [u32; 3],
+    /// See [`Input::Patience`].
+    pub patience: u32,
+    pub arguments: &'l [Argument<'a>],
+}
+
 /// What a driver is given for one argument.
 pub(crate) enum Given<'a, 'v> {
     Buffer(&'a Allocation),
     FaultRecord,
     Log,
+    /// A buffer for this slot of the lowered kernel, all zero.
+    Zeroed(SlotId),
     Value(&'v [u8]),
 }
 
@@ -18,26 +29,23 @@ pub(crate) enum Given<'a, 'v> {
 pub(crate) fn bind<'a, E>(
     lowered: &Lowered,
     id: u32,
-    range: [u32; 3],
-    arguments: &[Argument<'a>],
+    Launch { range, patience, arguments }: Launch<'a, '_>,
     mut give: impl FnMut(usize, Given<'a, '_>) -> Result<(), E>,
 ) -> Result<(), E> {
     let region =
         |slot: SlotId| arguments.iter().filter_map(Argument::region).nth(slot.0).expect("arguments match parameters");
     for (position, &argument) in lowered.arguments.iter().enumerate() {
-        let (lanes, input) = match argument {
-            lower::Argument::Value(lanes, input) => (lanes, input),
-            lower::Argument::Buffer(slot, _) => {
-                give(position, Given::Buffer(region(slot).allocation))?;
-                continue;
-            }
-            lower::Argument::FaultRecord(_) | lower::Argument::Log(_) => {
-                give(
-                    position,
-                    if matches!(argument, lower::Argument::Log(_)) { Given::Log } else { Given::FaultRecord },
-                )?;
-                continue;
-            }
+        let lower::Argument::Value(lanes, input) = argument else {
+            let memory = match argument {
+                lower::Argument::Buffer(slot, _) | lower::Argument::Image(slot) => {
+                    Given::Buffer(region(slot).allocation)
+                }
+                lower::Argument::Zeroed(slot) => Given::Zeroed(slot),
+                lower::Argument::Log(_) => Given::Log,
+                _ => Given::FaultRecord,
+            };
+            give(position, memory)?;
+            continue;
         };
         let mut value = |bytes: &[u8]| give(position, Given::Value(bytes));
         let mut length = |length: usize| match lanes.scalar.bytes() {
@@ -47,6 +55,12 @@ pub(crate) fn bind<'a, E>(
         match input {
             Input::Start(slot) => length(region(slot).start),
             Input::Len64(slot) => length(region(slot).len),
+            Input::Size(slot) => {
+                let width =
+                    arguments.iter().filter(|it| it.region().is_some()).nth(slot.0).map_or(1, |image| image.width);
+                value(bytemuck::bytes_of(&[width as u32, (region(slot).len / width) as u32]))
+            }
+            Input::Patience => value(&patience.to_ne_bytes()),
             Input::Range => value(bytemuck::bytes_of(&[range[0], range[1], range[2], 0])),
             Input::Value(parameter) => match arguments[parameter].content {
                 Content::Value(bytes) if bytes.len() == lanes.ty().bytes() => value(bytes),

@@ -107,6 +107,21 @@ impl<'a> Region<'a> {
         Err(Error::Shape(format!("cannot copy {len} elements over {}; take a slice of the longer one", self.len)))
     }
 
+    pub fn to_vec<T: Element>(self) -> Result<Vec<T>> {
+        let (Allocation { device, storage, .. }, len, mut values) = (self.allocation, self.len, Vec::new());
+        values.try_reserve_exact(len).map_err(|_| {
+            Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; read a slice at a time", T::TYPE))
+        })?;
+        values.resize(len, T::ZEROED);
+        T::fill(&mut values, |bytes| device.transfer(|| device.read(storage, self.start * size_of::<T>(), bytes)))?;
+        Ok(values)
+    }
+
+    pub fn write<T: Element>(self, values: &[T]) -> Result<()> {
+        self.require_len(values.len())?;
+        self.allocation.device.write(&self.allocation.storage, self.start * size_of::<T>(), T::bytes(values))
+    }
+
     fn shared<T>(self) -> Slice<'a, T> {
         Slice { region: self, element: PhantomData }
     }
@@ -119,6 +134,10 @@ impl<'a> Region<'a> {
 impl<T: Element> Buffer<T> {
     pub(crate) fn new(allocation: Allocation, len: usize) -> Buffer<T> {
         Buffer { allocation, len, element: PhantomData }
+    }
+
+    pub(crate) fn into_allocation(self) -> Allocation {
+        self.allocation
     }
 
     pub(crate) fn allocation(&self) -> &Allocation {
@@ -163,15 +182,7 @@ macro_rules! readable {
 
             /// Waits for all queued work and copies the elements to the host. Fails while the device has a fault.
             pub fn to_vec(&self) -> Result<Vec<T>> {
-                let Region { allocation, start, len } = self.region();
-                let mut values = Vec::new();
-                values.try_reserve_exact(len).map_err(|_| {
-                    Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; read a slice at a time", T::TYPE))
-                })?;
-                values.resize(len, T::ZEROED);
-                let Allocation { device, storage, .. } = allocation;
-                T::fill(&mut values, |bytes| device.transfer(|| device.read(storage, start * size_of::<T>(), bytes)))?;
-                Ok(values)
+                self.region().to_vec()
             }
 
             /// The elements in `range`, to read.
@@ -208,13 +219,7 @@ macro_rules! writable {
         impl<T: Element> $ty {
             /// Replaces the elements with as many `values`, after all queued work.
             pub fn write(&mut self, values: &[T]) -> Result<()> {
-                let region = self.region();
-                region.require_len(values.len())?;
-                region.allocation.device.write(
-                    &region.allocation.storage,
-                    region.start * size_of::<T>(),
-                    T::bytes(values),
-                )
+                self.region().write(values)
             }
 
             /// Queues a copy of `source`, which has as many elements and is on the same device.

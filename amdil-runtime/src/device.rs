@@ -3,16 +3,19 @@
 use std::fmt;
 use std::sync::Arc;
 
+use amdil_core::lower::RESIDENT_GROUPS;
+use amdil_core::types::Type;
 use amdil_sim::{Memory, Sanitizer};
 
 #[cfg(feature = "amd")]
 use crate::amd::round_trip::{self, RoundTrip};
+use crate::binding::Launch;
 use crate::buffer::{Allocation, Region};
 use crate::launch::Argument;
 use crate::opencl::{self, Hardware, OpenCl};
 use crate::simulator::{self, Simulator};
 use crate::timing::Clock;
-use crate::{Buffer, Element, Error, Fault, Kernel, Limits, Result, Route, Timing, choice};
+use crate::{Buffer, Element, Error, Fault, Kernel, Limits, Resources, Result, Route, Timing, choice};
 
 /// A GPU, a CPU or the simulator, with one in-order queue. Clones share the queue and the buffers.
 #[derive(Clone)]
@@ -36,6 +39,8 @@ enum Backend {
 pub(crate) enum Storage {
     Simulated(Memory),
     OpenCl(opencl::Memory),
+    /// An OpenCL image of this width and height.
+    Image(opencl::Memory, [usize; 2]),
 }
 
 /// What sort of device this is.
@@ -79,7 +84,7 @@ impl Device {
         Ok(match hardware {
             Some(hardware) => {
                 let backend = Backend::OpenCl(OpenCl::open(hardware, hardware.target(route))?);
-                Device::new(backend, hardware.limits.clone(), route)
+                Device::new(backend, hardware.limits_for(hardware.target(route)), route)
             }
             None => Device::new(Backend::Simulator(Simulator::default()), simulator::limits(), route),
         })
@@ -172,6 +177,36 @@ impl Device {
                 .ok_or_else(|| too_large("the host has too little memory")),
         }?;
         Ok(Buffer::new(Allocation { storage, bytes, device: self.clone() }, len))
+    }
+
+    /// The driver's own kind of image, unless this route keeps images in buffers.
+    pub(crate) fn allocate_image(&self, pixel: Type, size: [usize; 2]) -> Result<Option<Allocation>> {
+        let Some(opencl) = self.opencl().filter(|_| matches!(self.route(), Route::Ptx | Route::OpenClC)) else {
+            return Ok(None);
+        };
+        let storage = Storage::Image(opencl.allocate_image(pixel, size)?, size);
+        Ok(Some(Allocation { storage, bytes: size[0] * size[1] * pixel.bytes(), device: self.clone() }))
+    }
+
+    /// How many groups of `size` to offer a resident kernel, and how long its first waits for the others.
+    pub(crate) fn resident_launch(&self, size: u32) -> (u32, u32) {
+        // No GPU runs more than 2,048 work-items or 32 groups on one unit. A look at the poll takes it about a
+        // microsecond, and a CPU a hundredth of that, whose threads may have to wake first.
+        let (groups, patience) = match self.kind() {
+            DeviceKind::Gpu => (self.limits().compute_units * (2048 / size).min(32), 16),
+            DeviceKind::Cpu => (self.limits().compute_units, 50_000),
+            // A group that waits in a loop of IL would run into the step limit.
+            DeviceKind::Simulator => (1, 0),
+        };
+        (groups.clamp(1, RESIDENT_GROUPS), patience)
+    }
+
+    /// Builds `kernel` anew, and says what the driver made of it.
+    pub fn resources(&self, kernel: &Kernel) -> Result<Resources> {
+        match self.opencl().filter(|_| matches!(self.route(), Route::Ptx | Route::OpenClC)) {
+            Some(opencl) => opencl.resources(kernel),
+            None => Ok(Resources { lds_bytes: kernel.lds_bytes(), ..Resources::default() }),
+        }
     }
 
     /// Waits for all queued work. Fails while the device has a fault.
@@ -270,7 +305,10 @@ impl Device {
                 simulator.launch(kernel, range, arguments, limits, clock);
                 0
             }
-            Backend::OpenCl(opencl) => opencl.launch(kernel, range, arguments, clock)?,
+            Backend::OpenCl(opencl) => {
+                let patience = self.resident_launch(kernel.program().group_size()).1;
+                opencl.launch(kernel, Launch { range, patience, arguments }, clock)?
+            }
         };
         Ok(Event { device: self.clone(), number })
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use amdil_core::check::{self, Checked};
-use amdil_core::ir::{self, Action, Check, Input, Program, SlotId};
+use amdil_core::ir::{self, Access, Input, Program, SlotId};
 use amdil_core::lower::Lowered;
 use amdil_core::source::{Source, SourceError};
 use amdil_core::targets::{self, Code};
@@ -40,7 +40,7 @@ impl Kernel {
         let measured =
             program.inputs().filter_map(|(_, input)| if let Input::Len(slot) = input { Some(slot) } else { None });
         Kernel {
-            needs_whole_groups: program.any(Action::is_collective),
+            needs_whole_groups: program.needs_whole_groups(),
             measured: measured.collect(),
             checked: checked.into(),
         }
@@ -97,11 +97,7 @@ impl Kernel {
     pub fn checked_lines(&self) -> Vec<u32> {
         let mut lines = std::collections::BTreeSet::new();
         ir::walk(&self.program().body, &mut |statement| {
-            if statement
-                .action
-                .access()
-                .is_some_and(|access| [access.bounds, access.alignment].contains(&Check::Needed))
-            {
+            if statement.action.accesses().any(Access::is_checked) {
                 lines.insert(self.checked.source().position(statement.origin.span).0);
             }
         });

@@ -8,7 +8,7 @@ use amdil_core::source::Source;
 use amdil_core::types::Type;
 
 use crate::buffer::Region;
-use crate::{AsSlice, AsSliceMut, Device, Element, Error, Event, Kernel, Result};
+use crate::{AsSlice, AsSliceMut, Device, Element, Error, Event, Image2D, Kernel, Result};
 
 /// The tokens of one variant of a kernel, and the kernel once it has been checked.
 pub struct Embedded {
@@ -36,6 +36,8 @@ impl Embedded {
 pub struct Argument<'a> {
     pub(crate) ty: Type,
     pub(crate) is_writable: bool,
+    /// For an image, the pixels in a row. Otherwise 0.
+    pub(crate) width: usize,
     pub(crate) content: Content<'a>,
 }
 
@@ -48,17 +50,32 @@ pub(crate) enum Content<'a> {
 impl<'a> Argument<'a> {
     /// For a value parameter.
     pub fn value<T: Element>(value: &'a T) -> Argument<'a> {
-        Argument { ty: T::TYPE, is_writable: false, content: Content::Value(T::bytes(std::slice::from_ref(value))) }
+        Argument {
+            ty: T::TYPE,
+            is_writable: false,
+            width: 0,
+            content: Content::Value(T::bytes(std::slice::from_ref(value))),
+        }
     }
 
     /// For a `&[T]` parameter.
     pub fn read<T: Element>(buffer: &'a impl AsSlice<T>) -> Argument<'a> {
-        Argument { ty: T::TYPE, is_writable: false, content: Content::Buffer(buffer.as_slice().region) }
+        Argument { ty: T::TYPE, is_writable: false, width: 0, content: Content::Buffer(buffer.as_slice().region) }
     }
 
     /// For a `&mut [T]` parameter.
     pub fn write<T: Element>(buffer: &'a mut impl AsSliceMut<T>) -> Argument<'a> {
-        Argument { ty: T::TYPE, is_writable: true, content: Content::Buffer(buffer.as_slice_mut().region) }
+        Argument { ty: T::TYPE, is_writable: true, width: 0, content: Content::Buffer(buffer.as_slice_mut().region) }
+    }
+
+    /// For a `&Image2D<T>` parameter.
+    pub fn image<T: Element>(image: &'a Image2D<T>) -> Argument<'a> {
+        Argument { ty: T::TYPE, is_writable: false, width: image.width(), content: Content::Buffer(image.region()) }
+    }
+
+    /// For a `&mut Image2D<T>` parameter.
+    pub fn image_mut<T: Element>(image: &'a mut Image2D<T>) -> Argument<'a> {
+        Argument { is_writable: true, ..Argument::image(image) }
     }
 
     /// For a vector whose length is known only at run time.
@@ -67,6 +84,7 @@ impl<'a> Argument<'a> {
         Argument {
             ty: Type::new(T::TYPE.scalar, values.len()),
             is_writable: false,
+            width: 0,
             content: Content::Value(T::bytes(values)),
         }
     }
@@ -75,7 +93,7 @@ impl<'a> Argument<'a> {
     #[doc(hidden)]
     pub fn regrouped(self, lanes: usize) -> Result<Argument<'a>> {
         let ty = Type::new(self.ty.scalar, lanes);
-        let Some(region) = self.region() else { return Ok(self) };
+        let Some(region) = self.region().filter(|_| self.width == 0) else { return Ok(self) };
         Ok(Argument { ty, content: Content::Buffer(region.regrouped(self.ty, ty)?), ..self })
     }
 
@@ -88,7 +106,8 @@ impl<'a> Argument<'a> {
 }
 
 impl Kernel {
-    /// Queues the kernel on `range` work-items along each axis of its group. Arguments that do not suit it are an
+    /// Queues the kernel on `range` work-items along each axis of its group, or on `&[]` if it is `#[resident]`.
+    /// Arguments that do not suit it are an
     /// error, and so is an `unsafe fn`.
     pub fn launch(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
         if self.program().is_unsafe {
@@ -107,13 +126,18 @@ impl Kernel {
     }
 
     fn queue(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
-        let range = check_arguments(device, self, arguments).and_then(|()| check_range(self, range));
+        let range = check_arguments(device, self, arguments).and_then(|()| check_range(device, self, range));
         device.launch(self, range.map_err(|reason| self.refused_launch(reason))?, arguments)
     }
 }
 
-fn check_range(kernel: &Kernel, range: &[usize]) -> Result<[u32; 3], String> {
+fn check_range(device: &Device, kernel: &Kernel, range: &[usize]) -> Result<[u32; 3], String> {
     let group = kernel.group();
+    match (kernel.program().is_resident, range) {
+        (true, []) => return Ok([device.resident_launch(group[0]).0 * group[0], 1, 1]),
+        (true, _) => return Err("it is `#[resident]`, so it takes no range".into()),
+        (false, _) => {}
+    }
     if range.len() != group.len() {
         return Err(format!("its group has {} dimensions, but the range has {}", group.len(), range.len()));
     }
@@ -147,11 +171,17 @@ pub(crate) fn check_arguments(device: &Device, kernel: &Kernel, arguments: &[Arg
                 (matches!(argument.content, Content::Value(it) if it.len() == parameter.ty.bytes()), "a value")
             }
             Passing::Read => (region.is_some(), "a buffer"),
+            Passing::Image => (true, "an image"),
+            Passing::WriteImage => (argument.is_writable, "a writable image"),
             _ => (argument.is_writable, "a writable buffer"),
         };
-        if !is_passed_right || argument.ty != parameter.ty {
-            let found =
-                region.map_or("a value", |_| if argument.is_writable { "a writable buffer" } else { "a buffer" });
+        if !is_passed_right || parameter.passing.is_image() != (argument.width > 0) || argument.ty != parameter.ty {
+            let found = match (region, argument.width, argument.is_writable) {
+                (None, ..) => "a value",
+                (_, 0, true) => "a writable buffer",
+                (_, 0, false) => "a buffer",
+                _ => "an image",
+            };
             return Err(format!("`{name}` takes {wanted} of `{}`, not {found} of `{}`", parameter.ty, argument.ty));
         }
         let Some(region) = region else { continue };

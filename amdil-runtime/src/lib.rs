@@ -9,11 +9,13 @@ mod choice;
 mod device;
 mod element;
 mod error;
+mod image;
 mod kernel;
 pub mod launch;
 mod limits;
 mod module;
 mod opencl;
+mod resources;
 mod simulator;
 mod timing;
 
@@ -29,10 +31,12 @@ pub use device::{Device, DeviceKind, Event};
 pub use element::{Element, Scalar, vectors};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
+pub use image::Image2D;
 pub use kernel::{Kernel, Parameter};
 pub use launch::Argument;
 pub use limits::Limits;
 pub use module::{Module, position as kernel_position};
+pub use resources::Resources;
 pub use timing::Timing;
 
 /// Prints what a launch printed, through the macro that the test runner captures.

@@ -20,6 +20,8 @@ pub struct Limits {
     pub argument_bytes: u64,
     /// Bytes in one buffer.
     pub buffer_bytes: u64,
+    /// The greatest width and height of an image; zeros if it has none.
+    pub image_size: [u32; 2],
     /// Whether kernels can use `f64`.
     pub has_f64: bool,
     /// Whether atomics work on `u64` and `i64`.
@@ -45,6 +47,7 @@ impl Limits {
         ];
         let features = [
             (program.uses_f64() && !self.has_f64, "`f64`"),
+            (program.parameters.iter().any(|it| it.passing.is_image()) && self.image_size == [0; 2], "images"),
             (program.uses_wide_atomics() && !self.has_64_bit_atomics, "64-bit atomics"),
         ];
         let excess = amounts.into_iter().find(|(needed, available, _)| needed > available);

@@ -28,6 +28,7 @@ pub(crate) fn limits() -> Limits {
         register_bytes: limits::LIVE_LANES as u64 * 8 * u64::from(limits::GROUP_SIZE),
         argument_bytes: u64::MAX,
         buffer_bytes: isize::MAX as u64,
+        image_size: [1 << 14; 2],
         has_f64: true,
         has_64_bit_atomics: true,
         has_f32_subnormals: true,
@@ -38,7 +39,7 @@ pub(crate) fn limits() -> Limits {
 fn memory(storage: &Storage) -> &Memory {
     match storage {
         Storage::Simulated(memory) => memory,
-        Storage::OpenCl(_) => unreachable!("a buffer is used only on its own device"),
+        Storage::OpenCl(_) | Storage::Image(..) => unreachable!("a buffer is used only on its own device"),
     }
 }
 
@@ -64,17 +65,25 @@ impl Simulator {
         }
     }
 
-    pub fn launch(&self, kernel: &Kernel, range: [u32; 3], arguments: &[Argument], limits: &Limits, clock: &Clock) {
+    pub fn launch<'a>(
+        &self,
+        kernel: &Kernel,
+        range: [u32; 3],
+        arguments: &[Argument<'a>],
+        limits: &Limits,
+        clock: &Clock,
+    ) {
         lock(&self.launched).entry(kernel.identity()).or_insert_with(|| kernel.clone());
-        let convert = |content| match content {
+        let convert = |argument: &Argument<'a>| match argument.content {
             Content::Value(bytes) => amdil_sim::Argument::Value(bytes),
             Content::Buffer(region) => amdil_sim::Argument::Buffer(Window {
                 memory: memory(&region.allocation.storage),
                 start: region.start,
                 len: region.len,
+                width: argument.width,
             }),
         };
-        let arguments: Vec<_> = arguments.iter().map(|argument| convert(argument.content)).collect();
+        let arguments: Vec<_> = arguments.iter().map(convert).collect();
         let sanitizer = *lock(&self.sanitizer);
         let mut fault = lock(&self.fault);
         let run = || amdil_sim::run(&kernel.checked, range, &arguments, sanitizer, limits.compute_units as usize);

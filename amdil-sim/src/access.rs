@@ -17,6 +17,9 @@ impl Group<'_> {
     /// Fills `places` with where each element is in its memory, in scalars: the first element of every active
     /// work-item, then the second, and so on.
     fn locate(&mut self, access: &Access, active: &Active) {
+        if let Some(at) = access.pixel() {
+            return self.locate_pixels(access, at, active);
+        }
         let window = self.slots[access.slot.0].window();
         let (start, len, lanes) = (window.start, window.len, self.program.slots[access.slot.0].element.lanes);
         let constant = Operand::Constant(Scalar::U32, if access.index.is_none() { vec![0] } else { Vec::new() });
@@ -66,6 +69,24 @@ impl Group<'_> {
         }
     }
 
+    /// A load is clamped to the edge, and a store outside goes nowhere.
+    fn locate_pixels(&mut self, access: &Access, at: &Operand, active: &Active) {
+        let (slot, window, scalar) =
+            (&self.program.slots[access.slot.0], self.slots[access.slot.0].window(), at.ty().scalar);
+        let inside = |bits: u64, size: usize| {
+            let whole = if scalar.is_float() { scalar.float(bits).floor() as i128 } else { scalar.integer(bits) };
+            let nearest = whole.clamp(0, size as i128 - 1);
+            (slot.is_read_only() || nearest == whole).then_some(nearest as usize)
+        };
+        let [first, second, _] = &mut self.spare;
+        let (xs, ys) = (self.registers.read(at, 0, active, first), self.registers.read(at, 1, active, second));
+        let place = |(&x, &y)| {
+            Some((inside(y, window.len / window.width)? * window.width + inside(x, window.width)?) * slot.element.lanes)
+        };
+        self.places.clear();
+        self.places.extend(xs.iter().zip(ys).map(|pair| place(pair).unwrap_or(NOWHERE)));
+    }
+
     pub fn load(&mut self, dest: Lanes, access: &Access, active: &Active) {
         self.locate(access, active);
         self.watch(access, Touch::Load, true, active);
@@ -98,6 +119,13 @@ impl Group<'_> {
         let first = self.registers.read(&values[0], 0, active, first);
         let last = self.registers.read(&values[values.len() - 1], 0, active, last);
         self.results.clear();
+        let is_shared = self.launch.follows_handoffs && self.launch.windows[access.slot.0].is_some();
+        let mut channels = is_shared.then(|| self.launch.channels.lock());
+        if let Some(channels) = &mut channels {
+            for (&place, &item) in self.places.iter().zip(active) {
+                self.handoffs.atomic(channels, (access.slot.0, place), self.number, item);
+            }
+        }
         for ((&place, &first), &last) in self.places.iter().zip(first).zip(last) {
             self.results.push(memory.update(place, |old| alu::atomic(op, scalar, old, [first, last])));
         }

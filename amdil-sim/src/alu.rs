@@ -162,6 +162,8 @@ fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {
 pub fn atomic(op: AtomicOp, scalar: Scalar, old: u64, [value, new]: [u64; 2]) -> u64 {
     let is_less = scalar.integer(value) < scalar.integer(old);
     match op {
+        AtomicOp::Add if scalar == Scalar::F32 => (f32::from_row(old) + f32::from_row(value)).to_row(),
+        AtomicOp::Add if scalar == Scalar::F64 => (f64::from_row(old) + f64::from_row(value)).to_row(),
         AtomicOp::Add => old.wrapping_add(value),
         AtomicOp::Min => {
             if is_less {

@@ -1,10 +1,12 @@
 //! The state of one group, which a thread sets up again for each group that it runs.
 
 use amdil_core::fault::{self, Fault, FaultKind};
-use amdil_core::ir::{Input, Lanes, Origin, Program, Space, WAVE_SIZE};
+use amdil_core::ir::{Input, Lanes, Origin, Program, Slot, WAVE_SIZE};
 
+use crate::handoff::Handoffs;
 use crate::lds::LdsHistory;
 use crate::registers::Registers;
+use crate::shadow::Barriers;
 use crate::statements::Departed;
 use crate::{Argument, Launch, Memory, Window, unflatten};
 
@@ -18,7 +20,7 @@ impl Storage<'_> {
     pub fn window(&self) -> Window<'_> {
         match self {
             Storage::Buffer(window) => *window,
-            Storage::Lds(memory, len, _) => Window { memory, start: 0, len: *len },
+            Storage::Lds(memory, len, _) => Window { memory, start: 0, len: *len, width: 0 },
         }
     }
 }
@@ -33,10 +35,14 @@ pub struct Group<'a> {
     pub results: Vec<u64>,
     pub places: Vec<usize>,
     pub origin: Origin,
-    /// The group's number in the launch, the barriers that it has passed, and the steps that it has taken.
+    /// The group's number in the launch, its clock, and the steps that it has taken.
     pub number: u32,
-    pub epoch: u32,
+    pub time: u32,
     pub steps: u64,
+    pub barriers: Barriers,
+    pub handoffs: Handoffs,
+    /// How many batches of copies each work-item has made.
+    pub batches: Vec<u32>,
     /// Each loop that is running, and the step at which it began.
     pub loops: Vec<(Origin, u64)>,
     inputs: Vec<(Lanes, Input)>,
@@ -48,21 +54,22 @@ pub struct Group<'a> {
 impl<'a> Group<'a> {
     pub fn new(launch: &'a Launch<'a>) -> Group<'a> {
         let program = launch.kernel.program();
-        let buffers = launch.arguments.iter().filter_map(Argument::window).map(Storage::Buffer);
-        let lds = program.slots.iter().filter_map(|slot| {
-            let Space::Lds(len) = slot.space else { return None };
-            let memory = Memory::zeros(slot.element.scalar, len as usize * slot.element.lanes);
-            Some(Storage::Lds(
-                memory.expect("LDS is at most a mebibyte"),
-                len as usize,
-                Box::new(LdsHistory::new(len as usize)),
-            ))
-        });
+        let lds = |slot: &Slot| {
+            let len = slot.fixed_len().unwrap_or(0) as usize;
+            let memory =
+                Memory::zeros(slot.element.scalar, len * slot.element.lanes).expect("LDS is at most a mebibyte");
+            Storage::Lds(memory, len, Box::new(LdsHistory::new(len)))
+        };
         let mut group = Group {
             launch,
             program,
             registers: Registers::new(program),
-            slots: buffers.chain(lds).collect(),
+            slots: launch
+                .windows
+                .iter()
+                .zip(&program.slots)
+                .map(|(window, slot)| window.map_or_else(|| lds(slot), Storage::Buffer))
+                .collect(),
             spare: Default::default(),
             results: Vec::new(),
             places: Vec::new(),
@@ -70,7 +77,10 @@ impl<'a> Group<'a> {
             inputs: program.inputs().collect(),
             local_ids: (0..program.group_size()).map(|item| unflatten(item, program.group)).collect(),
             number: 0,
-            epoch: 0,
+            time: 0,
+            barriers: Barriers::default(),
+            handoffs: Handoffs::default(),
+            batches: vec![0; program.group_size() as usize],
             steps: 0,
             loops: Vec::new(),
             id: [0; 3],
@@ -82,7 +92,9 @@ impl<'a> Group<'a> {
 
     /// Runs the group with this number, and returns its first fault.
     pub fn run(&mut self, number: u32) -> Option<Fault> {
-        (self.number, self.epoch, self.steps, self.id) = (number, 0, 0, self.launch.group_id(number));
+        (self.number, self.time, self.steps, self.id) = (number, 0, 0, self.launch.group_id(number));
+        (self.barriers, self.handoffs) = Default::default();
+        self.batches.fill(0);
         self.set_ids();
         for slot in &mut self.slots {
             if let Storage::Lds(memory, _, history) = slot {
@@ -146,7 +158,11 @@ impl<'a> Group<'a> {
                 },
                 Argument::Buffer(_) => unreachable!("arguments match parameters"),
             },
-            Input::Start(_) | Input::KernelId => unreachable!("only lowering asks for {input:?}"),
+            Input::Size(slot) => {
+                let Window { len, width, .. } = self.slots[slot.0].window();
+                [width, len / width][lane] as u64
+            }
+            Input::Start(_) | Input::KernelId | Input::Patience => unreachable!("only lowering asks for {input:?}"),
         }
     }
 

@@ -5,7 +5,7 @@
 
 use crate::access::NOWHERE;
 use crate::registers::Active;
-use crate::sanitizer::{Finding, Touches};
+use crate::sanitizer::{Cause, Finding, Touches};
 use crate::shadow::{Shadow, Stamp, Touch};
 
 /// Noted loads past this many enter the history anyway, which bounds the notes.
@@ -20,18 +20,32 @@ pub struct LdsHistory {
     noted: Vec<(Stamp, usize)>,
     places: Vec<usize>,
     items: Vec<u16>,
+    /// The copies that have not been waited for: each one's element and batch, and for each element its copy.
+    flights: Vec<(usize, u32)>,
+    arriving: Vec<Option<Stamp>>,
 }
 
 impl LdsHistory {
     pub fn new(len: usize) -> LdsHistory {
-        let (noted, places, items) = Default::default();
-        LdsHistory { shadow: Shadow::new(len), is_written: vec![false; len], is_changing: false, noted, places, items }
+        let (noted, places, items, flights, arriving) = Default::default();
+        LdsHistory {
+            shadow: Shadow::new(len),
+            is_written: vec![false; len],
+            is_changing: false,
+            noted,
+            places,
+            items,
+            flights,
+            arriving,
+        }
     }
 
     /// Forgets everything, for a new group.
     pub fn clear(&mut self) {
         self.shadow.clear();
         self.is_written.fill(false);
+        self.flights.clear();
+        self.arriving.clear();
         self.pass_barrier();
     }
 
@@ -46,10 +60,41 @@ impl LdsHistory {
         self.items.clear();
     }
 
+    pub fn start_flight(&mut self, element: usize, copy: Stamp, batch: u32) {
+        self.arriving.resize(self.is_written.len(), None);
+        self.arriving[element] = Some(copy);
+        self.flights.push((element, batch));
+    }
+
+    /// Ends each work-item's copies in batches before its entry of `landed`. They count as its stores at `time`.
+    pub fn land_flights(&mut self, landed: &[u32], time: u32) {
+        self.flights.retain(|&(element, batch)| {
+            let Some(copy) = self.arriving[element].take_if(|copy| batch < landed[copy.item()]) else {
+                return self.arriving[element].is_some();
+            };
+            self.shadow.restamp_store(element, copy.at(time));
+            self.is_changing = true;
+            false
+        });
+    }
+
     pub fn record(&mut self, touches: &Touches, reads: bool, places: &[usize], active: &Active) -> Option<Finding> {
         let is_unwritten = |&place: &usize| self.is_written.get(place >> touches.lane_bits) == Some(&false);
         if reads && let Some(at) = places.iter().position(is_unwritten) {
-            return Some(Finding { element: places[at] >> touches.lane_bits, item: active[at], rival: None });
+            return Some(Finding {
+                element: places[at] >> touches.lane_bits,
+                item: active[at],
+                cause: Cause::Unwritten,
+            });
+        }
+        if !self.flights.is_empty() {
+            let mut elements = places.iter().map(|place| place >> touches.lane_bits).zip(active);
+            let found = elements.find_map(|(element, &item)| {
+                Some(Finding { element, item, cause: Cause::InFlight((*self.arriving.get(element)?)?) })
+            });
+            if found.is_some() {
+                return found;
+            }
         }
         if touches.touch == Touch::Load && !self.is_changing && self.places.len() < NOTES {
             self.noted.push((touches.stamp, places.len()));

@@ -6,7 +6,7 @@ use amdil_core::ir::{self, Access, Origin};
 use crate::access::NOWHERE;
 use crate::group::{Group, Storage};
 use crate::registers::Active;
-use crate::shadow::{PAGE, Pages, Shadow, Stamp, Touch};
+use crate::shadow::{Barriers, PAGE, Pages, Shadow, Stamp, Touch};
 
 /// What the simulator looks for, beyond the checks that every device makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,36 +37,45 @@ impl Default for Sanitizer {
 
 /// What the accesses of one instruction share.
 #[derive(Clone, Copy)]
-pub struct Touches {
+pub struct Touches<'a> {
     pub touch: Touch,
     /// The stamp of the group's first work-item.
     pub stamp: Stamp,
+    pub since: Barriers,
+    /// Whether a hand-off orders the first stamp before the second.
+    pub is_handed: &'a dyn Fn(Stamp, Stamp) -> bool,
     /// A place is this many bits longer than an element's number.
     pub lane_bits: u32,
     /// The number of the element with which the history starts.
     pub first: usize,
 }
 
-/// An access that raced with `rival`, or else read what nobody had written.
+/// An access that went wrong.
 pub struct Finding {
     pub element: usize,
     pub item: u16,
-    pub rival: Option<Stamp>,
+    pub cause: Cause,
 }
 
-impl Touches {
+pub enum Cause {
+    Race(Stamp),
+    Unwritten,
+    /// This copy to the element has not been waited for.
+    InFlight(Stamp),
+}
+
+impl Touches<'_> {
     /// Records an access by each of `active` at its entry of `places`, up to the first that races.
     pub fn record(&self, places: &[usize], active: &Active, shadow: &mut Shadow) -> Option<Finding> {
-        let mut each = |touch| {
-            places.iter().zip(active).filter(|(place, _)| **place != NOWHERE).find_map(|(place, &item)| {
-                let element = (place >> self.lane_bits) - self.first;
-                shadow.record(element, touch, self.stamp.by(item)).map(|rival| Finding {
-                    element,
-                    item,
-                    rival: Some(rival),
+        let mut each =
+            |touch| {
+                places.iter().zip(active).filter(|(place, _)| **place != NOWHERE).find_map(|(place, &item)| {
+                    let element = (place >> self.lane_bits) - self.first;
+                    shadow
+                        .record(element, touch, self.stamp.by(item), self.since, self.is_handed)
+                        .map(|rival| Finding { element, item, cause: Cause::Race(rival) })
                 })
-            })
-        };
+            };
         // A constant kind gives each loop only the tests that it needs.
         match self.touch {
             Touch::Load => each(Touch::Load),
@@ -97,19 +106,28 @@ impl Group<'_> {
             return;
         }
         let (slot, storage) = (&self.program.slots[access.slot.0], &mut self.slots[access.slot.0]);
-        let stamp = Stamp::new(self.number, self.epoch, access.id);
-        let touches = Touches { touch, stamp, lane_bits: slot.element.lanes.ilog2(), first: storage.window().start };
+        let (stamp, since) = (Stamp::new(self.number, self.time, access.id), self.barriers);
+        let is_handed = &|earlier, now: Stamp| self.handoffs.orders(&self.launch.channels, earlier, now.item() as u16);
+        let touches = Touches {
+            touch,
+            stamp,
+            since,
+            is_handed,
+            lane_bits: slot.element.lanes.ilog2(),
+            first: storage.window().start,
+        };
         let finding = self.places.chunks_exact(active.len()).find_map(|places| match storage {
             Storage::Lds(_, _, history) => history.record(&touches, reads, places, active),
             Storage::Buffer(_) => {
                 touches.record_in_pages(places, active, self.launch.histories[access.slot.0].as_ref()?)
             }
         });
-        if let Some(Finding { element, item, rival }) = finding.filter(|_| self.fault.is_none()) {
+        if let Some(Finding { element, item, cause }) = finding.filter(|_| self.fault.is_none()) {
             let (slot, element) = (slot.name.clone(), element as u64);
-            let kind = match rival {
-                None => FaultKind::unwritten(slot, element),
-                Some(rival) => FaultKind::race(slot, element, self.location(rival), rival.group == self.number),
+            let kind = match cause {
+                Cause::Unwritten => FaultKind::unwritten(slot, element),
+                Cause::InFlight(copy) => FaultKind::in_flight(slot, element, self.location(copy)),
+                Cause::Race(rival) => FaultKind::race(slot, element, self.location(rival), rival.group == self.number),
             };
             self.fail(item, || kind);
         }
@@ -117,7 +135,9 @@ impl Group<'_> {
 
     /// Orders all that the group has done before all that it will do.
     pub fn pass_barrier(&mut self) {
-        self.epoch = self.epoch.wrapping_add(1);
+        self.time = self.time.wrapping_add(1);
+        self.barriers.group = self.time;
+        self.handoffs.pass_barrier();
         for slot in &mut self.slots {
             if let Storage::Lds(_, _, history) = slot {
                 history.pass_barrier();
@@ -125,10 +145,49 @@ impl Group<'_> {
         }
     }
 
+    pub fn pass_grid_barrier(&mut self) {
+        self.time = self.launch.grid.arrive(self.launch.groups[0], self.time, false);
+        self.barriers.grid = self.time;
+        self.pass_barrier();
+    }
+
+    pub fn fence(&mut self, active: &Active) {
+        std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+        self.time = self.time.wrapping_add(1);
+        if self.launch.follows_handoffs {
+            active.iter().for_each(|&item| self.handoffs.fence(item, self.barriers.group, self.time));
+        }
+    }
+
+    /// Notes that the store to `places` was only the start of a copy.
+    pub fn start_flights(&mut self, access: &Access, active: &Active) {
+        let (stamp, lanes) =
+            (Stamp::new(self.number, self.time, access.id), self.program.slots[access.slot.0].element.lanes);
+        if let (Storage::Lds(_, _, history), true) =
+            (&mut self.slots[access.slot.0], self.launch.sanitizer.watches_memory)
+        {
+            for (place, &item) in self.places.iter().zip(active.iter().cycle()).filter(|(place, _)| **place != NOWHERE)
+            {
+                history.start_flight(place / lanes, stamp.by(item), self.batches[item as usize]);
+            }
+        }
+    }
+
+    /// Ends the copies of all but the latest `left` batches of each of `active`.
+    pub fn land_flights(&mut self, left: u32, active: &Active) {
+        let mut landed = vec![0; self.batches.len()];
+        active.iter().for_each(|&item| landed[item as usize] = self.batches[item as usize].saturating_sub(left));
+        for slot in &mut self.slots {
+            if let Storage::Lds(_, _, history) = slot {
+                history.land_flights(&landed, self.time);
+            }
+        }
+    }
+
     fn location(&self, stamp: Stamp) -> Location {
         let mut origin = Origin::default();
         ir::walk(&self.program.body, &mut |statement| {
-            if statement.action.access().is_some_and(|access| access.id == stamp.access()) {
+            if statement.action.accesses().any(|access| access.id == stamp.access()) {
                 origin = statement.origin;
             }
         });

@@ -1,13 +1,15 @@
 //! What the sanitizer remembers about each element, and the rule by which two accesses race.
 //!
-//! Two accesses are ordered if one work-item made both, or one group did with a barrier between them. Unordered
-//! accesses race unless both are loads or both are atomics.
+//! Two accesses are ordered if one work-item made both, or one group did with a barrier between them, or a
+//! grid barrier or a [hand-off](crate::handoff) lies between. Unordered accesses race unless both are loads or both are atomics.
 //!
 //! An element keeps its latest store, and two loads and two atomics as witnesses. That is enough. While there has
 //! been no race, stores are all ordered, so the latest stands for them all. A load that is ordered after the first
 //! witness replaces it, since whatever comes unordered with the old is unordered with the new. Any other load
 //! becomes the second witness, and no later access can be ordered with both unless it is with all. A second
-//! witness from another group is never replaced, as no barrier can order that. The same goes for atomics.
+//! witness from another group is not replaced before the next grid barrier. The same goes for atomics.
+//!
+//! Hand-offs can order both witnesses and not a third load, so with them a race can be missed, but none is invented.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -23,8 +25,8 @@ pub enum Touch {
 #[derive(Clone, Copy, Default)]
 pub struct Stamp {
     pub group: u32,
-    /// How many barriers the group had passed.
-    epoch: u32,
+    /// The group's clock, which moves at each barrier and fence.
+    pub time: u32,
     /// One more than the access's `id`, above the work-item's place in its group.
     who: u32,
 }
@@ -33,12 +35,16 @@ const ITEM_BITS: u32 = amdil_core::limits::GROUP_SIZE.ilog2();
 const _: () = assert!(amdil_core::limits::LIFTED_STATEMENTS + amdil_core::limits::STATEMENTS < 1 << (32 - ITEM_BITS));
 
 impl Stamp {
-    pub fn new(group: u32, epoch: u32, access: usize) -> Stamp {
-        Stamp { group, epoch, who: (access as u32 + 1) << ITEM_BITS }
+    pub fn new(group: u32, time: u32, access: usize) -> Stamp {
+        Stamp { group, time, who: (access as u32 + 1) << ITEM_BITS }
     }
 
     pub fn by(self, item: u16) -> Stamp {
         Stamp { who: self.who | u32::from(item), ..self }
+    }
+
+    pub fn at(self, time: u32) -> Stamp {
+        Stamp { time, ..self }
     }
 
     pub fn access(self) -> usize {
@@ -53,10 +59,21 @@ impl Stamp {
         self.who != 0
     }
 
-    /// Whether this is an access that is not ordered before `now`.
-    fn is_beside(self, now: Stamp) -> bool {
-        self.is_some() && (self.group != now.group || (self.epoch == now.epoch && self.item() != now.item()))
+    /// Whether this is an access that no barrier orders before `now`.
+    fn is_beside(self, now: Stamp, since: Barriers) -> bool {
+        let is_unordered = match self.group == now.group {
+            true => self.time >= since.group && self.item() != now.item(),
+            false => self.time >= since.grid,
+        };
+        self.is_some() && is_unordered
     }
+}
+
+/// The times of a group's last barrier and last grid barrier.
+#[derive(Clone, Copy, Default)]
+pub struct Barriers {
+    pub group: u32,
+    pub grid: u32,
 }
 
 /// A stamp for each element, with no memory until one is set.
@@ -94,10 +111,24 @@ impl Shadow {
         self.loads.iter_mut().chain(&mut self.atomics).chain([&mut self.store]).for_each(|layer| layer.0.clear());
     }
 
+    /// Makes `stamp` the element's latest store, when nothing has touched it since that began.
+    pub fn restamp_store(&mut self, element: usize, stamp: Stamp) {
+        self.store.set(element, self.len, stamp);
+    }
+
     /// Records an access, unless it races with an earlier one, which it then returns.
     #[inline(always)]
-    pub fn record(&mut self, element: usize, touch: Touch, now: Stamp) -> Option<Stamp> {
-        let rival = |layer: &Layer| Some(layer.get(element)).filter(|stamp| stamp.is_beside(now));
+    pub fn record(
+        &mut self,
+        element: usize,
+        touch: Touch,
+        now: Stamp,
+        since: Barriers,
+        is_handed: &dyn Fn(Stamp, Stamp) -> bool,
+    ) -> Option<Stamp> {
+        let rival = |layer: &Layer| {
+            Some(layer.get(element)).filter(|stamp| stamp.is_beside(now, since) && !is_handed(*stamp, now))
+        };
         let among = |[first, second]: &[Layer; 2], own| {
             if touch == own { None } else { rival(first).or_else(|| rival(second)) }
         };
@@ -114,9 +145,9 @@ impl Shadow {
             }
         };
         let (one, two) = (first.get(element), second.get(element));
-        if !one.is_beside(now) {
+        if !one.is_beside(now, since) {
             first.set(element, self.len, now);
-        } else if !two.is_some() || two.group == one.group {
+        } else if !two.is_some() || two.group == one.group || two.time < since.grid {
             second.set(element, self.len, now);
         }
         None

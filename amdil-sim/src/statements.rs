@@ -13,6 +13,8 @@ use crate::alu::{self, Rows};
 use crate::group::Group;
 use crate::registers::Active;
 
+const WAVE: usize = WAVE_SIZE as usize;
+
 /// Who has left the current round of a loop.
 #[derive(Default)]
 pub struct Departed {
@@ -35,7 +37,7 @@ impl Group<'_> {
                 return;
             }
             self.origin = statement.origin;
-            self.steps += active.len().div_ceil(WAVE_SIZE as usize) as u64;
+            self.steps += active.len().div_ceil(WAVE) as u64;
             let is_whole = active.len() == self.program.group_size() as usize;
             if statement.action.is_collective() && !is_whole && !self.launch.is_stopped.load(Ordering::Relaxed) {
                 self.fail(active[0], || FaultKind::CheckerBug("only some of the group reached this".into()));
@@ -51,6 +53,26 @@ impl Group<'_> {
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values, active),
                 // The group runs in step, so only the sanitizer has anything to do.
                 Action::Barrier => self.pass_barrier(),
+                Action::GridBarrier => self.pass_grid_barrier(),
+                Action::Fence => self.fence(active),
+                // Only a launch that has been stopped brings less than the whole group here.
+                Action::Shuffle { .. } | Action::Ballot { .. } if !is_whole => {}
+                Action::Shuffle { dest, value, lane } => self.shuffle(*dest, value, lane, active),
+                Action::Ballot { dest, condition } => {
+                    self.compute(Op::Mov, condition.ty(), std::slice::from_ref(condition), active);
+                    let bits = |wave: &[u64]| wave.iter().rev().fold(0, |bits, holds| bits << 1 | holds);
+                    self.results.chunks_exact_mut(WAVE).for_each(|wave| wave.fill(bits(wave)));
+                    self.registers.write(*dest, active, &self.results);
+                }
+                // The data moves at once, and the sanitizer sees to it that nobody can tell.
+                Action::Copy { to, from, staging } => {
+                    self.load(*staging, from, active);
+                    self.store(to, &(*staging).into(), active);
+                    self.start_flights(to, active);
+                }
+                Action::Commit => active.iter().for_each(|&item| self.batches[item as usize] += 1),
+                Action::Wait(left) => self.land_flights(*left, active),
+                Action::Native { fallback, .. } => self.block(fallback, active, departed),
                 Action::Print { format, values } => self.print(format, values, active),
                 Action::Assert { condition, rule } => {
                     if let Some(at) = self
@@ -143,6 +165,15 @@ impl Group<'_> {
             }
             alu::apply(op, from, to.scalar, Rows { sources: rows, results });
         }
+    }
+
+    fn shuffle(&mut self, dest: Lanes, value: &Operand, lane: &Operand, active: &Active) {
+        self.compute(Op::Mov, dest.ty(), std::slice::from_ref(value), active);
+        let lanes = self.registers.read(lane, 0, active, &mut self.spare[0]);
+        for (wave, lanes) in self.results.as_chunks_mut::<WAVE>().0.iter_mut().zip(lanes.chunks(WAVE).cycle()) {
+            *wave = std::array::from_fn(|own| wave[lanes[own] as usize % WAVE]);
+        }
+        self.registers.write(dest, active, &self.results);
     }
 
     fn dot(&mut self, dest: Lanes, sources: &[Operand], active: &Active) {

@@ -13,22 +13,41 @@ use crate::types::Scalar;
 
 impl<'m> Expander<'m, '_> {
     pub fn instruction(&mut self, written: &'m InstructionUse<'m>) {
-        let action = match written.row.kind {
+        let kind = written.row.kind;
+        let plain = |this: &mut Self, action| this.no_modifiers(written, 0).map(|()| action);
+        let action = match kind {
             Kind::Compute(op) => self.compute(op, written),
             Kind::Load => self.load(written),
             Kind::Store => self.store(written),
             Kind::Atomic(op) => self.atomic(op, written),
-            Kind::Barrier => self.no_modifiers(written, 0).map(|()| Action::Barrier),
+            Kind::Barrier => plain(self, Action::Barrier),
             Kind::Uniform => self.uniform(written),
+            Kind::Wave(op) => self.wave(op, written),
+            Kind::Fence => plain(self, Action::Fence),
+            Kind::GridBarrier if !self.program.is_resident => {
+                let help = "mark the kernel `#[resident]`";
+                self.fail_with(
+                    written.mnemonic.span,
+                    "only groups that are running together can wait for one another",
+                    help,
+                )
+            }
+            Kind::GridBarrier => plain(self, Action::GridBarrier),
+            Kind::Copy => self.copy(written),
+            Kind::Commit => plain(self, Action::Commit),
+            Kind::Wait => self.wait(written),
+            Kind::MatrixLoad | Kind::MatrixStore => self.move_fragment(written),
+            Kind::Mma => self.mma(written),
+            Kind::GroupMma => self.group_mma(written),
         };
         match (action, written.operands.first()) {
             (Ok(action), _) => self.emit(action),
-            (Err(_), Some(dest)) if written.row.kind != Kind::Store => self.spoil_tokens(dest.span),
+            (Err(_), Some(dest)) if matches!(written.row.operands[0], "d" | "old") => self.spoil_tokens(dest.span),
             (Err(_), _) => {}
         }
     }
 
-    fn no_modifiers(&mut self, written: &InstructionUse, allowed: usize) -> Outcome<()> {
+    pub fn no_modifiers(&mut self, written: &InstructionUse, allowed: usize) -> Outcome<()> {
         let Some(extra) = written.modifiers.get(allowed) else { return Ok(()) };
         let message = format!("`{}` has no modifier `.{}`", written.mnemonic.text, extra.text);
         self.fail_with(
@@ -43,6 +62,7 @@ impl<'m> Expander<'m, '_> {
         let (dest, sources) = (self.dest(&written.operands[0]), self.sources(&written.operands[1..]));
         let (target, dest, sources) = (target?, dest?, sources?);
         let width = self.width_of(written, dest, &sources)?;
+        self.require_one_layout(dest, &sources)?;
         let (mut operands, result) = match (op.form(), target) {
             (_, Some(to)) => (vec![self.retyped(op, &sources[0], to, width)?], to),
             (Form::Compare, _) => (self.alike(written.row, &sources, None, width)?, Scalar::Bool),
@@ -131,7 +151,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// A count of any integer type. An untyped one is an `i64` if it is negative.
-    fn shift_count(&mut self, row: &Instruction, count: &Source, width: usize) -> Outcome<Operand> {
+    pub fn shift_count(&mut self, row: &Instruction, count: &Source, width: usize) -> Outcome<Operand> {
         let fits = |scalar: &Scalar| count.constants().iter().all(|constant| constant.bits(*scalar).is_ok());
         let hint = [Scalar::U32, Scalar::I64, Scalar::U64].into_iter().find(fits);
         Ok(self.alike(row, std::slice::from_ref(count), hint, width)?.remove(0))

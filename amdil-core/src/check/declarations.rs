@@ -1,4 +1,4 @@
-//! Types as written, and what `REG`, `LDS` and `CONST` declare.
+//! Types as written, and what `REG`, `LDS`, `GDS` and `CONST` declare.
 
 use super::expander::{Expander, Outcome, Reported};
 use super::values::Value;
@@ -69,7 +69,7 @@ impl<'m> Expander<'m, '_> {
 
     /// A type that is a lane or a vector.
     pub fn vector_type(&mut self, ty: &'m TypeExpr<'m>) -> Outcome<Type> {
-        let (base, lengths) = (self.type_named(ty.base)?, self.lengths(ty)?);
+        let (base, lengths) = (self.plain_base(ty)?, self.lengths(ty)?);
         self.only_vector(base, &lengths, ty.span)
     }
 
@@ -90,11 +90,19 @@ impl<'m> Expander<'m, '_> {
     }
 
     fn registers(&mut self, name: Name, written: &'m TypeExpr<'m>) -> Outcome<Value<'m>> {
-        let (base, lengths) = (self.type_named(written.base)?, self.lengths(written)?);
+        let base = match written.fragment {
+            Some(fragment) => self.fragment_type(fragment, written.base)?,
+            None => self.type_named(written.base)?,
+        };
+        let lengths = self.lengths(written)?;
         let (ty, lengths) = Self::vector_within(base, &lengths);
         self.require_lane(ty.scalar, written.base.span)?;
         let count = lengths.iter().fold(1usize, |count, &length| count.saturating_mul(length));
         self.spend_registers(ty, count, written.span)?;
+        if let Some(fragment) = written.fragment {
+            self.fragments
+                .extend((0..count).map(|element| (RegisterId(self.program.registers.len() + element), fragment)));
+        }
         if lengths.is_empty() {
             return Ok(self.program.add_register(name.text.to_owned(), ty, Role::Variable).into());
         }
@@ -110,27 +118,51 @@ impl<'m> Expander<'m, '_> {
         Ok(Value::Array(first, lengths.iter().rev().copied().collect()))
     }
 
-    pub fn declare_lds(&mut self, name: Name<'m>, ty: &'m TypeExpr<'m>) {
-        let value = self.lds(name, ty).unwrap_or(Value::Spoiled);
+    /// Declares LDS or GDS, as `space` makes of its length.
+    pub fn declare_array(&mut self, name: Name<'m>, ty: &'m TypeExpr<'m>, space: fn(u64) -> Space) {
+        let value = self.array(name, ty, space).unwrap_or(Value::Spoiled);
         self.declare(name, value);
     }
 
-    fn lds(&mut self, name: Name, written: &'m TypeExpr<'m>) -> Outcome<Value<'m>> {
-        let (base, lengths) = (self.type_named(written.base)?, self.lengths(written)?);
+    fn array(&mut self, name: Name, written: &'m TypeExpr<'m>, space: fn(u64) -> Space) -> Outcome<Value<'m>> {
+        let (base, lengths) = (self.plain_base(written)?, self.lengths(written)?);
+        let is_lds = matches!(space(0), Space::Lds(_));
+        let word = if is_lds { "LDS" } else { "GDS" };
         let Some((&len, inner)) = lengths.split_last() else {
-            let help = format!("write `LDS {}: [{base}; 1]`", name.text);
-            return self.fail_with(written.span, "LDS is declared as an array", help);
+            let help = format!("write `{word} {}: [{base}; 1]`", name.text);
+            return self.fail_with(written.span, format!("{word} is declared as an array"), help);
         };
         let (element, []) = Self::vector_within(base, inner) else {
             let help = "multiply the lengths, and index with `row * WIDTH + column`";
-            return self.fail_with(written.span, "LDS has one dimension, of lanes or vectors", help);
+            return self.fail_with(written.span, format!("{word} has one dimension, of lanes or vectors"), help);
         };
-        self.lds_bytes = self.lds_bytes.saturating_add((len as u64).saturating_mul(element.bytes() as u64));
-        if self.lds_bytes > limits::LDS_BYTES {
-            return self
-                .past_limit(written.span, format!("the kernel declares more than {} bytes of LDS", limits::LDS_BYTES));
+        let bytes = (len as u64).saturating_mul(element.bytes() as u64);
+        if is_lds {
+            self.lds_bytes = self.lds_bytes.saturating_add(bytes);
+            if self.lds_bytes > limits::LDS_BYTES {
+                return self.past_limit(
+                    written.span,
+                    format!("the kernel declares more than {} bytes of LDS", limits::LDS_BYTES),
+                );
+            }
+        } else if bytes > limits::GDS_BYTES
+            || self.program.slots.iter().filter(|it| matches!(it.space, Space::Gds(_))).count() == limits::GDS_SLOTS
+        {
+            let message = format!(
+                "a kernel has at most {} arrays in GDS, each of at most {} bytes",
+                limits::GDS_SLOTS,
+                limits::GDS_BYTES
+            );
+            return self.past_limit(written.span, message);
         }
-        Ok(self.add_slot(name, element, Space::Lds(len as u64)))
+        Ok(self.add_slot(name, element, space(len as u64)))
+    }
+
+    fn plain_base(&mut self, written: &TypeExpr) -> Outcome<Type> {
+        match written.fragment {
+            Some(_) => self.fail(written.span, "only a register holds a fragment"),
+            None => self.type_named(written.base),
+        }
     }
 
     pub fn add_slot(&mut self, name: Name, element: Type, space: Space) -> Value<'m> {

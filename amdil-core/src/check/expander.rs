@@ -9,7 +9,7 @@ use super::control::LoopExits;
 use super::numbered::Numbered;
 use super::values::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, too_deep};
-use crate::ir::{Action, Block, Input, Lanes, Origin, Program, RegisterId, Role, Statement};
+use crate::ir::{Action, Block, Input, Lanes, Origin, Program, RegisterId, Role, Space, Statement};
 use crate::limits;
 use crate::source::{Source, Span};
 use crate::syntax::{self, Def, Module, Name, StatementKind};
@@ -37,6 +37,7 @@ pub(super) struct Expander<'m, 'e> {
     pub spoiled: HashSet<RegisterId>,
     /// Arrays already in `spoiled`, so that an error inside `UNROLL` does not add them each time.
     pub spoiled_arrays: HashSet<(RegisterId, usize)>,
+    pub fragments: HashMap<RegisterId, syntax::Fragment>,
     inputs: HashMap<Input, Lanes>,
     block: Block,
     pub origin: Origin,
@@ -73,6 +74,7 @@ impl<'m, 'e> Expander<'m, 'e> {
             numbered: Numbered::default(),
             spoiled: HashSet::new(),
             spoiled_arrays: HashSet::new(),
+            fragments: HashMap::new(),
             inputs: HashMap::new(),
             block: Vec::new(),
             origin: Origin::default(),
@@ -219,6 +221,10 @@ impl<'m, 'e> Expander<'m, 'e> {
         self.block.push(Statement { action, origin: self.origin });
     }
 
+    pub fn append(&mut self, block: Block) {
+        self.block.extend(block);
+    }
+
     /// What `inside` emits.
     pub fn captured(&mut self, inside: impl FnOnce(&mut Self)) -> Block {
         let outer = std::mem::take(&mut self.block);
@@ -259,7 +265,11 @@ impl<'m, 'e> Expander<'m, 'e> {
         match kind {
             StatementKind::Instruction(instruction) => self.instruction(instruction),
             StatementKind::Registers(list) => list.iter().for_each(|(name, ty)| self.declare_registers(*name, ty)),
-            StatementKind::Lds(list) => list.iter().for_each(|(name, ty)| self.declare_lds(*name, ty)),
+            StatementKind::Lds(list) => list.iter().for_each(|(name, ty)| self.declare_array(*name, ty, Space::Lds)),
+            StatementKind::Gds(list) => list.iter().for_each(|(name, ty)| self.declare_array(*name, ty, Space::Gds)),
+            StatementKind::Raw { language, format, operands, fallback } => {
+                self.raw(*language, format, operands, fallback)?
+            }
             StatementKind::Const { name, ty, value } => self.declare_constant(*name, *ty, value),
             StatementKind::Def(_) => {}
             StatementKind::Call { name, arguments } => self.call(*name, arguments),

@@ -1,7 +1,7 @@
 //! `LOAD`, `STORE` and the atomics: slots, indexes and modifiers.
 
 use super::compute::one_of;
-use super::expander::{Expander, Outcome};
+use super::expander::{Expander, Outcome, Reported};
 use super::operands::{Content, Source};
 use super::values::Value;
 use crate::diagnostic::{Diagnostic, counted};
@@ -9,7 +9,7 @@ use crate::ir::{Access, Action, Check, Operand, Passing, SlotId, Space};
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, InstructionUse};
-use crate::table::AtomicOp;
+use crate::table::{AtomicOp, Kind};
 use crate::types::{Scalar, Type};
 
 const MODIFIERS: [&str; 3] = ["clip", "aligned", "unchecked"];
@@ -58,7 +58,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// Sets how many elements `lanes` lanes take, and returns the element's type.
-    fn fill(&mut self, access: &mut Access, lanes: usize, span: Span) -> Outcome<Type> {
+    pub fn fill(&mut self, access: &mut Access, lanes: usize, span: Span) -> Outcome<Type> {
         let slot = &self.program.slots[access.slot.0];
         let element = slot.element;
         if !lanes.is_multiple_of(element.lanes) {
@@ -67,6 +67,9 @@ impl<'m> Expander<'m, '_> {
                 .fail(span, format!("`{text}` has {has}, but `{}` holds `{element}`, which moves whole", slot.name));
         }
         access.count = lanes / element.lanes;
+        if access.count > 1 && matches!(slot.space, Space::Image(_)) {
+            return self.fail(span, format!("this has {lanes} lanes, but a pixel of `{}` is `{element}`", slot.name));
+        }
         if access.aligned && !access.count.is_power_of_two() {
             return self.fail(span, format!("`.aligned` needs 1, 2, 4, 8 or 16 lanes, not {lanes}"));
         }
@@ -77,19 +80,62 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// An access to one element, at the operand in position `index`.
-    fn access(&mut self, written: &'m InstructionUse<'m>, index: usize, reads: bool, writes: bool) -> Outcome<Access> {
-        let (modifiers, slot) = (self.modifiers(written), self.slot(written, reads, writes));
-        let (index, offset) = self.index(&written.operands[index])?;
-        let ([clip, aligned, unchecked], slot) = (modifiers?, slot?);
-        let bounds = if unchecked { Check::Waived } else { Check::Needed };
-        self.accesses += 1;
-        let (id, alignment) = (self.accesses - 1, Check::Proved);
-        Ok(Access { id, slot, index, offset, count: 1, clip, aligned, bounds, alignment, pinned: false, guard: None })
+    pub fn access(
+        &mut self,
+        written: &'m InstructionUse<'m>,
+        index: usize,
+        reads: bool,
+        writes: bool,
+    ) -> Outcome<Access> {
+        let (modifiers, slot) = (self.modifiers(written), written.slot.as_ref().ok_or(Reported));
+        let slot = slot.and_then(|slot| self.slot(slot, reads, writes));
+        if let Ok(slot) = slot
+            && let Space::Image(_) = self.program.slots[slot.0].space
+        {
+            return self.pixel(written, slot, index);
+        }
+        // With no slot, nothing says whether two lanes were meant.
+        if slot.is_err() && self.program.slots.iter().any(|slot| matches!(slot.space, Space::Image(_))) {
+            return Err(Reported);
+        }
+        let index = self.index(&written.operands[index])?;
+        Ok(self.new_access(slot?, index, modifiers?))
     }
 
-    fn modifiers(&mut self, written: &InstructionUse) -> Outcome<[bool; 3]> {
+    pub fn new_access(
+        &mut self,
+        slot: SlotId,
+        (index, offset): (Option<Operand>, i64),
+        [clip, aligned, unchecked]: [bool; 3],
+    ) -> Access {
+        let bounds = if unchecked { Check::Waived } else { Check::Needed };
+        self.accesses += 1;
+        Access { id: self.accesses - 1, index, clip, aligned, bounds, ..Access::fixed(slot, offset, 1) }
+    }
+
+    /// An access to an image, which needs no check: a load is clamped to the edge, and a store outside is dropped.
+    fn pixel(&mut self, written: &'m InstructionUse<'m>, slot: SlotId, index: usize) -> Outcome<Access> {
+        if !matches!(written.row.kind, Kind::Load | Kind::Store) || !written.modifiers.is_empty() {
+            return self.fail(slot_span(written), "an image takes only `LOAD` and `STORE`, with no modifier");
+        }
+        let source = self.source(&written.operands[index])?;
+        let scalar = self.common_type(std::slice::from_ref(&source), None)?;
+        if source.width() != 2 || !matches!(scalar, Scalar::U32 | Scalar::I32 | Scalar::F32) {
+            let found = Type::new(scalar, source.width());
+            let message = format!("a pixel is found by two lanes of `u32`, `i32` or `f32`, not by `{found}`");
+            return self.fail_with(source.span, message, "pick x and y, as in `GID.xy`");
+        }
+        let at = self.operand(&source, scalar, 2)?;
+        Ok(Access { bounds: Check::Proved, ..self.new_access(slot, (Some(at), 0), [false; 3]) })
+    }
+
+    /// `.clip`, `.aligned` and `.unchecked`. A fragment's `.transposed` is left to the caller.
+    pub fn modifiers(&mut self, written: &InstructionUse) -> Outcome<[bool; 3]> {
         let mut present = [false; 3];
-        for name in &written.modifiers {
+        let is_fragment = matches!(written.row.kind, Kind::MatrixLoad | Kind::MatrixStore);
+        for name in
+            written.modifiers.iter().filter(|name| !(is_fragment && name.text.eq_ignore_ascii_case("transposed")))
+        {
             let Some(which) = MODIFIERS.iter().position(|known| known.eq_ignore_ascii_case(name.text)) else {
                 let error = Diagnostic::new(name.span, format!("unknown modifier `.{}`", name.text));
                 let error = error.help("memory instructions take `.clip`, `.aligned` and `.unchecked`");
@@ -110,15 +156,14 @@ impl<'m> Expander<'m, '_> {
         Ok(present)
     }
 
-    fn slot(&mut self, written: &'m InstructionUse<'m>, reads: bool, writes: bool) -> Outcome<SlotId> {
-        let span = slot_span(written);
-        let id = match self.value(written.slot.as_ref().ok_or(super::expander::Reported)?)? {
+    pub fn slot(&mut self, expr: &'m Expr<'m>, reads: bool, writes: bool) -> Outcome<SlotId> {
+        let span = expr.span;
+        let id = match self.value(expr)? {
             Value::Slot(slot) => slot,
-            Value::Constant(_) if self.lacks_a_buffer => return Err(super::expander::Reported),
+            Value::Constant(_) if self.lacks_a_buffer => return Err(Reported),
             Value::Constant(constant) => {
                 let number = self.whole_number(constant, span)?;
-                let buffers =
-                    self.program.slots.iter().take_while(|slot| matches!(slot.space, Space::Buffer(_))).count();
+                let buffers = self.program.slots.iter().take_while(|slot| slot.fixed_len().is_none()).count();
                 if !(0..buffers as i128).contains(&number) {
                     let message = format!("there is no slot {number}: the kernel has {}", counted(buffers, "buffer"));
                     return self.fail_with(span, message, "slot numbers count the buffer parameters from 0");
@@ -136,11 +181,14 @@ impl<'m> Expander<'m, '_> {
             Space::Buffer(Passing::WriteOnly) if reads => {
                 self.fail_with(span, format!("`{}` is write-only", slot.name), "remove its `#[write_only]`")
             }
+            Space::Image(passing) if reads != (passing == Passing::Image) || writes == reads => {
+                self.fail(span, format!("`{}` is an image, which `&` only loads and `&mut` only stores", slot.name))
+            }
             _ => Ok(id),
         }
     }
 
-    fn index(&mut self, expr: &'m Expr<'m>) -> Outcome<(Option<Operand>, i64)> {
+    pub fn index(&mut self, expr: &'m Expr<'m>) -> Outcome<(Option<Operand>, i64)> {
         let (place, offset) = match self.value(expr)? {
             Value::Constant(constant) => (None, self.whole_number(constant, expr.span)?),
             Value::Place(place) => (Some(place), 0),
@@ -181,6 +229,6 @@ impl<'m> Expander<'m, '_> {
     }
 }
 
-fn slot_span(written: &InstructionUse) -> Span {
+pub(super) fn slot_span(written: &InstructionUse) -> Span {
     written.slot.as_ref().map_or(written.mnemonic.span, |slot| slot.span)
 }

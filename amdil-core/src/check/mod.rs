@@ -5,13 +5,18 @@
 
 mod compute;
 mod control;
+mod copies;
 mod declarations;
 mod expander;
+mod matrices;
 mod memory;
 mod numbered;
 mod operands;
+mod raw;
+mod sequence;
 mod signature;
 mod values;
+mod waves;
 
 use std::sync::Arc;
 
@@ -76,7 +81,7 @@ fn expand(
     let (program, spoiled) = Expander::new(source, module, errors).kernel(item, signature, variant)?;
     let graph = flow::Graph::of(&program, &spoiled).map_err(|error| errors.push(error)).ok()?;
     let context = signature.describe_variant(variant);
-    let found = flow::unwritten_reads(&program, &graph).into_iter().chain(flow::divergent_collectives(&graph));
+    let found = flow::unwritten_reads(&program, &graph).into_iter().chain(flow::divergent_collectives(&graph, source));
     errors.extend(found.map(|error| Diagnostic { message: error.message + &context, ..error }));
     Some((program, graph))
 }

@@ -25,7 +25,7 @@ pub(super) enum Content {
 /// Lanes that may be written.
 #[derive(Clone, Copy)]
 pub(super) struct Dest {
-    place: Place,
+    pub place: Place,
     pub span: Span,
     /// The type of a declared register. An `R` register takes any.
     pub scalar: Option<Scalar>,

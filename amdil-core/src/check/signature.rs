@@ -32,6 +32,8 @@ pub struct Signature {
     pub parameters: Vec<ParameterType>,
     /// How many axes a launch names.
     pub dimensions: usize,
+    /// Whether a launch names none, since the kernel is `#[resident]`.
+    pub is_resident: bool,
 }
 
 /// One generic of a kernel.
@@ -141,8 +143,15 @@ impl<'m> Expander<'m, '_> {
     pub fn signature(mut self, item: &'m KernelItem<'m>) -> Outcome<Signature> {
         let generics: Vec<_> = item.generics.iter().map(|generic| self.generic(generic)).collect();
         let dimensions = item.group.as_ref().map_or(1, Vec::len);
-        let mut signature =
-            Signature { generics: generics.into_iter().collect::<Outcome<_>>()?, parameters: Vec::new(), dimensions };
+        let mut signature = Signature {
+            generics: generics.into_iter().collect::<Outcome<_>>()?,
+            parameters: Vec::new(),
+            dimensions,
+            is_resident: item.is_resident,
+        };
+        if let Some(second) = item.group.as_ref().and_then(|sizes| sizes.get(1)).filter(|_| item.is_resident) {
+            _ = self.fail::<()>(second.span, "the group of a `#[resident]` kernel has one dimension");
+        }
         if signature.variants() > limits::VARIANTS {
             return self.fail(item.name.span, format!("the generics have more than {} combinations", limits::VARIANTS));
         }
@@ -252,6 +261,14 @@ impl<'m> Expander<'m, '_> {
                 _ = self.require_lane(ty.scalar, written.span);
                 let lanes = Type::new(ty.scalar.lane(), ty.lanes);
                 self.program.add_register(name.text.to_owned(), lanes, Role::Input(Input::Value(position))).into()
+            } else if passing.is_image() {
+                if !matches!(ty.lanes, 1 | 4) || !matches!(ty.scalar.lane(), Scalar::U32 | Scalar::I32 | Scalar::F32) {
+                    _ = self.fail::<()>(
+                        written.span,
+                        "a pixel has one or four lanes of `f32`, or of integers of up to 32 bits",
+                    );
+                }
+                self.add_slot(name, ty, Space::Image(passing))
             } else {
                 self.add_slot(name, ty, Space::Buffer(passing))
             };
@@ -260,7 +277,7 @@ impl<'m> Expander<'m, '_> {
         }
         if parameters.len() < item.parameters.len() {
             // There will be no variant to expand, so the body's own errors are found here.
-            self.program.is_unsafe = item.is_unsafe;
+            (self.program.is_unsafe, self.program.is_resident) = (item.is_unsafe, item.is_resident);
             self.nested(&item.body);
             return Err(Reported);
         }
@@ -279,6 +296,13 @@ impl<'m> Expander<'m, '_> {
         Ok(group)
     }
 
+    fn register_budget(&mut self, count: &'m Expr<'m>) -> Outcome<u32> {
+        match self.integer(count)? {
+            count @ 24..=255 => Ok(count as u32),
+            _ => self.fail(count.span, "`#[max_registers]` is from 24 to 255"),
+        }
+    }
+
     /// The IR of one variant, and the registers whose writes may be missing from it because of errors.
     pub fn kernel(
         mut self,
@@ -287,12 +311,14 @@ impl<'m> Expander<'m, '_> {
         variant: usize,
     ) -> Option<(Program, HashSet<RegisterId>)> {
         let parameters = self.header(item, signature, variant).ok()?;
-        let group = item.group.as_ref().and_then(|sizes| self.group(sizes).ok()).unwrap_or([DEFAULT_GROUP, 1, 1]);
-        self.program.is_unsafe = item.is_unsafe;
+        self.program.max_registers = item.max_registers.as_ref().and_then(|count| self.register_budget(count).ok());
+        // After an error, a group that suits every instruction.
+        let group = item.group.as_ref().map(|sizes| self.group(sizes).unwrap_or([limits::GROUP_SIZE, 1, 1]));
+        self.program.group = group.unwrap_or([DEFAULT_GROUP, 1, 1]);
+        (self.program.is_unsafe, self.program.is_resident) = (item.is_unsafe, item.is_resident);
         let body = self.captured(|this| this.nested(&item.body));
         self.spoiled.extend(&self.numbered.spoiled);
         let (name, dimensions) = (item.name.text.to_owned(), signature.dimensions);
-        (!self.abandoned)
-            .then_some((Program { name, group, dimensions, parameters, body, ..self.program }, self.spoiled))
+        (!self.abandoned).then_some((Program { name, dimensions, parameters, body, ..self.program }, self.spoiled))
     }
 }

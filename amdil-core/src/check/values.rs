@@ -272,16 +272,22 @@ impl<'m> Expander<'m, '_> {
     }
 
     fn length(&mut self, slot: SlotId, field: Name) -> Outcome<Value<'m>> {
+        if let Space::Image(_) = self.program.slots[slot.0].space {
+            let size = self.input(Input::Size(slot), |program| format!("{}.size", program.slots[slot.0].name));
+            return match field.text.to_ascii_lowercase().as_str() {
+                "width" => Ok(size.lane(0).into()),
+                "height" => Ok(size.lane(1).into()),
+                _ => self.fail(field.span, format!("an image has `.width` and `.height`, but no `.{}`", field.text)),
+            };
+        }
         let input = match field.text.to_ascii_lowercase().as_str() {
             "len" => Input::Len(slot),
             "len64" => Input::Len64(slot),
             _ => return self.fail(field.span, format!("a slot has `.len` and `.len64`, but no `.{}`", field.text)),
         };
-        Ok(match self.program.slots[slot.0].space {
-            Space::Lds(len) => {
-                Value::Constant(Constant { number: Number::Integer(len.into()), ty: Some(input.ty().scalar) })
-            }
-            Space::Buffer(_) => self.input(input, |program| format!("{}.len", program.slots[slot.0].name)).into(),
+        Ok(match self.program.slots[slot.0].fixed_len() {
+            Some(len) => Value::Constant(Constant { number: Number::Integer(len.into()), ty: Some(input.ty().scalar) }),
+            None => self.input(input, |program| format!("{}.len", program.slots[slot.0].name)).into(),
         })
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::graph::{Event, Graph, Id, Kind, Node, Read, START, UNWRITTEN};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{self, Access, Action, Counter, Lanes, Operand, Origin, Program, RegisterId, Role, Statement};
+use crate::ir::{self, Access, Action, Counter, Lanes, Native, Operand, Origin, Program, RegisterId, Role, Statement};
 use crate::limits;
 use crate::table::{Form, Op};
 use crate::types::Scalar;
@@ -167,7 +167,10 @@ impl<'a> Builder<'a> {
     }
 
     fn access(&mut self, access: &Access) -> Option<Id> {
-        let index = access.index.as_ref().map(|index| self.read(index, 0));
+        let lanes = access.index.as_ref().map_or(Vec::new(), |index| self.read_all(index));
+        // What is read from an image depends on both coordinates.
+        let index =
+            if lanes.len() > 1 { Some(self.free_node(Kind::Compute(Op::Dot), lanes)) } else { lanes.first().copied() };
         let &Access { id, slot, offset, count, .. } = access;
         self.graph.steering.extend(index);
         self.graph.events.push(Event::Access { id, slot, index, offset, count });
@@ -226,9 +229,21 @@ impl<'a> Builder<'a> {
                 values.iter().for_each(|value| _ = self.read_all(value));
                 old.iter().for_each(|&old| self.write(old, |_, _| (Kind::Exchanged, Vec::new())));
             }
-            Action::Barrier => self.graph.collectives.push((self.origin, self.control, "BARRIER")),
+            Action::Barrier | Action::GridBarrier => self.meet(),
+            Action::Fence | Action::Commit | Action::Wait(_) => {}
+            Action::Shuffle { dest, value, lane } => {
+                self.meet();
+                let lane = self.read(lane, 0);
+                self.write(*dest, |this, position| (Kind::Shuffled, vec![this.read(value, position), lane]));
+            }
+            Action::Ballot { dest, condition } => {
+                self.meet();
+                self.write(*dest, |this, _| (Kind::Shuffled, vec![this.read(condition, 0)]));
+            }
+            Action::Copy { to, from, .. } => [from, to].into_iter().for_each(|access| _ = self.access(access)),
+            Action::Native { form, fallback } => self.native(form, fallback),
             Action::Uniform { dest, value } => {
-                self.graph.collectives.push((self.origin, self.control, "UNIFORM"));
+                self.meet();
                 self.write(*dest, |this, position| (Kind::Shared, vec![this.read(value, position)]));
             }
             Action::Print { values, .. } => values.iter().for_each(|value| _ = self.read_all(value)),
@@ -242,6 +257,34 @@ impl<'a> Builder<'a> {
             Action::Continue => self.leave(Exit::Continue),
             Action::Return => self.leave(Exit::Return),
         }
+    }
+
+    fn meet(&mut self) {
+        self.graph.collectives.push((self.origin, self.control));
+    }
+
+    /// The fallback says what it does. The native form may need more of its operands.
+    fn native(&mut self, form: &Native, fallback: &[Statement]) {
+        match form {
+            Native::GroupMma { a, b, .. } => {
+                self.meet();
+                for blocks in [a, b] {
+                    let start = self.read(&blocks.start.into(), 0);
+                    self.graph.uniform_operands.push((self.origin, start));
+                }
+            }
+            Native::Raw { operands, .. } => {
+                for operand in operands {
+                    let Operand::Register { lanes, .. } = operand else { continue };
+                    let writes = |dest: Lanes| dest.register == lanes.register && dest.picks.contains(&lanes.picks[0]);
+                    if !ir::any(fallback, |action| action.dest().is_some_and(writes)) {
+                        self.read(operand, 0);
+                    }
+                }
+            }
+            Native::Mma { .. } => {}
+        }
+        self.block(fallback);
     }
 
     fn join(&self) -> Join {

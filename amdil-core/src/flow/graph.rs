@@ -30,6 +30,8 @@ pub(super) enum Kind {
     },
     /// What an atomic found.
     Exchanged,
+    /// What came from another work-item of the wave.
+    Shuffled,
     /// The result of `UNIFORM`.
     Shared,
     /// One of its inputs, where branches meet.
@@ -101,8 +103,10 @@ pub(crate) struct Graph {
     pub(super) events: Vec<Event>,
     /// Whether work-items can write each slot.
     pub(super) mutable_slots: Vec<bool>,
-    /// Each statement that the whole group must reach, its control, and its mnemonic.
-    pub(super) collectives: Vec<(Origin, Id, &'static str)>,
+    /// Each statement that the whole group must reach, and its control.
+    pub(super) collectives: Vec<(Origin, Id)>,
+    /// Values that must be the same for the whole group, and the statement that needs each.
+    pub(super) uniform_operands: Vec<(Origin, Id)>,
     /// Values that act as an index, a condition or a divisor.
     pub(super) steering: Vec<Id>,
     /// For each node, those that have it as an input or as their control.

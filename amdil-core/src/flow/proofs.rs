@@ -40,12 +40,13 @@ pub(crate) fn prove(program: &mut Program, graph: &Graph) {
         })
         .collect();
     ir::walk_mut(&mut program.body, &mut |statement| {
-        let Some(access) = statement.action.access_mut() else { return };
-        access.pinned = pinned.contains(&access.id);
-        let proved = verdicts.get(&access.id).copied().unwrap_or_default();
-        for (check, proved) in [&mut access.bounds, &mut access.alignment].into_iter().zip(proved) {
-            if proved {
-                *check = Check::Proved;
+        for access in statement.action.accesses_mut() {
+            access.pinned = pinned.contains(&access.id);
+            let proved = verdicts.get(&access.id).copied().unwrap_or_default();
+            for (check, proved) in [&mut access.bounds, &mut access.alignment].into_iter().zip(proved) {
+                if proved {
+                    *check = Check::Proved;
+                }
             }
         }
     });
@@ -157,7 +158,9 @@ impl<'a> Pass<'a> {
             Input::Wave => below(self.program.group_size().div_ceil(WAVE_SIZE)),
             Input::Lane => below(self.program.group_size().min(WAVE_SIZE)),
             Input::Len(slot) | Input::Len64(slot) => Interval { margins: vec![(slot, 0)], ..Interval::any(scalar) },
-            Input::Value(_) | Input::Start(_) | Input::KernelId => Interval::any(scalar),
+            Input::Value(_) | Input::Start(_) | Input::KernelId | Input::Size(_) | Input::Patience => {
+                Interval::any(scalar)
+            }
         }
     }
 
@@ -225,7 +228,8 @@ impl<'a> Pass<'a> {
             return [false; 2];
         };
         let (ends_inside, starts_aligned) = match self.program.slots[slot.0].space {
-            Space::Lds(len) => (index.high + offset + count <= len.into(), true),
+            Space::Image(_) => (false, false),
+            Space::Lds(len) | Space::Gds(len) => (index.high + offset + count <= len.into(), true),
             // A slice may start anywhere, so its alignment is never known.
             Space::Buffer(_) => {
                 let mut lengths =

@@ -9,15 +9,17 @@ use std::collections::{HashSet, VecDeque};
 use super::graph::{Graph, Id, Kind};
 use crate::diagnostic::Diagnostic;
 use crate::ir::Input;
+use crate::source::Source;
 
-pub(crate) fn divergent_collectives(graph: &Graph) -> Vec<Diagnostic> {
+pub(crate) fn divergent_collectives(graph: &Graph, source: &Source) -> Vec<Diagnostic> {
     if graph.collectives.is_empty() {
         return Vec::new();
     }
     let causes = causes(graph);
     let (mut errors, mut blamed) = (Vec::new(), HashSet::new());
     let mut explained = vec![false; graph.nodes.len()];
-    'collectives: for &(origin, control, mnemonic) in &graph.collectives {
+    'collectives: for &(origin, control) in &graph.collectives {
+        let mnemonic = || source.text(origin.span.start as usize).to_ascii_uppercase();
         let (mut id, mut branch) = (control, None);
         while let Some(cause) = causes[id].filter(|&cause| cause != id) {
             if branch.is_none() && std::mem::replace(&mut explained[id], true) {
@@ -31,10 +33,14 @@ pub(crate) fn divergent_collectives(graph: &Graph) -> Vec<Diagnostic> {
         if let Some(branch) = branch.filter(|&branch| blamed.insert(branch)) {
             let why =
                 format!("this can differ between work-items: it depends on {}", root(graph, id).unwrap_or_default());
-            let error = Diagnostic::new(origin.span, format!("only some of the group may reach this `{mnemonic}`"))
+            let error = Diagnostic::new(origin.span, format!("only some of the group may reach this `{}`", mnemonic()))
                 .help("move it out of the branch, or make the condition the same for all with `UNIFORM d, s`");
             errors.push(error.cause(branch, why).within(origin.call));
         }
+    }
+    for &(origin, _) in graph.uniform_operands.iter().filter(|&&(_, value)| causes[value].is_some()) {
+        let error = Diagnostic::new(origin.span, "the whole group must name the same blocks here");
+        errors.push(error.help("make the index the same for all with `UNIFORM d, s`").within(origin.call));
     }
     errors
 }
@@ -66,6 +72,7 @@ fn root(graph: &Graph, id: Id) -> Option<&'static str> {
         Kind::Input(Input::Lid, _) => Some("`LID`"),
         Kind::Input(Input::Wave, _) => Some("`WAVE`"),
         Kind::Input(Input::Lane, _) => Some("`LANE`"),
+        Kind::Shuffled => Some("a wave instruction"),
         Kind::Exchanged => Some("an atomic"),
         Kind::Loaded { slot, .. } if graph.mutable_slots[slot.0] => {
             Some("a load from memory that the kernel can write")

@@ -4,15 +4,17 @@
 //! the constant is far smaller, so one unsigned compare refuses negative sums and large ones alike. Where they have
 //! 32, a second compare refuses the indexes whose sum would wrap.
 
-use super::{Lowering, Subject};
+use super::{Feature, Lowering, Subject};
 use crate::emit::Emit;
 use crate::ir::{Access, Action, Check, Input, Lanes, Operand, SlotId, Space};
-use crate::table::Op;
+use crate::table::{AtomicOp, Op};
 use crate::types::{Scalar, Type};
 
 impl Lowering<'_> {
     pub(super) fn memory(&mut self, action: Action) {
         match action {
+            Action::Load { dest, access } if access.pixel().is_some() => self.load_pixel(dest, access),
+            Action::Store { access, value } if access.pixel().is_some() => self.store_pixel(access, value),
             Action::Load { dest, access } if dest.scalar == Scalar::Bool => {
                 let stored = self.temporary(Type::new(Scalar::U32, dest.picks.len()));
                 self.checked(Action::Load { dest: stored, access });
@@ -26,8 +28,26 @@ impl Lowering<'_> {
         }
     }
 
-    fn checked(&mut self, mut action: Action) {
-        let Some(written) = action.access().cloned() else { return };
+    /// A copy whose checks fail, or that is clipped, is done at once, as on a target that has none.
+    pub(super) fn copy(&mut self, to: Access, from: Access, staging: Lanes) {
+        let at_once = |this: &mut Self| {
+            this.memory(Action::Load { dest: staging, access: from.clone() });
+            this.memory(Action::Store { access: to.clone(), value: staging.into() });
+        };
+        if !(self.machine.offers)(Feature::AsyncCopy) {
+            return at_once(self);
+        }
+        let [mut to, mut from] = [&to, &from].map(|access| self.guarded(access).0);
+        let holds = self.both(to.guard.take(), from.guard.take());
+        let start = |this: &mut Self| this.emit(Action::Copy { to, from, staging });
+        match holds {
+            Some(holds) => self.branch(holds, start, at_once),
+            None => start(self),
+        }
+    }
+
+    /// `written` with its guard, and the guard's two parts: whether it is in range, and whether it is aligned.
+    fn guarded(&mut self, written: &Access) -> (Access, Option<Lanes>, Option<Lanes>) {
         let mut access = written.clone();
         let mut is_number = None;
         if let Some(index) = written.index.clone().filter(|index| index.ty().scalar == Scalar::F32) {
@@ -45,18 +65,45 @@ impl Lowering<'_> {
             aligned = Some(self.op(Op::Or, [is_aligned.into(), is_nan.into()]));
         }
         access.guard = self.both(in_range, aligned);
+        (access, in_range, aligned)
+    }
+
+    /// Adds by compare-and-swap. An access that is skipped yields 0, so the first guess ends the loop then.
+    fn add_by_exchange(&mut self, old: Option<Lanes>, access: Access, value: Operand) {
+        let ty = value.ty();
+        let (expected, found) = (self.op(Op::Mov, [Operand::splat(ty, 0)]), self.temporary(ty));
+        self.repeat(|this| {
+            let values = vec![expected.into(), this.op(Op::Add, [expected.into(), value]).into()];
+            this.emit(Action::Atomic { op: AtomicOp::Cas, old: Some(found), access, values });
+            let bits = [found, expected].map(|lane| this.retype(Op::Bitcast, ty.scalar.unsigned(), lane));
+            let is_done = this.op(Op::Eq, bits);
+            this.break_if(is_done);
+            this.assign(expected, found);
+        });
+        old.into_iter().for_each(|old| self.assign(old, found));
+    }
+
+    fn checked(&mut self, mut action: Action) {
+        let Some(written) = action.accesses().next().cloned() else { return };
+        let (mut access, in_range, aligned) = self.guarded(&written);
         if let Some(holds) = if access.clip { aligned } else { access.guard } {
             self.note_fault(Subject::Access(written), holds.into());
         }
+        if let Action::Atomic { old, values, .. } = &action
+            && values[0].ty().scalar.is_float()
+            && !(self.machine.offers)(Feature::FloatAtomic(values[0].ty().scalar))
+        {
+            return self.add_by_exchange(*old, access, values[0].clone());
+        }
         let by_element = access.guard.filter(|_| access.clip && access.count > 1 && in_range.is_some());
         let Some(is_whole) = by_element else {
-            action.access_mut().into_iter().for_each(|old| *old = access.clone());
+            action.accesses_mut().for_each(|old| *old = access.clone());
             return self.emit(action);
         };
         // A load of one element must not change the index of the next.
         access.index = access.index.map(|index| self.op(Op::Mov, [index]).into());
         access.guard = None;
-        action.access_mut().into_iter().for_each(|old| *old = access.clone());
+        action.accesses_mut().for_each(|old| *old = access.clone());
         self.branch(is_whole, |this| this.emit(action.clone()), |this| this.each_element(&action, &access, aligned));
     }
 
@@ -84,7 +131,7 @@ impl Lowering<'_> {
         let (offset, count) = (i128::from(access.offset), access.count as i128);
         let index = access.index.clone().unwrap_or(Operand::splat(Scalar::U32.into(), 0));
         let scalar = index.ty().scalar;
-        if let Space::Lds(len) = self.program.slots[access.slot.0].space {
+        if let Some(len) = self.program.slots[access.slot.0].fixed_len() {
             return self.is_between(index, -offset, i128::from(len) - offset - count);
         }
         if self.machine.length == Scalar::U32 {

@@ -1,29 +1,20 @@
-//! What a launch provides: the driver's arguments, the built-in registers made from them, and `UNIFORM`.
+//! What a launch provides: the driver's arguments, and the built-in registers made from them.
 
-use std::collections::HashMap;
-
-use super::{Argument, Lowering};
+use super::{Argument, Feature, Lowering};
 use crate::emit::Emit;
-use crate::ir::{Access, Action, Input, Lanes, Operand, Passing, Role, Slot, SlotId, Space, WAVE_SIZE};
+use crate::ir::{Action, Input, Lanes, Operand, Passing, Role, Slot, SlotId, Space, WAVE_SIZE};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
-
-#[derive(Default)]
-pub(super) struct Launch {
-    inputs: HashMap<Input, Lanes>,
-    /// The LDS through which `UNIFORM` passes each type.
-    mailboxes: HashMap<Scalar, SlotId>,
-}
 
 impl Lowering<'_> {
     /// The register in which the target provides `input`.
     pub(super) fn provided(&self, input: Input) -> Lanes {
-        self.launch.inputs[&input]
+        self.inputs[&input]
     }
 
     fn provide(&mut self, name: &str, input: Input, ty: Type) -> Lanes {
         let lanes = self.program.add_register(name.to_owned(), ty, Role::Input(input));
-        self.launch.inputs.insert(input, lanes);
+        self.inputs.insert(input, lanes);
         lanes
     }
 
@@ -34,9 +25,9 @@ impl Lowering<'_> {
     }
 
     /// Adds an argument that is a buffer of `u32`s for amdil's own use.
-    pub(super) fn word_buffer(&mut self, name: &str, argument: fn(SlotId) -> Argument) -> SlotId {
+    pub(super) fn own_buffer(&mut self, name: &str, space: Space, argument: fn(SlotId) -> Argument) -> SlotId {
         let slot = SlotId(self.program.slots.len());
-        self.program.slots.push(Slot::new(name, Scalar::U32.into(), Space::Buffer(Passing::ReadWrite)));
+        self.program.slots.push(Slot::new(name, Scalar::U32.into(), space));
         self.arguments.push(argument(slot));
         slot
     }
@@ -44,12 +35,20 @@ impl Lowering<'_> {
     /// Declares the arguments, and computes from them each input that the kernel reads.
     pub(super) fn receive_launch(&mut self) {
         let program = self.kernel.program();
-        let mut buffers = Vec::new();
+        let (mut buffers, mut slots) = (Vec::new(), (0..).map(SlotId));
         for (position, parameter) in program.parameters.iter().enumerate() {
-            let (name, slot) = (&parameter.name, SlotId(buffers.len()));
+            let name = &parameter.name;
             if parameter.passing == Passing::Value {
                 self.argument(name, Input::Value(position), parameter.ty.as_argument());
+                continue;
+            }
+            let Some(slot) = slots.next() else { break };
+            if parameter.passing.is_image() && (self.machine.offers)(Feature::Images) {
+                self.arguments.push(Argument::Image(slot));
             } else {
+                let is_read_only = program.slots[slot.0].is_read_only();
+                self.program.slots[slot.0].space =
+                    Space::Buffer(if is_read_only { Passing::Read } else { Passing::ReadWrite });
                 let start = self.provide(&format!("{name}.start"), Input::Start(slot), self.machine.length.into());
                 self.arguments.push(Argument::Buffer(slot, start));
                 buffers.push((name, slot, start));
@@ -59,9 +58,21 @@ impl Lowering<'_> {
             self.arguments.push(Argument::Value(start, Input::Start(slot)));
             self.argument(&format!("{name}.len"), Input::Len64(slot), self.machine.length.into());
         }
+        for (slot, described) in (0..).map(SlotId).zip(&program.slots) {
+            match described.space {
+                Space::Image(_) => {
+                    _ = self.argument(&format!("{}.size", described.name), Input::Size(slot), Input::Size(slot).ty())
+                }
+                Space::Gds(_) => self.arguments.push(Argument::Zeroed(slot)),
+                Space::Buffer(_) | Space::Lds(_) => {}
+            }
+        }
         self.argument("RANGE", Input::Range, Type::new(Scalar::U32, 4));
         self.provide("LID", Input::Lid, Input::Lid.ty());
         self.provide("GROUP", Input::Group, Input::Group.ty());
+        if program.is_resident {
+            self.discover();
+        }
         for slot in self.program.slots.iter_mut().filter(|slot| slot.element.scalar == Scalar::Bool) {
             slot.element.scalar = Scalar::U8;
         }
@@ -113,16 +124,19 @@ impl Lowering<'_> {
         id
     }
 
-    fn place_in_group(&mut self) -> Lanes {
+    pub(super) fn place_in_group(&mut self) -> Lanes {
         let (lid, group) = (self.provided(Input::Lid), self.program.group);
         (0..self.program.dimensions - 1).rev().fold(lid.lane(self.program.dimensions - 1), |place, axis| {
             self.op(Op::Mad, [place.into(), Operand::splat(place.ty(), group[axis].into()), lid.lane(axis).into()])
         })
     }
 
-    /// Ends the work-items that only pad the last group. Their `GID` may have wrapped, so it is not compared.
+    /// Ends the work-items that only pad the last group, or whose group came too late. Their `GID` may have wrapped, so it is not compared.
     pub(super) fn skip_past_range(&mut self) {
-        if self.kernel.program().any(Action::is_collective) {
+        if let Some(grid) = self.grid {
+            return self.branch(grid.is_member, |_| (), |this| this.emit(Action::Return));
+        }
+        if self.kernel.program().needs_whole_groups() {
             return;
         }
         for (axis, size) in self.program.group.into_iter().enumerate().filter(|&(_, size)| size > 1) {
@@ -133,22 +147,5 @@ impl Lowering<'_> {
             let is_past = self.op(Op::Ge, [lid.into(), left.into()]);
             self.branch(is_past, |this| this.emit(Action::Return), |_| ());
         }
-    }
-
-    pub(super) fn uniform(&mut self, dest: Lanes, value: Operand) {
-        let scalar = if dest.scalar == Scalar::Bool { Scalar::U8 } else { dest.scalar };
-        let slots = &mut self.program.slots;
-        let mailbox = *self.launch.mailboxes.entry(scalar).or_insert_with(|| {
-            slots.push(Slot::new("uniform", scalar.into(), Space::Lds(16)));
-            SlotId(slots.len() - 1)
-        });
-        let access = Access::fixed(mailbox, 0, dest.picks.len());
-        let place = self.place_in_group();
-        let is_first = self.with(Op::Eq, place, 0);
-        self.branch(is_first, |this| this.memory(Action::Store { access: access.clone(), value }), |_| ());
-        self.emit(Action::Barrier);
-        self.memory(Action::Load { dest, access });
-        // The next `UNIFORM` must not overwrite the value before everyone has read it.
-        self.emit(Action::Barrier);
     }
 }

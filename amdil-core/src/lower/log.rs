@@ -5,7 +5,7 @@
 
 use super::{Argument, Lowered, Lowering};
 use crate::emit::Emit;
-use crate::ir::{Access, Action, Operand, SlotId};
+use crate::ir::{Access, Action, Operand, Passing, SlotId, Space};
 use crate::print::{Format, HEAD_WORDS, OUTPUT_WORDS, Output, line_words};
 use crate::table::{AtomicOp, Op};
 use crate::types::{Scalar, Type};
@@ -22,7 +22,7 @@ impl Lowering<'_> {
             .arguments
             .iter()
             .find_map(|argument| if let Argument::Log(slot) = argument { Some(*slot) } else { None });
-        existing.unwrap_or_else(|| self.word_buffer("log", Argument::Log))
+        existing.unwrap_or_else(|| self.own_buffer("log", Space::Buffer(Passing::ReadWrite), Argument::Log))
     }
 
     pub(super) fn print(&mut self, format: Format, values: Vec<Operand>) {

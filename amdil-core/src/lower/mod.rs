@@ -2,7 +2,8 @@
 //!
 //! All policy lives here, once for every target. In the result:
 //! - no access has a check left, only a `guard`, and no index is a float;
-//! - no slot or argument holds `bool`, and there is no `UNIFORM`, `DOT`, `PRINT` or `ASSERT`;
+//! - no slot or argument holds `bool`, and there is no `UNIFORM`, `GRID_BARRIER`, `DOT`, `PRINT` or `ASSERT`;
+//! - there is no [`Feature`] but those that the target offers, and no fallback;
 //! - the only inputs are `LID`, `GROUP` and the [`Lowered::arguments`];
 //! - integer `DIV` and `REM` never see a divisor of 0, or -1;
 //! - every `Compute` is one that the target said it has;
@@ -10,9 +11,12 @@
 
 mod arithmetic;
 mod checks;
+mod group;
+mod images;
 mod launch;
 mod log;
 mod record;
+mod resident;
 mod routines;
 
 use std::collections::HashMap;
@@ -20,10 +24,13 @@ use std::collections::HashMap;
 pub use log::LOG_WORDS;
 pub use record::RECORD_WORDS;
 use record::Subject;
+pub use resident::RESIDENT_GROUPS;
 
 use crate::check::Checked;
 use crate::emit::Emit;
-use crate::ir::{Action, Block, Input, Lanes, Operand, Origin, Program, Role, SlotId, Statement};
+use crate::ir::{
+    self, Action, Block, Input, Lanes, Language, Native, Operand, Origin, Program, Role, SlotId, Statement,
+};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
 
@@ -33,11 +40,32 @@ pub struct Machine<'a> {
     /// Whether it has `op` from sources of the first type to a result of the second, with the table's meaning.
     /// For an integer `DIV` or `REM` that leaves out the divisors 0 and -1.
     pub has: &'a dyn Fn(Op, Scalar, Scalar) -> bool,
+    /// Whether it has that hardware.
+    pub offers: &'a dyn Fn(Feature) -> bool,
     /// The type of a buffer's start and length. With `u32`, no buffer may have 2^31 elements.
     pub length: Scalar,
     /// Whether a `CVT` from a float to an integer that `has` refuses is still right for all but NaN. If not, it is
     /// right only for 32-bit integers, and only within their range.
     pub saturates: bool,
+}
+
+/// Hardware that lowering makes up for where a target lacks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    /// Shuffles and ballots.
+    Waves,
+    /// An atomic sum of this float.
+    FloatAtomic(Scalar),
+    /// Images that are not buffers.
+    Images,
+    /// Copies, with their commits and waits.
+    AsyncCopy,
+    /// `MMA` on factors of this type.
+    Mma(Scalar),
+    /// `GROUP_MMA`.
+    GroupMma,
+    /// `RAW` in this language.
+    Raw(Language),
 }
 
 /// A kernel ready for a target.
@@ -64,8 +92,23 @@ pub enum Argument {
     FaultRecord(SlotId),
     /// A log for this launch alone: [`LOG_WORDS`] of `u32`, all zero.
     Log(SlotId),
+    /// An image, on a target that offers them.
+    Image(SlotId),
+    /// GDS: a buffer of the slot's length, which is zeroed before each launch.
+    Zeroed(SlotId),
     /// A value. A `bool` or a narrow integer lane is a `u32`, and `RANGE` has a fourth lane, which is 0.
     Value(Lanes, Input),
+}
+
+impl Lowered {
+    /// The slot and the size in bytes of each [`Argument::Zeroed`].
+    pub fn zeroed(&self) -> impl Iterator<Item = (SlotId, usize)> {
+        self.arguments.iter().filter_map(|&argument| {
+            let Argument::Zeroed(id) = argument else { return None };
+            let slot = &self.program.slots[id.0];
+            Some((id, slot.fixed_len()? as usize * slot.element.bytes()))
+        })
+    }
 }
 
 /// Lowers `kernel` for `machine`.
@@ -80,7 +123,9 @@ pub fn lower(kernel: &Checked, machine: Machine) -> Lowered {
         origin: Origin::default(),
         prologue: Vec::new(),
         arguments: Vec::new(),
-        launch: Default::default(),
+        inputs: HashMap::new(),
+        mailboxes: HashMap::new(),
+        grid: None,
         limits: HashMap::new(),
         record: None,
         prints: Vec::new(),
@@ -90,7 +135,11 @@ pub fn lower(kernel: &Checked, machine: Machine) -> Lowered {
     let body = lowering.lowered(body);
     lowering.origin = Origin::default();
     let mut sites = Vec::new();
-    let epilogue = lowering.captured(|this| sites = this.report_fault());
+    let epilogue = lowering.captured(|this| {
+        this.finish_copies();
+        this.leave_grid();
+        sites = this.report_fault();
+    });
     let guard = lowering.captured(Lowering::skip_past_range);
     let zero = lowering.provided(Input::Range).lane(3);
     let Lowering { mut program, prologue, arguments, prints, .. } = lowering;
@@ -106,7 +155,10 @@ struct Lowering<'k> {
     origin: Origin,
     prologue: Block,
     arguments: Vec<Argument>,
-    launch: launch::Launch,
+    inputs: HashMap<Input, Lanes>,
+    /// The LDS through which the group passes each type.
+    mailboxes: HashMap<Scalar, SlotId>,
+    grid: Option<resident::Grid>,
     /// For a buffer and a count, the first index at which that many elements no longer fit.
     limits: HashMap<(SlotId, usize), Lanes>,
     record: Option<record::Record>,
@@ -130,6 +182,19 @@ impl Lowering<'_> {
             Action::Compute { op, dest, sources } => return self.compute(op, dest, sources),
             Action::Load { .. } | Action::Store { .. } | Action::Atomic { .. } => return self.memory(action),
             Action::Uniform { dest, value } => return self.uniform(dest, value),
+            Action::Shuffle { dest, value, lane } => return self.shuffle(dest, value, lane),
+            Action::Ballot { dest, condition } => return self.ballot(dest, condition),
+            Action::GridBarrier => return self.grid_barrier(),
+            Action::Copy { to, from, staging } => return self.copy(to, from, staging),
+            Action::Commit | Action::Wait(_) if !(self.machine.offers)(Feature::AsyncCopy) => return,
+            Action::Native { form, fallback } if self.takes(&form, &fallback) => {
+                Action::Native { form, fallback: Vec::new() }
+            }
+            Action::Native { fallback, .. } => {
+                let lowered = self.lowered(fallback);
+                return self.block.extend(lowered);
+            }
+            Action::Fence | Action::Commit | Action::Wait(_) => action,
             Action::Print { format, values } => return self.print(format, values),
             Action::Assert { condition, rule } => return self.note_fault(Subject::Assertion(rule), condition),
             Action::If { condition, then, otherwise } => {
@@ -142,6 +207,25 @@ impl Lowering<'_> {
         };
         self.origin = origin;
         self.emit(action);
+    }
+
+    fn takes(&self, form: &Native, fallback: &Block) -> bool {
+        let offers = self.machine.offers;
+        match *form {
+            Native::Mma { a, .. } => offers(Feature::Mma(a.scalar)),
+            // The hardware checks nothing, and reads just what the fallback does.
+            Native::GroupMma { .. } => {
+                offers(Feature::GroupMma) && !ir::any(fallback, |it| it.accesses().any(ir::Access::is_checked))
+            }
+            Native::Raw { language, .. } => offers(Feature::Raw(language)),
+        }
+    }
+
+    /// A copy must not land in LDS that has gone to another group.
+    fn finish_copies(&mut self) {
+        if self.kernel.program().any(|action| matches!(action, Action::Copy { .. })) {
+            [Action::Commit, Action::Wait(0)].into_iter().for_each(|action| self.action(action));
+        }
     }
 
     /// Emits what `inside` does before the body, so that it runs once.

@@ -7,7 +7,7 @@ use super::{Argument, Lowered, Lowering};
 use crate::check::Checked;
 use crate::emit::Emit;
 use crate::fault::{self, Fault, FaultKind};
-use crate::ir::{Access, Action, Input, Lanes, Operand, Origin, SlotId, Space};
+use crate::ir::{Access, Action, Input, Lanes, Operand, Origin, Passing, SlotId, Space};
 use crate::table::{AtomicOp, Op};
 use crate::types::{Scalar, Type};
 
@@ -43,12 +43,9 @@ pub(super) struct Record {
 
 impl Lowering<'_> {
     fn new_record(&mut self) -> Record {
-        let is_wide = |access: &Access| access.index.as_ref().is_some_and(|index| index.ty().bytes() == 8);
-        let index = if self.kernel.program().any(|action| action.access().is_some_and(is_wide)) {
-            Scalar::U64
-        } else {
-            Scalar::U32
-        };
+        let is_wide = |access: &Access| access.index.as_ref().is_some_and(|index| index.ty().scalar.bytes() == 8);
+        let index =
+            if self.kernel.program().any(|action| action.accesses().any(is_wide)) { Scalar::U64 } else { Scalar::U32 };
         let [is_clean, site, index] =
             [("clean", Scalar::Bool, 1), ("site", Scalar::U32, 0), ("index", index, 0)].map(|(name, scalar, value)| {
                 let lanes = self.variable(name, scalar.into());
@@ -79,7 +76,7 @@ impl Lowering<'_> {
     pub(super) fn report_fault(&mut self) -> Vec<Site> {
         let Some(record) = self.record.take() else { return Vec::new() };
         let word = Type::from(Scalar::U32);
-        let slot = self.word_buffer("fault", Argument::FaultRecord);
+        let slot = self.own_buffer("fault", Space::Buffer(Passing::ReadWrite), Argument::FaultRecord);
         let kernel = self.argument("kernel", Input::KernelId, word);
         let has_failed = self.op(Op::Not, [record.is_clean.into()]);
         let claim = |this: &mut Self| {
@@ -126,10 +123,7 @@ impl Lowered {
             }
         };
         let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
-        let len = match self.program.slots[access.slot.0].space {
-            Space::Lds(len) => len,
-            Space::Buffer(_) => wide(len_low, len_high),
-        };
+        let len = self.program.slots[access.slot.0].fixed_len().unwrap_or(wide(len_low, len_high));
         let index = fault::first_element(access, wide(index_low, index_high));
         Some(fault::fault(kernel, *origin, [x, y, z], fault::refused_access(kernel, access, index, len)))
     }

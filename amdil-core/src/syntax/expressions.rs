@@ -1,7 +1,7 @@
 //! Operands, constant expressions, conditions and types.
 
 use super::cursor::{Parsed, Parser};
-use super::{BinaryOp, Expr, ExprKind, TypeExpr, UnaryOp};
+use super::{BinaryOp, Expr, ExprKind, Fragment, TypeExpr, UnaryOp};
 use crate::constant::Constant;
 use crate::diagnostic::Diagnostic;
 use crate::source::{Span, TokenKind};
@@ -90,11 +90,26 @@ impl<'s> Parser<'s, '_> {
         }
     }
 
+    pub fn in_angles<T>(&mut self, inside: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.expect("<")?;
+        let value = inside(self)?;
+        self.expect(">").map(|()| value)
+    }
+
     pub fn type_expr(&mut self) -> Parsed<TypeExpr<'s>> {
         let start = self.at;
         if self.peek(0) != "[" {
             let base = self.name("a type")?;
-            return Ok(TypeExpr { base, lengths: Vec::new(), span: base.span });
+            let fragments = [("FragA", Fragment::A), ("FragB", Fragment::B), ("FragC", Fragment::C)];
+            let fragment =
+                fragments.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(base.text) && self.sees("<"));
+            let base = if fragment.is_some() { self.in_angles(|parser| parser.name("a type"))? } else { base };
+            return Ok(TypeExpr {
+                base,
+                fragment: fragment.map(|(_, it)| it),
+                lengths: Vec::new(),
+                span: self.since(start),
+            });
         }
         let ty = self.group("[", |parser| {
             let mut ty = parser.type_expr()?;

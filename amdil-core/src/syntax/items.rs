@@ -39,8 +39,16 @@ impl<'s> Parser<'s, '_> {
 
     fn item(&mut self, module: &mut Module<'s>) -> Parsed<()> {
         let start = self.at;
-        let mut group = None;
+        let (mut group, mut is_resident, mut max_registers) = (None, false, None);
         let attributes = self.attributes(|parser| {
+            if parser.eat_keyword("resident") {
+                is_resident = true;
+                return Ok(true);
+            }
+            if parser.eat_keyword("max_registers") {
+                max_registers = Some(parser.group("(", Self::expression)?);
+                return Ok(true);
+            }
             let is_group = parser.eat_keyword("group");
             if is_group && group.replace(parser.group_size()?).is_some() {
                 return Err(Box::new(Diagnostic::new(Span::at(parser.at - 1), "a kernel has only one `#[group]`")));
@@ -52,12 +60,13 @@ impl<'s> Parser<'s, '_> {
             self.skip();
         }
         let header = Header { attributes, visibility: self.since(visibility_start) };
-        if group.is_none() && (self.sees_keyword("CONST") || self.sees_keyword("DEF")) {
+        let is_kernel = group.is_some() || is_resident || max_registers.is_some();
+        if !is_kernel && (self.sees_keyword("CONST") || self.sees_keyword("DEF")) {
             return self.shared_item(header, module);
         }
         let is_unsafe = self.eat_keyword("unsafe");
         if !self.eat_keyword("fn") {
-            return Err(self.expected(if group.is_some() || is_unsafe { "`fn`" } else { "`fn`, `CONST` or `DEF`" }));
+            return Err(self.expected(if is_kernel || is_unsafe { "`fn`" } else { "`fn`, `CONST` or `DEF`" }));
         }
         let name = self.name("the kernel's name")?;
         let generics = self.generics()?;
@@ -72,7 +81,19 @@ impl<'s> Parser<'s, '_> {
             Vec::new()
         });
         let (span, body_span) = (self.since(start), self.since(body_start));
-        module.kernels.push(KernelItem { header, name, is_unsafe, span, body_span, group, generics, parameters, body });
+        module.kernels.push(KernelItem {
+            header,
+            name,
+            is_unsafe,
+            span,
+            body_span,
+            group,
+            is_resident,
+            max_registers,
+            generics,
+            parameters,
+            body,
+        });
         Ok(())
     }
 
@@ -163,13 +184,17 @@ impl<'s> Parser<'s, '_> {
         let name = self.name("a parameter's name")?;
         self.expect(":")?;
         let (passing, ty) = if self.eat("&") {
-            let passing = if self.eat_keyword("mut") { Passing::ReadWrite } else { Passing::Read };
-            (passing, self.group("[", Self::type_expr)?)
+            match (self.eat_keyword("mut"), self.eat_keyword("Image2D")) {
+                (false, false) => (Passing::Read, self.group("[", Self::type_expr)?),
+                (true, false) => (Passing::ReadWrite, self.group("[", Self::type_expr)?),
+                (false, true) => (Passing::Image, self.in_angles(Self::type_expr)?),
+                (true, true) => (Passing::WriteImage, self.in_angles(Self::type_expr)?),
+            }
         } else {
             (Passing::Value, self.type_expr()?)
         };
         let passing = match (write_only, passing) {
-            (None, _) => passing,
+            (None, _) | (_, Passing::WriteImage) => passing,
             (Some(_), Passing::ReadWrite) => Passing::WriteOnly,
             (Some(span), _) => {
                 self.errors.push(Diagnostic::new(span, "`#[write_only]` belongs on a `&mut [T]` parameter"));

@@ -3,12 +3,14 @@
 use super::cursor::{Parsed, Parser};
 use super::{Arm, Counted, Def, InstructionUse, Name, Statement, StatementKind, TypeExpr};
 use crate::diagnostic::{Diagnostic, counted, nearest};
+use crate::ir::Language;
 use crate::print::Format;
 use crate::source::{Span, TokenKind};
 use crate::table::{INSTRUCTIONS, Instruction};
 
-const KEYWORDS: [&str; 14] = [
-    "REG", "LDS", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET", "PRINT", "ASSERT",
+const KEYWORDS: [&str; 16] = [
+    "REG", "LDS", "GDS", "RAW", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET",
+    "PRINT", "ASSERT",
 ];
 
 impl<'s> Parser<'s, '_> {
@@ -136,6 +138,8 @@ impl<'s> Parser<'s, '_> {
         Ok(match word.text.to_ascii_uppercase().as_str() {
             "REG" => StatementKind::Registers(self.separated(Self::declaration)?),
             "LDS" => StatementKind::Lds(self.separated(Self::declaration)?),
+            "GDS" => StatementKind::Gds(self.separated(Self::declaration)?),
+            "RAW" => self.raw()?,
             "CONST" => self.constant()?,
             "DEF" => self.def()?,
             "IF" => self.branches()?,
@@ -146,7 +150,9 @@ impl<'s> Parser<'s, '_> {
             "BREAK" => StatementKind::Break,
             "CONTINUE" => StatementKind::Continue,
             "RET" => StatementKind::Return,
-            "PRINT" => self.print()?,
+            "PRINT" => self
+                .text_and_values("PRINT \"a = {}\", a")
+                .map(|(format, values)| StatementKind::Print(format, values))?,
             "ASSERT" => StatementKind::Assert(self.expression()?),
             _ => return Err(Box::new(self.unknown(word))),
         })
@@ -214,9 +220,24 @@ impl<'s> Parser<'s, '_> {
         Ok(operand)
     }
 
-    fn print(&mut self) -> Parsed<StatementKind<'s>> {
+    fn raw(&mut self) -> Parsed<StatementKind<'s>> {
+        const USAGE: &str = "RAW.ptx \"neg.s32 {}, {};\", d, a { NEG d, a }";
+        let language = match self.eat(".") {
+            true if self.eat_keyword("ptx") => Language::Ptx,
+            true if self.eat_keyword("il") => Language::Il,
+            _ => return Err(Box::new(self.expected("`.ptx` or `.il`").help(format!("write `{USAGE}`")))),
+        };
+        let span = Span::at(self.at);
+        let (format, operands) = self.text_and_values(USAGE)?;
+        if !format.filled(std::iter::repeat(String::new())).chars().all(|c| matches!(c, ' '..='~')) {
+            return Err(Box::new(Diagnostic::new(span, "`RAW` takes one line of ASCII")));
+        }
+        Ok(StatementKind::Raw { language, format, operands, fallback: self.block()? })
+    }
+
+    fn text_and_values(&mut self, usage: &str) -> Parsed<(Format, Vec<super::Expr<'s>>)> {
         if self.kind() != Some(TokenKind::Literal) {
-            return Err(Box::new(self.expected("a string").help("write `PRINT \"a = {}\", a`")));
+            return Err(Box::new(self.expected("a string").help(format!("write `{usage}`"))));
         }
         let span = Span::at(self.at);
         let format = Format::parse(self.peek(0)).map_err(|message| Diagnostic::new(span, message))?;
@@ -227,7 +248,7 @@ impl<'s> Parser<'s, '_> {
                 format!("this text takes {}, found {}", counted(format.placeholders(), "value"), values.len());
             return Err(Box::new(Diagnostic::new(span, message)));
         }
-        Ok(StatementKind::Print(format, values))
+        Ok((format, values))
     }
 
     fn declaration(&mut self) -> Parsed<(Name<'s>, TypeExpr<'s>)> {

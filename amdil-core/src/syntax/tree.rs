@@ -1,6 +1,7 @@
 //! The syntax tree. Names are not resolved and constants are not evaluated.
 
 use crate::constant::Constant;
+use crate::ir::Language;
 use crate::print::Format;
 use crate::source::Span;
 use crate::table::Instruction;
@@ -61,6 +62,8 @@ pub struct KernelItem<'s> {
     /// The tokens of its body, braces included.
     pub body_span: Span,
     pub(crate) group: Option<Vec<Expr<'s>>>,
+    pub(crate) is_resident: bool,
+    pub(crate) max_registers: Option<Expr<'s>>,
     pub(crate) generics: Vec<Generic<'s>>,
     /// Its parameters.
     pub parameters: Vec<Parameter<'s>>,
@@ -85,6 +88,25 @@ pub enum Passing {
     ReadWrite,
     /// `#[write_only] &mut [T]`.
     WriteOnly,
+    /// `&Image2D<T>`.
+    Image,
+    /// `&mut Image2D<T>`.
+    WriteImage,
+}
+
+impl Passing {
+    /// Whether it is an image.
+    pub fn is_image(self) -> bool {
+        matches!(self, Passing::Image | Passing::WriteImage)
+    }
+}
+
+/// Which matrix of `MMA` a register holds a wave's share of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fragment {
+    A,
+    B,
+    C,
 }
 
 /// A parameter of a kernel.
@@ -101,6 +123,8 @@ pub struct Parameter<'s> {
 #[derive(Debug)]
 pub(crate) struct TypeExpr<'s> {
     pub base: Name<'s>,
+    /// Set for `FragA<base>` and the like.
+    pub fragment: Option<Fragment>,
     /// Array lengths, innermost first.
     pub lengths: Vec<Expr<'s>>,
     pub span: Span,
@@ -118,6 +142,13 @@ pub(crate) enum StatementKind<'s> {
     Instruction(Box<InstructionUse<'s>>),
     Registers(Vec<(Name<'s>, TypeExpr<'s>)>),
     Lds(Vec<(Name<'s>, TypeExpr<'s>)>),
+    Gds(Vec<(Name<'s>, TypeExpr<'s>)>),
+    Raw {
+        language: Language,
+        format: Format,
+        operands: Vec<Expr<'s>>,
+        fallback: Vec<Statement<'s>>,
+    },
     Const {
         name: Name<'s>,
         ty: Option<Name<'s>>,

@@ -9,17 +9,20 @@ mod ptx;
 use std::fmt;
 
 pub use code::Code;
+pub use ptx::{HOPPER, HOPPER_LDS_BYTES};
 
 use crate::check::Checked;
-use crate::lower::{self, Lowered, Machine};
+use crate::lower::{self, Feature, Lowered, Machine};
 use crate::types::Scalar;
 
 /// A language that amdil writes for a driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
-    /// NVIDIA's virtual assembly.
+    /// NVIDIA's virtual assembly, for Hopper.
     Ptx,
+    /// The same for another compute capability, such as 80 for 8.0.
+    PtxFor(u32),
     /// OpenCL C 1.2, a statement for each instruction.
     OpenClC,
     /// The same, but with every barrier routed through one place, which is what PoCL needs to compile them rightly.
@@ -42,7 +45,7 @@ impl Target {
     /// The name that the `amdil` command knows it by.
     pub fn name(self) -> &'static str {
         match self {
-            Target::Ptx => "ptx",
+            Target::Ptx | Target::PtxFor(_) => "ptx",
             Target::OpenClC => "opencl-c",
             Target::PoclC => "pocl-c",
             #[cfg(feature = "amd")]
@@ -63,14 +66,22 @@ impl fmt::Display for Target {
 
 /// Lowers `kernel` and translates it. The error says what the kernel needs and the target lacks.
 pub fn generate(kernel: &Checked, target: Target) -> Result<(Lowered, Code), String> {
-    let lower = |has| lower::lower(kernel, Machine { has, length: Scalar::U64, saturates: true });
-    let (lowered, write): (_, fn(&Lowered) -> Code) = match target {
-        Target::Ptx => (lower(&ptx::has), ptx::write),
-        Target::OpenClC => (lower(&opencl_c::has), |lowered| opencl_c::write(lowered, false)),
-        Target::PoclC => (lower(&opencl_c::has), |lowered| opencl_c::write(lowered, true)),
+    let lower = |has: &dyn Fn(_, _, _) -> _, offers: &dyn Fn(_) -> _| {
+        lower::lower(kernel, Machine { has, offers, length: Scalar::U64, saturates: true })
+    };
+    Ok(match target {
+        Target::Ptx => return generate(kernel, Target::PtxFor(HOPPER)),
+        Target::PtxFor(architecture) => {
+            let lowered = lower(&ptx::has, &|feature| ptx::offers(architecture, feature));
+            let code = ptx::write(&lowered, architecture);
+            (lowered, code)
+        }
+        Target::OpenClC | Target::PoclC => {
+            let lowered = lower(&opencl_c::has, &|feature| feature == Feature::Images);
+            let code = opencl_c::write(&lowered, target == Target::PoclC);
+            (lowered, code)
+        }
         #[cfg(feature = "amd")]
         Target::AmdIl(chip) => return amd_il::generate(kernel, chip),
-    };
-    let code = write(&lowered);
-    Ok((lowered, code))
+    })
 }

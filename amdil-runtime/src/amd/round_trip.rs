@@ -7,9 +7,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use amdil_core::amd::Chip;
+use amdil_core::ir::SlotId;
 use amdil_core::lower::{LOG_WORDS, Lowered, RECORD_WORDS};
 
-use crate::binding::{self, Given};
+use crate::binding::{self, Given, Launch};
 use crate::buffer::Region;
 use crate::launch::{Argument, Content};
 use crate::{Buffer, Device, Event, Kernel, Limits, Module, Result, Target, lock};
@@ -36,6 +37,7 @@ pub(crate) fn narrowed(limits: Limits, chip: Chip) -> Limits {
         group: limits.group.map(|size| size.min(Chip::GROUP_SIZE)),
         lds_bytes: limits.lds_bytes.min(Chip::LDS_BYTES),
         buffer_bytes: limits.buffer_bytes.min(if chip.is_64_bit() { u64::MAX } else { Chip::SHORT_REACH }),
+        image_size: [1 << 14; 2],
         has_f64: limits.has_f64 && chip.has_doubles(),
         has_64_bit_atomics: limits.has_64_bit_atomics && chip.has_64_bit_atomics(),
         ..limits
@@ -71,12 +73,25 @@ impl RoundTrip {
             device.allocate::<u32>(RECORD_WORDS, true)?,
             device.allocate::<u32>(if lowered.prints() { LOG_WORDS } else { 0 }, true)?,
         );
-        let mut given = Vec::new();
-        binding::bind(lowered, KERNEL_ID, range, arguments, |_, argument| {
+        let zeros = |(slot, bytes): (SlotId, usize)| {
+            Ok((
+                slot,
+                match lowered.program.slots[slot.0].element.scalar.bytes() {
+                    1 => device.allocate::<u8>(bytes, true)?.into_allocation(),
+                    2 => device.allocate::<u16>(bytes / 2, true)?.into_allocation(),
+                    4 => device.allocate::<u32>(bytes / 4, true)?.into_allocation(),
+                    _ => device.allocate::<u64>(bytes / 8, true)?.into_allocation(),
+                },
+            ))
+        };
+        let (zeroed, mut given) = (lowered.zeroed().map(zeros).collect::<Result<HashMap<_, _>>>()?, Vec::new());
+        let patience = device.resident_launch(kernel.program().group_size()).1;
+        binding::bind(lowered, KERNEL_ID, Launch { range, patience, arguments }, |_, argument| {
             given.push(match argument {
                 Given::Buffer(allocation) => Ok(allocation),
                 Given::FaultRecord => Ok(record.allocation()),
                 Given::Log => Ok(log.allocation()),
+                Given::Zeroed(slot) => Ok(&zeroed[&slot]),
                 Given::Value(bytes) => Err(bytes.to_vec()),
             });
             Result::Ok(())
@@ -88,7 +103,7 @@ impl RoundTrip {
                 }
                 Err(bytes) => Content::Value(bytes),
             };
-            Argument { ty: parameter.ty, is_writable: true, content }
+            Argument { ty: parameter.ty, is_writable: true, width: 0, content }
         });
         let typed: Vec<_> = typed.collect();
         crate::launch::check_arguments(device, lifted, &typed).map_err(|reason| kernel.refused_launch(reason))?;

@@ -1,19 +1,22 @@
 //! A kernel built for one device: making it, and binding a launch's arguments to it.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 
+use amdil_core::ir::SlotId;
 use amdil_core::lower::{self, Lowered};
 use amdil_core::targets::Target;
 
 use super::driver::{self, Loadable, Memory, Outcome, Queue};
-use super::{Hardware, memory};
-use crate::binding::{self, Given};
-use crate::launch::Argument;
+use super::{GRANULE, Hardware, memory};
+use crate::binding::{self, Given, Launch};
 use crate::{Error, Kernel, Result, lock};
 
 pub(super) struct Built {
     pub lowered: Lowered,
     id: u32,
+    /// Its GDS and the size of each. Launches share them, as the queue is in order.
+    zeroed: HashMap<SlotId, (Memory, usize)>,
     /// Locked from the first argument set until the launch is queued.
     handle: Mutex<Bound>,
 }
@@ -45,64 +48,83 @@ fn argument_bytes(lowered: &Lowered) -> u64 {
     sizes.fold(0, |end, size| end.next_multiple_of(size) + size)
 }
 
+/// Has the driver build `kernel`. If `is_verbose`, NVIDIA's driver reports in the log what its assembler did.
+pub(super) fn build(
+    hardware: &Hardware,
+    target: Target,
+    kernel: &Kernel,
+    is_verbose: bool,
+) -> Result<(Lowered, driver::Kernel, String)> {
+    let (lowered, code) = kernel.generate(target)?;
+    if let Some(reason) = hardware.limits_for(target).refusal(&lowered.program, argument_bytes(&lowered)) {
+        return Err(kernel.unsupported(&hardware.name, reason));
+    }
+    // A build that the driver finds in its cache has no log, so the text is made new.
+    let (text, verbose) = match is_verbose {
+        true => (format!("{}// {:?}\n", code.text(), std::time::SystemTime::now()), " -cl-nv-verbose"),
+        false => (code.text(), ""),
+    };
+    let context = hardware.context()?;
+    let build = |loadable: Loadable, options: &str| context.build(hardware.id, loadable, options, &code.entry);
+    let (built, log) = match target {
+        // NVIDIA's driver reads PTX as a C string.
+        Target::PtxFor(_) => build(Loadable::Binary((text + "\0").as_bytes()), verbose),
+        // Late drivers need `-legacy` for such a chip, and early ones do not know the option.
+        #[cfg(feature = "amd")]
+        Target::AmdIl(chip) => {
+            let bytes = crate::kernel::binary(&code, target)?;
+            let build = |options| build(Loadable::Binary(&bytes), options);
+            chip.has_hsail().then(|| build("-legacy")).filter(|(built, _)| built.is_ok()).unwrap_or_else(|| build(""))
+        }
+        _ => {
+            let division =
+                if hardware.limits.has_exact_f32_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
+            build(Loadable::Source(&text), &format!("-w -cl-std=CL1.2{division}{verbose}"))
+        }
+    };
+    match built.map_err(|status| hardware.error(&format!("build kernel `{}`", kernel.name()), status)) {
+        Ok(handle) => Ok((lowered, handle, log)),
+        Err(Error::Driver { device, action, reason }) => {
+            Err(Error::Driver { device, action, reason: format!("{reason}\n{log}") })
+        }
+        Err(other) => Err(other),
+    }
+}
+
 impl Built {
     /// Builds `kernel`. A fault in it writes `id` to `record`.
     pub fn new(hardware: &Hardware, target: Target, kernel: &Kernel, id: u32, record: &Memory) -> Result<Built> {
-        let (lowered, code) = kernel.generate(target)?;
-        if let Some(reason) = hardware.limits.refusal(&lowered.program, argument_bytes(&lowered)) {
-            return Err(kernel.unsupported(&hardware.name, reason));
-        }
-        let action = format!("build kernel `{}`", kernel.name());
-        let context = hardware.context()?;
-        let build = |loadable: Loadable, options: &str| context.build(hardware.id, loadable, options, &code.entry);
-        let built = match target {
-            // NVIDIA's driver reads PTX as a C string.
-            Target::Ptx => build(Loadable::Binary((code.text() + "\0").as_bytes()), ""),
-            // Late drivers need `-legacy` for such a chip, and early ones do not know the option.
-            #[cfg(feature = "amd")]
-            Target::AmdIl(chip) => {
-                let bytes = crate::kernel::binary(&code, target)?;
-                let build = |options| build(Loadable::Binary(&bytes), options);
-                if chip.has_hsail() { build("-legacy").or_else(|_| build("")) } else { build("") }
-            }
-            _ => {
-                let division =
-                    if hardware.limits.has_exact_f32_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
-                build(Loadable::Source(&code.text()), &format!("-w -cl-std=CL1.2{division}"))
-            }
+        let (lowered, mut handle, _) = build(hardware, target, kernel, false)?;
+        let action = format!("prepare kernel `{}`", kernel.name());
+        let allocate = |(slot, bytes): (SlotId, usize)| {
+            let bytes = bytes.next_multiple_of(GRANULE);
+            Ok((slot, (hardware.context()?.allocate(bytes).map_err(|status| hardware.error(&action, status))?, bytes)))
         };
-        let mut handle = built.map_err(|(status, log)| match hardware.error(&action, status) {
-            Error::Driver { device, action, reason } => {
-                Error::Driver { device, action, reason: format!("{reason}\n{log}") }
-            }
-            other => other,
-        })?;
+        let zeroed = lowered.zeroed().map(allocate).collect::<Result<_>>()?;
         if let Some(position) = lowered.arguments.iter().position(|it| matches!(it, lower::Argument::FaultRecord(_))) {
             handle.set_memory(position, record).map_err(|status| hardware.error(&action, status))?;
         }
         let values = vec![Vec::new(); lowered.arguments.len()];
-        Ok(Built { lowered, id, handle: Mutex::new(Bound { kernel: handle, values }) })
+        Ok(Built { lowered, id, zeroed, handle: Mutex::new(Bound { kernel: handle, values }) })
     }
 
-    /// Binds `arguments`, which suit the kernel, and queues it over a range that is not empty. A kernel
+    /// Binds arguments that suit the kernel, and queues it over a range that is not empty. A kernel
     /// that prints needs a `log`.
-    pub fn launch(
-        &self,
-        queue: &Queue,
-        range: [u32; 3],
-        arguments: &[Argument],
-        log: Option<&Memory>,
-    ) -> Outcome<Option<driver::Event>> {
+    pub fn launch(&self, queue: &Queue, launch: Launch, log: Option<&Memory>) -> Outcome<Option<driver::Event>> {
         let program = &self.lowered.program;
         let mut handle = lock(&self.handle);
-        binding::bind(&self.lowered, self.id, range, arguments, |position, given| match given {
+        binding::bind(&self.lowered, self.id, launch, |position, given| match given {
             Given::Buffer(allocation) => handle.kernel.set_memory(position, memory(&allocation.storage)),
             Given::Value(bytes) => handle.set_value(position, bytes),
             Given::Log => log.map_or(Ok(()), |log| handle.kernel.set_memory(position, log)),
+            Given::Zeroed(slot) => {
+                let (memory, bytes) = &self.zeroed[&slot];
+                queue.zero(memory, *bytes).and_then(|()| handle.kernel.set_memory(position, memory))
+            }
             Given::FaultRecord => Ok(()),
         })?;
         let local = program.group.map(|size| size as usize);
-        let global = [0, 1, 2].map(|axis| (range[axis] as usize).next_multiple_of(local[axis]));
+        let global = [0, 1, 2].map(|axis| (launch.range[axis] as usize).next_multiple_of(local[axis]));
         queue.launch(&mut handle.kernel, &global[..program.dimensions], &local[..program.dimensions])
     }
 }

@@ -9,7 +9,7 @@ use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 use opencl3::context::context;
-use opencl3::types::{CL_BLOCKING, cl_int};
+use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format, cl_int};
 use opencl3::{command_queue as queue, error_codes, event, kernel, memory, program};
 
 /// An OpenCL status code.
@@ -81,27 +81,54 @@ impl Context {
             .map(|memory| Memory(Handle(memory)))
     }
 
-    /// Builds `code`, and returns its kernel `entry`. The error holds the build log.
-    pub fn build(
+    /// An image whose pixels are 1 or 4 unsigned integers of `bytes` each.
+    pub fn allocate_image(
         &self,
-        device: Handle,
-        code: Loadable,
-        options: &str,
-        entry: &str,
-    ) -> Result<Kernel, (cl_int, String)> {
-        let no_log = |status| (status, String::new());
-        let c_string = |text| CString::new(text).map_err(|_| no_log(error_codes::CL_INVALID_VALUE));
+        channels: usize,
+        bytes: usize,
+        [image_width, image_height]: [usize; 2],
+    ) -> Outcome<Memory> {
+        let format = cl_image_format {
+            image_channel_order: if channels == 1 { memory::CL_R } else { memory::CL_RGBA },
+            image_channel_data_type: memory::CL_UNSIGNED_INT8 + bytes.ilog2(),
+        };
+        let (image_depth, image_array_size, image_row_pitch, image_slice_pitch, num_mip_levels, num_samples) =
+            Default::default();
+        let (image_type, buffer) = (memory::CL_MEM_OBJECT_IMAGE2D, null_mut());
+        let shape = cl_image_desc {
+            image_type,
+            image_width,
+            image_height,
+            image_depth,
+            image_array_size,
+            image_row_pitch,
+            image_slice_pitch,
+            num_mip_levels,
+            num_samples,
+            buffer,
+        };
+        // SAFETY: the driver copies both descriptions, and no host memory is involved.
+        unsafe { memory::create_image(self.0.0, memory::CL_MEM_READ_WRITE, &format, &shape, null_mut()) }
+            .map(|image| Memory(Handle(image)))
+    }
+
+    /// Builds `code`, and returns its kernel `entry` and the build's log.
+    pub fn build(&self, device: Handle, code: Loadable, options: &str, entry: &str) -> (Outcome<Kernel>, String) {
+        let c_string = |text| CString::new(text).map_err(|_| error_codes::CL_INVALID_VALUE);
         let program = match code {
             // SAFETY: one device and one binary, the only case in which opencl3 passes the lists rightly.
             Loadable::Binary(bytes) => unsafe { program::create_program_with_binary(self.0.0, &[device.0], &[bytes]) },
             Loadable::Source(text) => program::create_program_with_source(self.0.0, &[text]),
         };
-        let program = Program(Handle(program.map_err(no_log)?));
-        program::build_program(program.0.0, &[device.0], &c_string(options)?, None, null_mut()).map_err(|status| {
-            let log = program::get_program_build_info(program.0.0, device.0, program::CL_PROGRAM_BUILD_LOG);
-            (status, log.map(String::from).unwrap_or_default())
-        })?;
-        kernel::create_kernel(program.0.0, &c_string(entry)?).map(|kernel| Kernel(Handle(kernel))).map_err(no_log)
+        let mut log = String::new();
+        let kernel = program.map(|program| Program(Handle(program))).and_then(|program| {
+            let built = program::build_program(program.0.0, &[device.0], &c_string(options)?, None, null_mut());
+            log = program::get_program_build_info(program.0.0, device.0, program::CL_PROGRAM_BUILD_LOG)
+                .map(String::from)
+                .unwrap_or_default();
+            built.and_then(|()| kernel::create_kernel(program.0.0, &c_string(entry)?))
+        });
+        (kernel.map(|kernel| Kernel(Handle(kernel))), log)
     }
 }
 
@@ -161,6 +188,48 @@ impl Queue {
         // SAFETY: as for `read`.
         owned_event(unsafe {
             queue::enqueue_write_buffer(self.handle.0.0, memory.0.0, CL_BLOCKING, offset, len, from, 0, null())
+        })
+        .map(drop)
+    }
+
+    /// Reads a whole image. `bytes` must be as long as it is.
+    pub fn read_image(&self, image: &Memory, [width, height]: [usize; 2], bytes: &mut [u8]) -> Outcome<()> {
+        let (origin, region, pitch, to) = ([0; 3], [width, height, 1], bytes.len() / height, bytes.as_mut_ptr().cast());
+        // SAFETY: the call blocks, and moves `height` rows of at most `pitch` bytes; the driver refuses longer rows.
+        owned_event(unsafe {
+            queue::enqueue_read_image(
+                self.handle.0.0,
+                image.0.0,
+                CL_BLOCKING,
+                origin.as_ptr(),
+                region.as_ptr(),
+                pitch,
+                0,
+                to,
+                0,
+                null(),
+            )
+        })
+        .map(drop)
+    }
+
+    pub fn write_image(&self, image: &Memory, [width, height]: [usize; 2], bytes: &[u8]) -> Outcome<()> {
+        let (origin, region, pitch, from) =
+            ([0; 3], [width, height, 1], bytes.len() / height, bytes.as_ptr().cast_mut().cast());
+        // SAFETY: as for `read_image`. The driver only reads from the pointer.
+        owned_event(unsafe {
+            queue::enqueue_write_image(
+                self.handle.0.0,
+                image.0.0,
+                CL_BLOCKING,
+                origin.as_ptr(),
+                region.as_ptr(),
+                pitch,
+                0,
+                from,
+                0,
+                null(),
+            )
         })
         .map(drop)
     }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::{LazyLock, OnceLock};
 
+use amdil_core::targets::{HOPPER, HOPPER_LDS_BYTES};
 use opencl3::device::{self, Device};
 use opencl3::error_codes::{self, ClError};
 use opencl3::platform::Platform;
@@ -23,6 +24,8 @@ pub(crate) struct Hardware {
     pub kind: DeviceKind,
     pub limits: Limits,
     pub takes_ptx: bool,
+    /// NVIDIA's compute capability, such as 90.
+    architecture: u32,
     /// The form of OpenCL C that its driver needs.
     portable_target: Target,
     /// Set if its driver is AMD's Catalyst. Later drivers call their devices `gfx803` and the like.
@@ -75,12 +78,21 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
             register_bytes: if is_cpu { CPU_REGISTER_BYTES } else { GPU_REGISTER_BYTES },
             argument_bytes: device.max_parameter_size()? as u64,
             buffer_bytes: device.max_mem_alloc_size()?,
+            image_size: match device.image_support()? {
+                true => [device.image2d_max_width()?, device.image2d_max_height()?].map(narrow),
+                false => [0; 2],
+            },
             has_f64: has("cl_khr_fp64"),
             has_64_bit_atomics: has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
             has_f32_subnormals: singles & device::CL_FP_DENORM != 0,
             has_exact_f32_division: singles & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
         },
         takes_ptx,
+        architecture: if takes_ptx {
+            10 * device.compute_capability_major_nv()? + device.compute_capability_minor_nv()?
+        } else {
+            0
+        },
         portable_target: if is_cpu && is_pocl { Target::PoclC } else { Target::OpenClC },
         shares_host_memory: device.host_unified_memory().unwrap_or(false),
         id: Handle(device.id()),
@@ -94,9 +106,14 @@ impl Hardware {
         match route {
             #[cfg(feature = "amd")]
             Route::AmdIl(chip) if self.chip == Some(chip) => Target::AmdIl(chip),
-            _ if self.takes_ptx && route != Route::OpenClC => Target::Ptx,
+            _ if self.takes_ptx && route != Route::OpenClC => Target::PtxFor(self.architecture),
             _ => self.portable_target,
         }
+    }
+
+    pub fn limits_for(&self, target: Target) -> Limits {
+        let lds_bytes = if target == Target::PtxFor(HOPPER) { HOPPER_LDS_BYTES } else { self.limits.lds_bytes };
+        Limits { lds_bytes, ..self.limits.clone() }
     }
 
     pub(super) fn context(&self) -> Result<&Context> {

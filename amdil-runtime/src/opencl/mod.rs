@@ -14,16 +14,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use amdil_core::lower::{LOG_WORDS, Lowered, RECORD_WORDS};
+use amdil_core::types::Type;
 use built::Built;
 pub(crate) use driver::Memory;
 use driver::{Outcome, Queue};
 pub(crate) use hardware::{Hardware, hardware};
 use logs::Logs;
 
+use crate::binding::Launch;
 use crate::device::Storage;
-use crate::launch::Argument;
 use crate::timing::Clock;
-use crate::{Error, Fault, Kernel, Result, Target, lock};
+use crate::{Error, Fault, Kernel, Resources, Result, Target, lock};
 
 /// Drivers refuse an empty buffer, and zeroing works in units of this.
 const GRANULE: usize = 16;
@@ -68,7 +69,7 @@ struct Seen {
 
 fn memory(storage: &Storage) -> &Memory {
     match storage {
-        Storage::OpenCl(memory) => memory,
+        Storage::OpenCl(memory) | Storage::Image(memory, _) => memory,
         Storage::Simulated(_) => unreachable!("a buffer is used only on its own device"),
     }
 }
@@ -111,11 +112,23 @@ impl OpenCl {
         Ok(memory)
     }
 
+    pub fn allocate_image(&self, pixel: Type, size: [usize; 2]) -> Result<Memory> {
+        let image = self.hardware.context()?.allocate_image(pixel.lanes, pixel.scalar.bytes(), size);
+        self.explained(&format!("make an image of {} x {} `{pixel}`s", size[0], size[1]), image)
+    }
+
+    pub fn resources(&self, kernel: &Kernel) -> Result<Resources> {
+        let (lowered, _, log) = built::build(self.hardware, self.target, kernel, self.hardware.takes_ptx)?;
+        Ok(Resources::from_log(&log, lowered.program.lds_bytes()))
+    }
+
     pub fn read(&self, storage: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
         // Held throughout, so that no `take_fault` comes between the read and the look at the record.
         let mut seen = lock(&self.seen);
         let queue = self.queue();
-        if !bytes.is_empty() {
+        if let Storage::Image(image, size) = storage {
+            self.explained("read an image", queue.read_image(image, *size, bytes))?;
+        } else if !bytes.is_empty() {
             self.explained("read a buffer", queue.read(memory(storage), offset, bytes))?;
         }
         self.catch_up(&mut seen, &queue)?;
@@ -123,7 +136,9 @@ impl OpenCl {
     }
 
     pub fn write(&self, storage: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
-        if bytes.is_empty() {
+        if let Storage::Image(image, size) = storage {
+            self.explained("write an image", self.queue().write_image(image, *size, bytes))
+        } else if bytes.is_empty() {
             Ok(())
         } else {
             self.explained("write a buffer", self.queue().write(memory(storage), offset, bytes))
@@ -136,7 +151,7 @@ impl OpenCl {
     }
 
     /// Queues a launch and returns its number.
-    pub fn launch(&self, kernel: &Kernel, range: [u32; 3], arguments: &[Argument], clock: &Clock) -> Result<u64> {
+    pub fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<u64> {
         let entry = {
             let mut kernels = lock(&self.kernels);
             let id = kernels.len() as u32 + 1;
@@ -146,7 +161,7 @@ impl OpenCl {
         let build = || Built::new(self.hardware, self.target, kernel, entry.id, &self.record);
         let built = entry.built.get_or_init(|| clock.charge(|timing| &mut timing.build, build));
         let built = built.as_ref().map_err(Error::clone)?;
-        if range.contains(&0) {
+        if launch.range.contains(&0) {
             return Ok(self.launches.load(Ordering::SeqCst));
         }
         if built.lowered.prints() && self.logs.is_full() {
@@ -159,7 +174,7 @@ impl OpenCl {
             self.switch_queue(clock.is_running())?;
             queue = self.queue();
         }
-        let event = built.launch(&queue, range, arguments, log.as_ref());
+        let event = built.launch(&queue, launch, log.as_ref());
         let event =
             event.map_err(|status| self.hardware.error(&format!("launch kernel `{}`", kernel.name()), status))?;
         if let Some(log) = log {

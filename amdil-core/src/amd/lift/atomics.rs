@@ -122,7 +122,7 @@ impl<'a> Lifter<'a> {
         let mask = self.op(Op::Shl, [Operand::splat(ty, (1 << (8 * bytes)) - 1), shift.into()]);
         // An access that is out of range yields 0, so the first guess also ends the loop then.
         let (expected, found) = (self.op(Op::Mov, [Operand::splat(ty, 0)]), self.temporary(ty));
-        let body = self.captured(|this| {
+        self.repeat(|this| {
             let lowered = this.op(Op::Shr, [expected.into(), shift.into()]);
             let part = this.retype(Op::Cvt, if bytes == 8 { Scalar::U64 } else { Scalar::U32 }, lowered);
             old.into_iter().for_each(|old| this.assign(old, part.clone()));
@@ -137,10 +137,9 @@ impl<'a> Lifter<'a> {
                 values: vec![expected.into(), new],
             });
             let is_done = this.op(Op::Eq, [found.into(), expected.into()]);
-            this.branch(is_done, |this| this.emit(Action::Break), |_| ());
+            this.break_if(is_done);
             this.assign(expected, found);
         });
-        self.emit(Action::Loop { body, latch: Vec::new(), counter: None });
         Ok(())
     }
 }

@@ -140,7 +140,7 @@ impl<'a> Lifter<'a> {
         self.emit(Action::Loop { body, latch: Vec::new(), counter: None });
         if let Some(flag) = self.frame().has_returned.filter(|_| self.frame().returns > returns) {
             let has_returned = self.kept(flag);
-            self.branch(has_returned, |this| this.emit(Action::Break), |_| ());
+            self.break_if(has_returned);
         }
         Ok(())
     }
@@ -197,17 +197,24 @@ impl<'a> Lifter<'a> {
         })
     }
 
-    /// A group that fits in one wavefront runs in step on AMD's chips, so there any fence serves as a barrier.
+    /// A group that fits in one wavefront runs in step on AMD's chips, so there a fence can serve as a barrier.
     pub(super) fn fence(&mut self, instruction: &Instruction) -> Outcome<()> {
         const SUFFIXES: [&str; 9] = ["fence", "threads", "lds", "memory", "gds", "mem", "read", "write", "only"];
         if !instruction.mnemonic.split('_').all(|suffix| SUFFIXES.contains(&suffix)) {
             return self.unsupported(instruction);
         }
-        if !instruction.mnemonic.contains("threads") && self.program.group_size() > self.wavefront() {
-            return self.fail("amdil can run a fence without `_threads` only in a group that fits in one wavefront");
-        }
         self.require_operands(instruction, 0)?;
-        self.emit(Action::Barrier);
+        let has = |suffix| instruction.mnemonic.split('_').any(|own| own == suffix);
+        // AMD's compiler writes the other forms for `mem_fence` alone, and these also for a barrier that it has cut down.
+        let is_in_step = self.program.group_size() <= self.wavefront() && !has("gds") && !has("only");
+        if !has("threads") && has("memory") && !(is_in_step && has("lds")) {
+            self.emit(Action::Fence);
+        }
+        if has("threads") || is_in_step {
+            self.emit(Action::Barrier);
+        } else if !has("memory") {
+            return self.fail("amdil can run a fence on LDS alone only in a group that fits in one wavefront");
+        }
         Ok(())
     }
 }

@@ -81,7 +81,9 @@ pub fn lift(text: &Text, il: &text::Program, metadata: &Metadata, shape: Shape) 
         let (mut program, _) = pass(survey.completed(&Graph::of(&sketch, &HashSet::new())?))?;
         steering::make_barriers_uniform(&mut program)?;
         let graph = Graph::of(&program, &HashSet::new())?;
-        let errors = flow::unwritten_reads(&program, &graph).into_iter().chain(flow::divergent_collectives(&graph));
+        let errors = flow::unwritten_reads(&program, &graph)
+            .into_iter()
+            .chain(flow::divergent_collectives(&graph, &text.source));
         errors.into_iter().next().map_or(Ok((program, graph)), Err)
     };
     let (program, graph) = lifted().map_err(|error| error.render(&text.source))?;

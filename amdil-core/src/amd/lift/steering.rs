@@ -14,7 +14,7 @@ use crate::types::Scalar;
 const RULE: &str = "work-items of one group went different ways here, and only one leads to a barrier";
 
 pub(super) fn make_barriers_uniform(program: &mut Program) -> Outcome<()> {
-    if program.any(Action::is_collective) {
+    if program.needs_whole_groups() {
         let conditions = flow::divergent_steering(&Graph::of(program, &HashSet::new())?);
         let body = std::mem::take(&mut program.body);
         program.body = steered(program, body, &conditions);

@@ -80,7 +80,11 @@ impl Writer<'_> {
         };
         for (position, &argument) in arguments.iter().enumerate() {
             let (name, ty, kind) = match argument {
-                Argument::Buffer(id, _) | Argument::FaultRecord(id) | Argument::Log(id) => {
+                Argument::Buffer(id, _)
+                | Argument::FaultRecord(id)
+                | Argument::Log(id)
+                | Argument::Zeroed(id)
+                | Argument::Image(id) => {
                     let slot = &self.program.slots[id.0];
                     (&slot.name, slot.element, self.pointer(id, slot))
                 }
@@ -133,7 +137,9 @@ impl Writer<'_> {
         for (argument, row) in rows() {
             let (slot, start) = match *argument {
                 Argument::Buffer(slot, start) => (slot, Some(start.into())),
-                Argument::FaultRecord(slot) | Argument::Log(slot) => (slot, None),
+                Argument::FaultRecord(slot) | Argument::Log(slot) | Argument::Zeroed(slot) | Argument::Image(slot) => {
+                    (slot, None)
+                }
                 Argument::Value(..) => continue,
             };
             self.scratch_taken = 0;

@@ -17,10 +17,10 @@ use crate::amd::Chip;
 use crate::amd::metadata::function_name;
 use crate::check::Checked;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{self, Action, Operand, Origin, Program, RegisterId, Statement};
-use crate::lower::{self, Lowered, Machine};
+use crate::ir::{self, Action, Language, Native, Operand, Origin, Program, RegisterId, Statement};
+use crate::lower::{self, Feature, Lowered, Machine};
 use crate::table::Op;
-use crate::types::Scalar;
+use crate::types::{Scalar, lane_letter};
 
 const KERNEL_FUNCTION: u32 = 1024;
 const BODY_FUNCTION: u32 = 1025;
@@ -46,7 +46,10 @@ pub(super) fn generate(kernel: &Checked, chip: Chip) -> Result<(Lowered, Code), 
     refuse_instructions(kernel, chip)?;
     let has = |op, from, to| arithmetic::has(chip, op, from, to);
     let length = if chip.is_64_bit() { Scalar::U64 } else { Scalar::U32 };
-    let lowered = lower::lower(kernel, Machine { has: &has, length, saturates: false });
+    let lowered = lower::lower(
+        kernel,
+        Machine { has: &has, offers: &|feature| feature == Feature::Raw(Language::Il), length, saturates: false },
+    );
     let program = &lowered.program;
     let mut writer = Writer {
         program,
@@ -155,7 +158,18 @@ impl Writer<'_> {
                     self.code.line("fence_lds_memory")
                 }
                 Action::Barrier => self.code.line("fence_threads_memory_lds"),
-                Action::Uniform { .. } | Action::Print { .. } | Action::Assert { .. } => {
+                // What AMD's compiler writes for `mem_fence`.
+                Action::Fence => self.code.line("fence_lds_memory_gds"),
+                Action::Native { form, .. } => self.raw(form),
+                Action::Shuffle { .. }
+                | Action::Ballot { .. }
+                | Action::GridBarrier
+                | Action::Copy { .. }
+                | Action::Commit
+                | Action::Wait(_)
+                | Action::Uniform { .. }
+                | Action::Print { .. }
+                | Action::Assert { .. } => {
                     unreachable!("lowering removes these")
                 }
                 Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),
@@ -188,6 +202,19 @@ impl Writer<'_> {
             this.block(if is_later.is_some() { &[] } else { latch });
         });
         self.code.line("endloop");
+    }
+
+    /// An operand's letters serve as a mask and as a swizzle alike.
+    fn raw(&mut self, form: &Native) {
+        let Native::Raw { format, operands, .. } = form else { unreachable!("IL has no matrix unit") };
+        let spell = |operand| match self.read(operand)[..] {
+            [Word::Register(number, low), Word::Register(_, high)] => {
+                format!("r{number}.{}{}", lane_letter(low), lane_letter(high))
+            }
+            ref words => self.repeated(words),
+        };
+        let line = format.filled(operands.iter().map(spell));
+        self.code.line(line);
     }
 
     fn indented(&mut self, inside: impl FnOnce(&mut Self)) {

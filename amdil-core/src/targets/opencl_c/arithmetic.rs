@@ -17,7 +17,7 @@ pub(crate) fn has(op: Op, from: Scalar, to: Scalar) -> bool {
 }
 
 /// `value`, a `from`, with its bits read as `scalar`s.
-fn reinterpreted(value: &str, from: Type, scalar: Scalar) -> String {
+pub(super) fn reinterpreted(value: &str, from: Type, scalar: Scalar) -> String {
     if from.scalar == scalar {
         value.into()
     } else {

@@ -24,11 +24,12 @@ fn holds_barrier(block: &[Statement]) -> bool {
 }
 
 impl Writer<'_> {
-    pub(super) fn open_barrier_loop(&mut self) {
-        let resumes = count(&self.program.body, |action| match action {
-            Action::Loop { body, .. } => holds_barrier(body),
-            other => other.is_collective(),
-        });
+    pub(super) fn open_barrier_loop(&mut self, epilogue: &[Statement]) {
+        let resumes = count(epilogue, Action::is_collective)
+            + count(&self.program.body, |action| match action {
+                Action::Loop { body, .. } => holds_barrier(body),
+                other => other.is_collective(),
+            });
         if resumes == 0 {
             return;
         }

@@ -1,6 +1,6 @@
 //! OpenCL C for loads, stores and atomics. Every slot is a pointer to its scalar type.
 
-use super::arithmetic::converted;
+use super::arithmetic::{converted, reinterpreted};
 use super::{Writer, slot_name, type_name};
 use crate::ir::{Access, Lanes, Operand, Space};
 use crate::table::AtomicOp;
@@ -25,13 +25,18 @@ impl Writer<'_> {
         (Type::new(element.scalar, element.lanes * access.count), access.aligned || access.count == 1)
     }
 
+    fn is_volatile(&self, access: &Access) -> bool {
+        let slot = &self.program.slots[access.slot.0];
+        access.pinned || (self.is_fenced && !slot.is_read_only() && !matches!(slot.space, Space::Lds(_)))
+    }
+
     /// The access's address, as a pointer to `ty`.
     fn cast(&self, access: &Access, ty: Type) -> String {
         let slot = &self.program.slots[access.slot.0];
         let space = if matches!(slot.space, Space::Lds(_)) { "__local" } else { "__global" };
         let qualifier = if slot.is_read_only() {
             " const"
-        } else if access.pinned {
+        } else if self.is_volatile(access) {
             " volatile"
         } else {
             ""
@@ -50,9 +55,14 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&self, dest: Lanes, access: &Access) -> String {
+        if let Some(at) = access.pixel() {
+            let (image, channels) =
+                (slot_name(self.program, access.slot), if dest.picks.len() == 1 { ".x" } else { "" });
+            return format!("{} = read_imageui({image}, clamped, {}){channels};", self.lanes(dest), self.value(at));
+        }
         let value = match self.moved(access) {
             (ty, true) => format!("*{}", self.cast(access, ty)),
-            (ty, false) if access.pinned => {
+            (ty, false) if self.is_volatile(access) => {
                 let lanes: Vec<_> =
                     (0..ty.lanes).map(|lane| format!("{}[{lane}]", self.cast(access, ty.scalar.into()))).collect();
                 format!("({})({})", type_name(ty), lanes.join(", "))
@@ -63,6 +73,14 @@ impl Writer<'_> {
     }
 
     pub(super) fn store(&self, access: &Access, value: &Operand) -> String {
+        if let Some(at) = access.pixel() {
+            let image = slot_name(self.program, access.slot);
+            return self.guarded(
+                access,
+                None,
+                format!("write_imageui({image}, {}, (uint4)({}))", self.value(at), self.value(value)),
+            );
+        }
         let (ty, is_aligned) = self.moved(access);
         let value = converted(&self.value(value), value.ty(), ty.scalar);
         let effect = if is_aligned {
@@ -85,7 +103,12 @@ impl Writer<'_> {
             AtomicOp::Cas => "cmpxchg",
         };
         let family = if values[0].ty().bytes() == 8 { "atom" } else { "atomic" };
-        let values: Vec<_> = values.iter().map(|value| self.value(value)).collect();
-        self.guarded(access, old, format!("{family}_{operation}({}, {})", self.pointer(access), values.join(", ")))
+        // A float is exchanged as its bits.
+        let ty = values[0].ty();
+        let bits = Type::from(if ty.scalar.is_float() { ty.scalar.unsigned() } else { ty.scalar });
+        let values: Vec<_> = values.iter().map(|value| reinterpreted(&self.value(value), ty, bits.scalar)).collect();
+        let pointer = if bits == ty { self.pointer(access) } else { self.cast(access, bits) };
+        let call = format!("{family}_{operation}({pointer}, {})", values.join(", "));
+        self.guarded(access, old, reinterpreted(&call, bits, ty.scalar))
     }
 }

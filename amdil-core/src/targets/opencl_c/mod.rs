@@ -17,6 +17,8 @@ struct Writer<'a> {
     program: &'a Program,
     code: Code,
     zero: Lanes,
+    /// Whether the kernel has a fence, after which it must not read a buffer from a stale cache.
+    is_fenced: bool,
     /// How many places to resume at have been written, if barriers all go through one place.
     resumes: Option<usize>,
     labels: usize,
@@ -61,13 +63,21 @@ fn literal(scalar: Scalar, bits: u64) -> String {
 
 pub(super) fn write(lowered: &Lowered, has_one_barrier: bool) -> Code {
     let program = &lowered.program;
-    let mut writer =
-        Writer { program, code: Code::new(program), zero: lowered.zero, resumes: None, labels: 0, loops: Vec::new() };
+    let is_fenced = program.any(|action| matches!(action, Action::Fence));
+    let mut writer = Writer {
+        is_fenced,
+        program,
+        code: Code::new(program),
+        zero: lowered.zero,
+        resumes: None,
+        labels: 0,
+        loops: Vec::new(),
+    };
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
     writer.declare(&lowered.arguments);
     if has_one_barrier {
-        writer.open_barrier_loop();
+        writer.open_barrier_loop(&lowered.epilogue);
     }
     writer.block(&program.body);
     writer.code.origin = Origin::default();
@@ -87,16 +97,23 @@ impl Writer<'_> {
         for extension in doubles.into_iter().chain(atomics.into_iter().filter(|_| self.program.uses_wide_atomics())) {
             self.code.line(format!("#pragma OPENCL EXTENSION {extension} : enable"));
         }
+        if arguments.iter().any(|argument| matches!(argument, Argument::Image(_))) {
+            self.code.line("__constant sampler_t clamped = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;");
+        }
         let [x, y, z] = self.program.group;
         self.code
             .line(format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void {}(", self.code.entry));
         for (position, argument) in arguments.iter().enumerate() {
             let declaration = match *argument {
-                Argument::Buffer(id, _) | Argument::FaultRecord(id) | Argument::Log(id) => {
+                Argument::Buffer(id, _) | Argument::FaultRecord(id) | Argument::Log(id) | Argument::Zeroed(id) => {
                     let (slot, name) = (&self.program.slots[id.0], slot_name(self.program, id));
                     // `restrict` would let a compiler carry a written buffer's values across a barrier.
                     let (constant, restrict) = if slot.is_read_only() { ("const ", "restrict ") } else { ("", "") };
                     format!("__global {constant}{} *{restrict}{name}", type_name(slot.element.scalar.into()))
+                }
+                Argument::Image(id) => {
+                    let access = if self.program.slots[id.0].is_read_only() { "read" } else { "write" };
+                    format!("__{access}_only image2d_t {}", slot_name(self.program, id))
                 }
                 Argument::Value(lanes, _) => format!("{} {}", type_name(lanes.ty()), self.lanes(lanes)),
             };
@@ -166,7 +183,18 @@ impl Writer<'_> {
                 Action::Store { access, value } => self.store(access, value),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
                 Action::Barrier => self.barrier(),
-                Action::Uniform { .. } | Action::Print { .. } | Action::Assert { .. } => {
+                // With NVIDIA's compiler `mem_fence` orders only within the group, and `write_mem_fence` fully.
+                Action::Fence => "mem_fence(CLK_GLOBAL_MEM_FENCE); write_mem_fence(CLK_GLOBAL_MEM_FENCE);".into(),
+                Action::Shuffle { .. }
+                | Action::Ballot { .. }
+                | Action::GridBarrier
+                | Action::Copy { .. }
+                | Action::Commit
+                | Action::Wait(_)
+                | Action::Native { .. }
+                | Action::Uniform { .. }
+                | Action::Print { .. }
+                | Action::Assert { .. } => {
                     unreachable!("lowering removes these")
                 }
                 Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),

@@ -2,6 +2,7 @@
 
 use super::{Writer, slot_name, type_name};
 use crate::ir::{Access, Lanes, Operand, Space};
+use crate::lower::Feature;
 use crate::table::{AtomicOp, Op};
 use crate::types::Scalar;
 
@@ -11,7 +12,7 @@ const WIDEST: (usize, usize) = (16, 4);
 const NEAR: i64 = 1 << 22;
 
 /// Where an access is, and how its instructions begin.
-struct Address {
+pub(super) struct Address {
     base: String,
     offset: i64,
     predicate: String,
@@ -19,19 +20,19 @@ struct Address {
 }
 
 impl Address {
-    fn at(&self, bytes: usize) -> String {
+    pub fn at(&self, bytes: usize) -> String {
         format!("[{}+{}]", self.base, self.offset + bytes as i64)
     }
 }
 
 impl Writer<'_> {
     /// The sum wraps, which does no harm where the guard holds.
-    fn address(&mut self, access: &Access) -> Address {
+    pub(super) fn address(&mut self, access: &Access) -> Address {
         let slot = &self.program.slots[access.slot.0];
         let (name, size) = (slot_name(self.program, access.slot), slot.element.bytes() as i64);
         let (space, pointer, mut base) = match slot.space {
             Space::Lds(_) => ("shared", Scalar::U32, self.computed("mov.u32", Scalar::U32, &[&name])),
-            Space::Buffer(_) => ("global", Scalar::U64, format!("%{name}")),
+            _ => ("global", Scalar::U64, format!("%{name}")),
         };
         if let Some(index) = &access.index {
             let (scalar, mut lane) = (index.ty().scalar, self.value(index, 0));
@@ -50,8 +51,11 @@ impl Writer<'_> {
             let far = std::mem::take(&mut offset) as u64 & pointer.mask();
             base = self.computed(&format!("add.{pointer}"), pointer, &[&base, &far.to_string()]);
         }
-        let predicate = access.guard.map_or(String::new(), |guard| format!("@{} ", self.register(guard, 0)));
-        Address { base, offset, predicate, space }
+        Address { base, offset, predicate: self.predicate(access), space }
+    }
+
+    pub(super) fn predicate(&self, access: &Access) -> String {
+        access.guard.map_or(String::new(), |guard| format!("@{} ", self.register(guard, 0)))
     }
 
     /// The machine accesses that move `lanes`: each one's type suffix, registers and address.
@@ -76,6 +80,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&mut self, dest: Lanes, access: &Access) {
+        if let Some(at) = access.pixel() {
+            return self.load_pixel(dest, access, at);
+        }
         let address = self.address(access);
         self.clear_if_guarded(dest, access);
         let volatile = if access.pinned { ".volatile" } else { "" };
@@ -86,6 +93,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn store(&mut self, access: &Access, value: &Operand) {
+        if let Some(at) = access.pixel() {
+            return self.store_pixel(access, at, value);
+        }
         let address = self.address(access);
         let ty = value.ty();
         let lanes: Vec<_> = (0..ty.lanes)
@@ -106,6 +116,10 @@ impl Writer<'_> {
         let (address, scalar) = (self.address(access), values[0].ty().scalar);
         let (ty, bits) = (type_name(scalar), scalar.bits());
         let operation = match op {
+            AtomicOp::Add if scalar.is_float() => {
+                self.uses(Feature::FloatAtomic(scalar));
+                format!("add.{ty}")
+            }
             AtomicOp::Add => format!("add.u{bits}"),
             AtomicOp::Min => format!("min.{ty}"),
             AtomicOp::Max => format!("max.{ty}"),
@@ -117,7 +131,8 @@ impl Writer<'_> {
         };
         let values = values.iter().map(|value| self.value(value, 0)).collect::<Vec<_>>().join(", ");
         // The result goes through a new register, since `old` may also be one of the values.
-        let found = self.computed(&format!("mov.{ty}"), scalar, &["0"]);
+        let zero = self.value(&Operand::splat(scalar.into(), 0), 0);
+        let found = self.computed(&format!("mov.{ty}"), scalar, &[&zero]);
         self.emit(
             &format!("{}atom.{}.{operation}", address.predicate, address.space),
             &[&found, &address.at(0), &values],

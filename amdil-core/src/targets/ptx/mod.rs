@@ -2,17 +2,30 @@
 
 mod arithmetic;
 mod memory;
+mod special;
 
 use std::collections::BTreeMap;
 
 pub(super) use arithmetic::has;
+pub use special::HOPPER;
+pub(super) use special::offers;
 
 use super::code::{Code, register_name, slot_name};
-use crate::ir::{Action, Input, Lanes, Operand, Origin, Program, RegisterId, SlotId, Statement};
-use crate::lower::{Argument, Lowered};
+use crate::ir::{Action, Input, Lanes, Operand, Origin, Program, RegisterId, SlotId, Space, Statement};
+use crate::lower::{Argument, Feature, Lowered};
 use crate::types::Scalar;
 
+/// The LDS that a kernel may declare on Hopper, which is more than the driver reports.
+pub const HOPPER_LDS_BYTES: u64 = 227 << 10;
+/// The same on any other architecture.
+const LDS_BYTES: u64 = 48 << 10;
+/// The registers of a multiprocessor.
+const REGISTERS: u32 = 1 << 16;
+
 struct Writer<'a> {
+    /// The device's architecture, and the earliest that has all that has been written.
+    architecture: u32,
+    needed: u32,
     program: &'a Program,
     code: Code,
     /// The type of each `%t` register.
@@ -34,10 +47,18 @@ fn type_name(scalar: Scalar) -> String {
     format!("{letter}{}", scalar.bits())
 }
 
-pub(super) fn write(lowered: &Lowered) -> Code {
+pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
     let program = &lowered.program;
-    let mut writer =
-        Writer { program, code: Code::new(program), temporaries: Vec::new(), labels: 0, loops: Vec::new() };
+    let needed = if program.lds_bytes() > LDS_BYTES { HOPPER } else { 50 };
+    let mut writer = Writer {
+        architecture,
+        needed,
+        program,
+        code: Code::new(program),
+        temporaries: Vec::new(),
+        labels: 0,
+        loops: Vec::new(),
+    };
     writer.code.depth = 1;
     writer.receive(&lowered.arguments);
     writer.block(&program.body);
@@ -47,14 +68,30 @@ pub(super) fn write(lowered: &Lowered) -> Code {
     writer.code.line("ret;");
 
     let mut code = Code::new(program);
-    [".version 7.0", ".target sm_50, texmode_independent", ".address_size 64", ""]
-        .into_iter()
-        .for_each(|line| code.line(line));
+    code.line(if writer.needed > 80 { ".version 8.0" } else { ".version 7.0" });
+    let suffix = if (writer.needed, architecture) == (HOPPER, HOPPER) { "a" } else { "" };
+    code.line(format!(".target sm_{}{suffix}, texmode_independent", writer.needed));
+    code.line(".address_size 64");
+    if program.slots.iter().any(|slot| matches!(slot.space, Space::Image(_))) {
+        let edges: String = (0..3).map(|axis| format!("addr_mode_{axis} = clamp_to_edge, ")).collect();
+        code.line(format!(
+            ".global .samplerref {} = {{ {edges}filter_mode = nearest, force_unnormalized_coords = 1 }};",
+            special::SAMPLER
+        ));
+    }
+    code.line("");
     code.line(format!(".entry {}(", code.entry));
     for (position, argument) in lowered.arguments.iter().enumerate() {
         let declaration = match argument {
-            Argument::Buffer(slot, _) | Argument::FaultRecord(slot) | Argument::Log(slot) => {
+            Argument::Buffer(slot, _) | Argument::FaultRecord(slot) | Argument::Log(slot) | Argument::Zeroed(slot) => {
                 format!(".u64 .ptr .global .align {} p{position}", program.slots[slot.0].element.bytes())
+            }
+            Argument::Image(slot) => {
+                format!(
+                    "{} {}",
+                    if program.slots[slot.0].is_read_only() { ".texref" } else { ".surfref" },
+                    slot_name(program, *slot)
+                )
             }
             Argument::Value(lanes, _) if lanes.picks.len() == 1 => format!(".{} p{position}", type_name(lanes.scalar)),
             Argument::Value(lanes, _) => format!(".align {0} .b8 p{position}[{0}]", lanes.ty().bytes()),
@@ -63,6 +100,10 @@ pub(super) fn write(lowered: &Lowered) -> Code {
     }
     let [x, y, z] = program.group;
     code.line(format!(") .reqntid {x}, {y}, {z}"));
+    if let Some(budget) = program.max_registers {
+        // A budget with which the group cannot start would only make the launch fail.
+        code.line(format!(".maxnreg {}", budget.min(REGISTERS / program.group_size().next_multiple_of(128) / 8 * 8)));
+    }
     code.line("{");
     code.depth = 1;
     writer.declare(&mut code);
@@ -96,12 +137,16 @@ impl Writer<'_> {
     fn receive(&mut self, arguments: &[Argument]) {
         for (position, argument) in arguments.iter().enumerate() {
             match *argument {
-                Argument::Buffer(slot, _) | Argument::FaultRecord(slot) | Argument::Log(slot) => {
+                Argument::Buffer(slot, _)
+                | Argument::FaultRecord(slot)
+                | Argument::Log(slot)
+                | Argument::Zeroed(slot) => {
                     self.emit(
                         "ld.param.u64",
                         &[&format!("%{}", slot_name(self.program, slot)), &format!("[p{position}]")],
                     );
                 }
+                Argument::Image(_) => {}
                 Argument::Value(lanes, _) => {
                     for (lane, register) in self.registers(lanes).iter().enumerate() {
                         let address = format!("[p{position}+{}]", lane * lanes.scalar.bytes());
@@ -187,8 +232,27 @@ impl Writer<'_> {
                 Action::Load { dest, access } => self.load(*dest, access),
                 Action::Store { access, value } => self.store(access, value),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
-                Action::Barrier => self.code.line("bar.sync 0;"),
-                Action::Uniform { .. } | Action::Print { .. } | Action::Assert { .. } => {
+                Action::Barrier => {
+                    // The tensor cores read LDS by another path than the one that wrote it.
+                    if self.architecture == HOPPER && self.program.slots.iter().any(|slot| slot.holds_blocks) {
+                        self.uses(Feature::GroupMma);
+                        self.code.line("fence.proxy.async.shared::cta;");
+                    }
+                    self.code.line("bar.sync 0;");
+                }
+                Action::Fence => self.fence(),
+                Action::Shuffle { dest, value, lane } => self.shuffle(*dest, value, lane),
+                Action::Ballot { dest, condition } => self.ballot(*dest, condition),
+                Action::Copy { to, from, .. } => self.copy(to, from),
+                Action::Commit | Action::Wait(_) => {
+                    self.uses(Feature::AsyncCopy);
+                    self.code.line(match statement.action {
+                        Action::Wait(batches) => format!("cp.async.wait_group {batches};"),
+                        _ => "cp.async.commit_group;".into(),
+                    });
+                }
+                Action::Native { form, .. } => self.native(form),
+                Action::GridBarrier | Action::Uniform { .. } | Action::Print { .. } | Action::Assert { .. } => {
                     unreachable!("lowering removes these")
                 }
                 Action::If { condition, then, otherwise } => self.fork(condition, then, otherwise),

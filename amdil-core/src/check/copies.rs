@@ -1,0 +1,51 @@
+//! Asynchronous copies from a buffer to LDS.
+
+use super::expander::{Expander, Outcome};
+use super::memory::slot_span;
+use crate::ir::{Access, Action, Passing, Space};
+use crate::syntax::InstructionUse;
+use crate::types::{Scalar, Type};
+
+/// The most batches that a wait may leave unfinished.
+const BATCHES: i128 = 32;
+
+impl<'m> Expander<'m, '_> {
+    pub fn copy(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        let [_, source, from, count] = [0, 1, 2, 3].map(|at| &written.operands[at]);
+        let (to, slot, index, elements) = (
+            self.access(written, 0, false, true),
+            self.slot(source, true, false),
+            self.index(from),
+            self.integer(count),
+        );
+        let (to, slot, index, elements) = (to?, slot?, index?, elements?);
+        let (lds, buffer) = (&self.program.slots[to.slot.0], &self.program.slots[slot.0]);
+        let element = buffer.element;
+        if !matches!(lds.space, Space::Lds(_)) {
+            return self.fail(slot_span(written), format!("a copy goes to LDS, and `{}` is not", lds.name));
+        }
+        if buffer.space != Space::Buffer(Passing::Read) || element != lds.element || element.scalar == Scalar::Bool {
+            return self.fail(
+                source.span,
+                format!("a copy to `{}` comes from a `&[{}]` that is not of `bool`", lds.name, lds.element),
+            );
+        }
+        if !matches!(elements.saturating_mul(element.bytes() as i128), 4 | 8 | 16) {
+            return self.fail(count.span, format!("a copy moves 4, 8 or 16 bytes, not {elements} of `{element}`"));
+        }
+        let lanes = elements as usize * element.lanes;
+        let mut from = self.new_access(slot, index, [to.clip, true, to.bounds == crate::ir::Check::Waived]);
+        let mut to = Access { clip: false, aligned: true, ..to };
+        self.fill(&mut from, lanes, count.span)?;
+        self.fill(&mut to, lanes, count.span)?;
+        Ok(Action::Copy { to, from, staging: self.temporary(Type::new(element.scalar.lane(), lanes)) })
+    }
+
+    pub fn wait(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        self.no_modifiers(written, 0)?;
+        match self.integer(&written.operands[0])? {
+            batches @ 0..=BATCHES => Ok(Action::Wait(batches as u32)),
+            _ => self.fail(written.operands[0].span, format!("a wait leaves from 0 to {BATCHES} batches")),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! `RAW`: a line of a target's own language, with statements that do the same on any other.
+
+use super::expander::{Expander, Outcome};
+use super::operands::Content;
+use crate::ir::{self, Action, Language, Native};
+use crate::print::Format;
+use crate::syntax::{Expr, Statement};
+
+impl<'m> Expander<'m, '_> {
+    pub fn raw(
+        &mut self,
+        language: Language,
+        format: &Format,
+        values: &'m [Expr<'m>],
+        fallback: &'m [Statement<'m>],
+    ) -> Outcome<()> {
+        let span = self.origin.span;
+        if !self.program.is_unsafe {
+            let help = "declare the kernel `unsafe fn`, which makes its launcher `unsafe` too";
+            _ = self.fail_with::<()>(span, "`RAW` is not allowed in a safe kernel", help);
+        }
+        let loops = std::mem::take(&mut self.loops);
+        let fallback = self.captured(|this| this.nested(fallback));
+        self.loops = loops;
+        if ir::any(&fallback, |action| matches!(action, Action::Return)) {
+            _ = self.fail::<()>(span, "the fallback of `RAW` cannot `RET`");
+        }
+        // After the fallback, so that an `R` register which it writes has its type.
+        let operands = self.sources(values).and_then(|sources| {
+            let operand = |source: &super::operands::Source| {
+                self.require_width(source, 1, "an operand of `RAW` has")?;
+                if matches!(source.content, Content::Place(place) if place.negated) {
+                    return self.fail(source.span, "an operand of `RAW` cannot be negated");
+                }
+                let scalar = self.common_type(std::slice::from_ref(source), None)?;
+                self.operand(source, scalar, 1)
+            };
+            sources.iter().map(operand).collect()
+        });
+        let form = Box::new(Native::Raw { language, format: format.clone(), operands: operands.unwrap_or_default() });
+        self.emit(Action::Native { form, fallback });
+        Ok(())
+    }
+}

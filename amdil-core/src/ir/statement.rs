@@ -1,0 +1,280 @@
+//! Statements, and the walks over them.
+
+use super::{Lanes, Operand, SlotId};
+use crate::print::Format;
+use crate::source::Span;
+use crate::table::{AtomicOp, Op};
+
+/// Where a statement came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// The source statement; empty for what lowering adds before and after the body.
+    pub span: Span,
+    /// The outermost `DEF` call that led to it.
+    pub call: Option<Span>,
+}
+
+/// Statements in order.
+pub type Block = Vec<Statement>;
+
+/// An instruction, or control around blocks of them.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    /// What it does.
+    pub action: Action,
+    /// Where it came from.
+    pub origin: Origin,
+}
+
+/// What a statement does. It reads all of its operands before it writes.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the fields are the operands of the instruction table")]
+pub enum Action {
+    /// Computes `dest` from `sources`.
+    Compute { op: Op, dest: Lanes, sources: Vec<Operand> },
+    /// Reads memory.
+    Load { dest: Lanes, access: Access },
+    /// Writes memory.
+    Store { access: Access, value: Operand },
+    /// Updates one element in one step.
+    Atomic { op: AtomicOp, old: Option<Lanes>, access: Access, values: Vec<Operand> },
+    /// Waits for the group.
+    Barrier,
+    /// Gives the group its first work-item's `value`.
+    Uniform { dest: Lanes, value: Operand },
+    /// Gives each work-item the `value` of the one in its wave that `lane` names, modulo the wave's size.
+    Shuffle { dest: Lanes, value: Operand, lane: Operand },
+    /// Gives a wave a bit for each of its work-items' `condition`.
+    Ballot { dest: Lanes, condition: Operand },
+    /// Orders the work-item's accesses, as other groups see them.
+    Fence,
+    /// Waits for every group that has not ended.
+    GridBarrier,
+    /// Starts to copy from a buffer to LDS. Where it is done at once, it goes through `staging`.
+    Copy { to: Access, from: Access, staging: Lanes },
+    /// Makes a batch of the copies since the last.
+    Commit,
+    /// Waits until at most this many batches are unfinished.
+    Wait(u32),
+    /// Runs `fallback`, or `form` in its place on a target that has that.
+    Native { form: Box<Native>, fallback: Block },
+    /// Prints a line.
+    Print { format: Format, values: Vec<Operand> },
+    /// Records a fault unless `condition` holds. `rule` says what went wrong, unless the user wrote the assertion.
+    Assert { condition: Operand, rule: Option<&'static str> },
+    /// Runs one of two blocks.
+    If { condition: Operand, then: Block, otherwise: Block },
+    /// Runs `body` then `latch` until a `Break`. `Continue` goes to `latch`.
+    Loop { body: Block, latch: Block, counter: Option<Box<Counter>> },
+    /// Leaves the innermost loop.
+    Break,
+    /// Goes to the innermost loop's latch.
+    Continue,
+    /// Ends the work-item.
+    Return,
+}
+
+/// What some targets can do in place of a block of statements.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the fields are the operands of the instruction table")]
+pub enum Native {
+    /// `MMA`, on whole fragments.
+    Mma { d: Lanes, a: Lanes, b: Lanes, c: Lanes },
+    /// `GROUP_MMA`. `quad` is which run of four waves the work-item is in.
+    GroupMma { sums: Vec<Lanes>, a: Blocks, b: Blocks, quad: Lanes },
+    /// The user's own line of a target's language.
+    Raw { language: Language, format: Format, operands: Vec<Operand> },
+}
+
+/// The languages that `RAW` can be in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// NVIDIA's.
+    Ptx,
+    /// AMD's.
+    Il,
+}
+
+/// The side of a square block of `GROUP_MMA`, in elements.
+pub const BLOCK: u32 = 64;
+
+/// One operand of `GROUP_MMA`: consecutive blocks in LDS.
+#[derive(Clone, Debug)]
+pub struct Blocks {
+    /// The LDS.
+    pub slot: SlotId,
+    /// The first element, as a `u32` lane.
+    pub start: Lanes,
+    /// Whether a row of a block runs along the dimension that is summed over.
+    pub has_rows_along_sum: bool,
+}
+
+/// A promise about a loop that came from `FOR`: whenever its body starts, the counter is its first value plus
+/// a whole number of steps, and is below `end`.
+#[derive(Clone, Debug)]
+pub struct Counter {
+    /// The counter.
+    pub lane: Lanes,
+    /// The bound, which the loop does not change.
+    pub end: Operand,
+    /// The step, which the loop does not change.
+    pub step: Operand,
+}
+
+/// The elements that a memory instruction touches.
+#[derive(Clone, Debug)]
+pub struct Access {
+    /// Tells this access from the others that the user wrote.
+    pub id: usize,
+    /// The memory.
+    pub slot: SlotId,
+    /// One integer or `f32` lane, if the index is not constant. For an image, two.
+    pub index: Option<Operand>,
+    /// Added to the index without wrapping.
+    pub offset: i64,
+    /// How many consecutive elements.
+    pub count: usize,
+    /// Whether elements out of range are passed over without a fault.
+    pub clip: bool,
+    /// Whether the address is promised to be a multiple of the whole access's size.
+    pub aligned: bool,
+    /// Whether the elements are in range.
+    pub bounds: Check,
+    /// Whether that promise holds.
+    pub alignment: Check,
+    /// Whether the loaded value might be racy or unwritten and yet steer an index, a branch or a division.
+    /// The driver's compiler must then read it once and assume nothing about it.
+    pub pinned: bool,
+    /// The `bool` lane that lowering turns the checks into. Where it is false the access is skipped and yields 0.
+    pub guard: Option<Lanes>,
+}
+
+impl Access {
+    /// Its coordinates, if it is to an image.
+    pub fn pixel(&self) -> Option<&Operand> {
+        self.index.as_ref().filter(|index| index.ty().lanes == 2)
+    }
+
+    /// Whether it has a check to make at run time.
+    pub fn is_checked(&self) -> bool {
+        [self.bounds, self.alignment].contains(&Check::Needed)
+    }
+
+    /// An access at a constant index that amdil itself knows to be in range.
+    pub fn fixed(slot: SlotId, offset: i64, count: usize) -> Access {
+        let (bounds, alignment) = (Check::Proved, Check::Proved);
+        let (clip, aligned, pinned) = (false, false, false);
+        Access {
+            id: usize::MAX,
+            slot,
+            index: None,
+            offset,
+            count,
+            clip,
+            aligned,
+            bounds,
+            alignment,
+            pinned,
+            guard: None,
+        }
+    }
+}
+
+/// How one condition of an access is known to hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    /// It is tested at run time.
+    Needed,
+    /// It always holds.
+    Proved,
+    /// The user vouched for it with `.unchecked`.
+    Waived,
+}
+
+impl Action {
+    /// The lanes that it writes.
+    pub fn dest(&self) -> Option<Lanes> {
+        match self {
+            Action::Compute { dest, .. } | Action::Load { dest, .. } | Action::Uniform { dest, .. } => Some(*dest),
+            Action::Shuffle { dest, .. } | Action::Ballot { dest, .. } | Action::Copy { staging: dest, .. } => {
+                Some(*dest)
+            }
+            Action::Atomic { old, .. } => *old,
+            _ => None,
+        }
+    }
+
+    /// The memory that it touches.
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        let both = match self {
+            Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. } => {
+                [Some(access), None]
+            }
+            Action::Copy { to, from, .. } => [Some(to), Some(from)],
+            _ => [None, None],
+        };
+        both.into_iter().flatten()
+    }
+
+    /// The memory that it touches.
+    pub fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+        let both = match self {
+            Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. } => {
+                [Some(access), None]
+            }
+            Action::Copy { to, from, .. } => [Some(to), Some(from)],
+            _ => [None, None],
+        };
+        both.into_iter().flatten()
+    }
+
+    /// Whether the whole group must reach it together.
+    pub fn is_collective(&self) -> bool {
+        match self {
+            Action::Barrier
+            | Action::GridBarrier
+            | Action::Uniform { .. }
+            | Action::Shuffle { .. }
+            | Action::Ballot { .. } => true,
+            Action::Native { form, .. } => matches!(**form, Native::GroupMma { .. }),
+            _ => false,
+        }
+    }
+}
+
+/// Calls `visit` on every statement, each before those inside it.
+pub fn walk<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
+    for statement in block {
+        visit(statement);
+        match &statement.action {
+            Action::If { then: first, otherwise: second, .. } | Action::Loop { body: first, latch: second, .. } => {
+                walk(first, visit);
+                walk(second, visit);
+            }
+            Action::Native { fallback, .. } => walk(fallback, visit),
+            _ => {}
+        }
+    }
+}
+
+/// Calls `visit` on every statement, each before those inside it.
+pub fn walk_mut(block: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
+    for statement in block {
+        visit(statement);
+        match &mut statement.action {
+            Action::If { then: first, otherwise: second, .. } | Action::Loop { body: first, latch: second, .. } => {
+                walk_mut(first, visit);
+                walk_mut(second, visit);
+            }
+            Action::Native { fallback, .. } => walk_mut(fallback, visit),
+            _ => {}
+        }
+    }
+}
+
+/// Whether any statement of `block` passes `test`.
+pub fn any(block: &[Statement], test: impl Fn(&Action) -> bool) -> bool {
+    let mut found = false;
+    walk(block, &mut |statement| found |= test(&statement.action));
+    found
+}
