@@ -84,7 +84,7 @@ fn the_deepest_kernel_goes_through_every_stage() {
         kernel(&nested("FOR i IN 0..n {", "STORE(x) i, 1", "}", 48)),
     ] {
         let checked = compile(&Arc::new(Source::from_text("test", &text).unwrap()), "k", 0).unwrap();
-        assert!(checked.program().any(|action| action.access().is_some()));
+        assert!(checked.program().any(|action| action.accesses().next().is_some()));
         #[cfg(feature = "targets")]
         for &target in amdil_core::targets::Target::ALL {
             assert!(

@@ -14,7 +14,7 @@ fn last_access(body: &str) -> Access {
     let kernel =
         compile(&Arc::new(Source::from_text("test", &text).unwrap()), "k", 0).unwrap_or_else(|error| panic!("{error}"));
     let mut last = None;
-    ir::walk(&kernel.program().body, &mut |statement| last = statement.action.access().or(last));
+    ir::walk(&kernel.program().body, &mut |statement| last = statement.action.accesses().next().or(last));
     last.unwrap().clone()
 }
 
@@ -104,7 +104,7 @@ fn a_load_that_may_race_is_pinned_only_if_it_steers() {
             "fn k(x: &[u32], y: &mut [u32]) {{ LDS t: [u32; 4] LOAD({slot}) R0.x, 0 ADD R0.y, R0.x, 1 {usage} }}"
         );
         let kernel = compile(&Arc::new(Source::from_text("test", &text).unwrap()), "k", 0).unwrap();
-        kernel.program().body[0].action.access().unwrap().pinned
+        kernel.program().body[0].action.accesses().next().unwrap().pinned
     };
     for usage in ["STORE(y) R0.y, 1", "IF R0.y > 0 { RET }", "DIV R0.z, 1, R0.y"] {
         assert_eq!(["t", "y", "x"].map(|slot| is_pinned(slot, usage)), [true, true, false], "{usage}");

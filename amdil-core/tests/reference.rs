@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use amdil_core::check::check;
 use amdil_core::source::Source;
-use amdil_core::table::{Form, INSTRUCTIONS, Kind};
+use amdil_core::table::{Form, INSTRUCTIONS, Kind, WaveOp};
 
 const HEAD: &str = "\
 # Instructions
@@ -41,11 +41,28 @@ fn the_page_matches_the_table() {
 fn every_form_compiles_as_shown_with_every_type_shown() {
     for row in INSTRUCTIONS {
         for ty in row.types.iter().map(|scalar| scalar.name()).chain(row.types.is_empty().then_some("u32")) {
-            let result = if matches!(row.kind, Kind::Compute(op) if op.form() == Form::Compare) { "bool" } else { ty };
+            let sum = if ty == "f64" { ty } else { "f32" };
+            let declarations = match row.kind {
+                Kind::Compute(op) if op.form() == Form::Compare => "REG d: bool".into(),
+                Kind::Wave(WaveOp::Ballot) => "REG d: u32".into(),
+                Kind::Copy => "LDS m: [type; 4] CONST count = 2".into(),
+                Kind::Wait => "CONST count = 2".into(),
+                Kind::MatrixLoad | Kind::MatrixStore => "REG d: FragA<type>, s: FragA<type> VECMOV s, a".into(),
+                Kind::Mma => format!(
+                    "REG d: FragC<{sum}>, a: FragA<type>, b: FragB<type>, c: FragC<{sum}> VECMOV a, s VECMOV b, s VECMOV c, 0"
+                ),
+                Kind::GroupMma => {
+                    "REG d: [FragC<f32>; 8] LDS a: [type; 4096], b: [type; 4096] UNROLL i IN 0..8 { VECMOV d[i], 0 }"
+                        .into()
+                }
+                _ => "REG d: type, old: type".to_owned(),
+            };
+            let attribute = if row.kind == Kind::GridBarrier { "#[resident]" } else { "" };
             for prefix in ["", "VEC"].into_iter().take(1 + usize::from(row.is_lanewise())) {
                 let text = format!(
-                    "fn k<type in [{ty}]>(m: &mut [type], a: type, b: type, c: type, s: type, expected: type, new: type, \
-                     cond: bool, count: i64, index: u32) {{ REG d: {result}, old: type  {prefix}{} }}",
+                    "{attribute} #[group(128)] fn k<type in [{ty}]>(m: &mut [type], source: &[type], a: type, b: type, c: type, \
+ s: type, expected: type, new: type, lane: u32, from: u32, stride: u32, first_a: u32, first_b: u32, \
+                     cond: bool, count: i64, index: u32) {{ IF true {{ {declarations}  {prefix}{} }} }}",
                     row.usage(false)
                 );
                 assert_eq!(check(&Source::from_text("form", &text).unwrap()).errors, [], "{text}");

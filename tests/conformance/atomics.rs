@@ -117,3 +117,35 @@ fn an_atomic_out_of_range_is_skipped_and_yields_zero() {
         Ok(())
     });
 }
+
+#[test]
+fn contended_float_sums_lose_nothing() {
+    kernel! {
+        fn halves<T in [f32, f64]>(total: &mut [T], seen: &mut [T]) {
+            LDS local: [T; 1]
+            IF LID.x == 0 { STORE(local) 0, 0.0 }
+            BARRIER
+            ATOMIC_ADD(local) _, 0, 0.5
+            BARRIER
+            LOAD(local) R0.x, 0
+            ATOMIC_ADD(total) R0.x, 0, R0.x
+            STORE(seen) GID.x, R0.x
+        }
+    }
+    macro_rules! check {
+        ($device:ident, $ty:ty) => {
+            let (mut total, mut seen) = ($device.zeros(1)?, $device.zeros(640)?);
+            halves::<$ty>($device, 640, &mut total, &mut seen)?;
+            let mut seen = [seen.to_vec()?, total.to_vec()?].concat();
+            seen.sort_by(<$ty>::total_cmp);
+            assert_eq!(seen, (0..=640).map(|count| 32.0 * count as $ty).collect::<Vec<_>>());
+        };
+    }
+    on_every_device(|device| {
+        check!(device, f32);
+        if device.limits().has_64_bit_atomics {
+            check!(device, f64);
+        }
+        Ok(())
+    });
+}

@@ -189,7 +189,7 @@ impl Generator {
 
 pub fn generate(seed: u64) -> Case {
     let mut random = Rng::with_seed(seed);
-    let shapes: [&[usize]; 8] = [&[1], &[2], &[7], &[32], &[40], &[4, 2], &[3, 5], &[2, 3, 2]];
+    let shapes: [&[usize]; 9] = [&[1], &[2], &[7], &[32], &[40], &[16, 4], &[4, 2], &[3, 5], &[2, 3, 2]];
     let (group, may_meet) = (shapes[random.usize(..shapes.len())], random.bool());
     let range: Vec<_> = group
         .iter()

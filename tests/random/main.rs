@@ -8,6 +8,7 @@ mod memory;
 mod statements;
 #[path = "../support/mod.rs"]
 mod support;
+mod together;
 
 use std::error::Error;
 use std::sync::Mutex;

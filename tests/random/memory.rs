@@ -172,7 +172,7 @@ impl Generator {
         }
     }
 
-    fn clip(&mut self) -> &'static str {
+    pub fn clip(&mut self) -> &'static str {
         if self.clips || self.chance(30) { ".clip" } else { "" }
     }
 

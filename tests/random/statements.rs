@@ -38,6 +38,7 @@ impl Generator {
     fn statement(&mut self, context: Context) {
         self.budget = self.budget.saturating_sub(1);
         let (may_nest, is_together) = (context.depth < DEPTH && self.budget > 0, context.is_uniform && self.may_meet);
+        let has_waves = is_together && self.group_size.is_multiple_of(32);
         match self.random.u32(..100) {
             0..12 if may_nest => self.branch(context),
             12..20 if may_nest => self.repeat(context),
@@ -58,6 +59,10 @@ impl Generator {
                 let condition = self.condition(2);
                 self.line(format!("ASSERT {condition}"));
             }
+            61..63 => self.copy(),
+            63 => self.line("FENCE"),
+            64..80 if has_waves => self.wave(),
+            80..82 if has_waves => self.product(),
             _ => self.compute(),
         }
     }

@@ -74,8 +74,10 @@ pub fn assemble(kernel: &Kernel) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("kernel.ptx"), kernel.listing(Target::Ptx).unwrap()).unwrap();
     let mut ptxas = Command::new("ptxas");
+    // Unlike the driver, it links no more LDS than this.
+    ptxas.args((kernel.program().lds_bytes() > 48 << 10).then_some("--compile-only"));
     let output =
-        ptxas.current_dir(&folder).args(["-arch=sm_90", "-O0", "kernel.ptx"]).stdin(Stdio::null()).output().unwrap();
+        ptxas.current_dir(&folder).args(["-arch=sm_90a", "-O0", "kernel.ptx"]).stdin(Stdio::null()).output().unwrap();
     assert!(output.status.success(), "ptxas refused `{}`:\n{}", kernel.name(), String::from_utf8_lossy(&output.stderr));
 }
 

@@ -130,7 +130,9 @@ impl Writer<'_> {
             by_type.entry(scalar).or_default().push(format!("%t{number}"));
         }
         for (scalar, names) in by_type {
-            names.chunks(8).for_each(|names| code.line(format!(".reg .{} {};", type_name(scalar), names.join(", "))));
+            // `mma` takes a pair of `f16`s only in a register of no type.
+            let ty = if scalar == Scalar::U32 { "b32".into() } else { type_name(scalar) };
+            names.chunks(8).for_each(|names| code.line(format!(".reg .{ty} {};", names.join(", "))));
         }
     }
 
