@@ -84,7 +84,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut times = (0..5).map(|_| Ok(device.time(&mut *blur)?.1.kernel)).collect::<amdil::Result<Vec<_>>>()?;
         times.sort();
         println!("{name:<8}{:.2?}, the median of 5", times[2]);
-        amdil::Result::Ok(())
+        Ok::<_, amdil::Error>(())
     };
     let (image, mut out_image) = (device.image(width, pixels)?, device.blank_image(width, height)?);
     measure("image", &mut || through_image(&device, size, &weights, &image, &mut out_image))?;

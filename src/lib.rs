@@ -67,6 +67,8 @@ mod manual {
     struct Host;
     #[doc = include_str!("../docs/debugging.md")]
     struct Debugging;
+    #[doc = include_str!("../docs/hardware.md")]
+    struct Hardware;
     #[cfg(feature = "amd")]
     #[doc = include_str!("../docs/amd.md")]
     struct Amd;

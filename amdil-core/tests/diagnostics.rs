@@ -213,3 +213,41 @@ fn a_loaded_lane_that_is_never_read_is_a_warning() {
     assert_eq!(warnings("LOAD(y) R1.x, 0 MOV R1.x, 1 STORE(w) 0, R1.x"), ["`R1.x` is loaded but never read"]);
     assert!(warnings("MOV R1.x, 0 FOR i IN 0..n { STORE(w) i, R1.x LOAD(y) R1.x, i }").is_empty());
 }
+
+#[test]
+fn waves_and_grids() {
+    mistake("#[group(«48|96»)] fn k() { WAVE_ADD R0.x, 1 }", "WAVE_ADD R0.x, 1", "multiple of 32");
+    mistake("IF «LID.x|n» > 0 { WAVE_ADD R0.x, 1 }", "WAVE_ADD R0.x, 1", "only some of the group");
+    mistake("WAVE_ADD R0.x, LID.x\n«|UNIFORM R0.x, R0.x» IF R0.x > 0 { BARRIER }", "BARRIER", "only some");
+    mistake("WAVE_BALLOT R0«|.x», true", "R0", "one lane");
+    mistake("«|#[resident]» fn k() { GRID_BARRIER }", "GRID_BARRIER", "#[resident]");
+    mistake("#[resident] fn k() { IF «GID|GROUP».x > 0 { GRID_BARRIER } }", "GRID_BARRIER", "only some");
+    mistake("#[max_registers(«8|32»)] fn k() { }", "8", "24");
+}
+
+#[test]
+fn images_and_copies() {
+    mistake("fn k(p: &«mut |»Image2D<f32>) { LOAD(p) R0.x, GID.xy }", "p", "`p`");
+    mistake("fn k(p: &«|mut »Image2D<f32>) { STORE(p) GID.xy, 1.0 }", "p", "`p`");
+    mistake("fn k(p: &Image2D<f32>) { LOAD(p) R0.x, GID.x«|y» }", "GID.x", "two");
+    mistake("LDS t: [f32; 8] ASYNC_COPY(t) 0, x, 0, «3|4»", "3", "4, 8 or 16 bytes");
+    mistake("LDS t: [f32; 8] ASYNC_COPY(t) 0, «y|x», 0, 4", "y", "comes from a `&[f32]`");
+    mistake("ASYNC_WAIT «33|32»", "33", "from 0 to 32");
+}
+
+#[test]
+fn matrices_and_raw_lines() {
+    let all = "REG p: FragA<f16>, q: FragB<f16>, r: FragC<f32>, s: FragB<f32>, t: FragB<bf16>
+        VECMOV p, 1 VECMOV q, 1 VECMOV r, 0 VECMOV s, 0 VECMOV t, 1\n";
+    mistake(&format!("{all}MMA r, «q|p», q, r"), "q", "expected a `FragA<T>`, found a `FragB<f16>`");
+    mistake(&format!("{all}MMA r, p, «t|q», r"), "t", "expected a `FragB<f16>`, found a `FragB<bf16>`");
+    mistake(&format!("{all}VECADD r, r, «s|r»"), "s", "is not laid out as");
+    mistake(&format!("{all}MATRIX_LOAD(x) «p|r», 0, 16"), "p", "a fragment of `f32`");
+    mistake(
+        "#[group(128)] fn k() { LDS t: [f16; 8192] REG d: [FragC<f32>; 8] UNROLL i IN 0..8 { VECMOV d[i], 0 }
+            GROUP_MMA d, t, «LID|GROUP».x, t, 0 }",
+        "GROUP_MMA d, t, LID.x, t, 0",
+        "the same blocks",
+    );
+    mistake("«|unsafe» fn k() { RAW.ptx \"nop;\" { } }", "RAW", "not allowed in a safe kernel");
+}

@@ -65,7 +65,7 @@ fn any_coordinates_are_safe_and_narrow_stores_truncate() {
         };
     }
     on_every_device(|device| {
-        check!(device, f32, [[1.99, 1.0], [-0.5, 0.5], [f32::NAN, 1e30], [f32::INFINITY, -1e30]], [4, 0, 3, 2]);
+        check!(device, f32, [[1.9999999, 1.0], [-0.5, 0.5], [f32::NAN, 1e30], [f32::INFINITY, -1e30]], [4, 0, 3, 2]);
         check!(device, i32, [[i32::MIN, 1], [i32::MAX, -1], [1, i32::MAX], [-1, 0]], [3, 2, 4, 0]);
         check!(device, u32, [[u32::MAX, 0], [0, 1 << 31], [1, 1], [1 << 16, 1 << 16]], [2, 3, 4, 5]);
         Ok(())

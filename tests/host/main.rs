@@ -2,6 +2,7 @@
 
 mod buffers;
 mod faults;
+mod hardware;
 mod launches;
 mod modules;
 mod sanitizer;

@@ -1,5 +1,5 @@
-//! Images. A target that has them sees only pixels of `u32`s at `i32` coordinates, since the hardware may flush a
-//! float and saturates a narrow integer. For any other, an image is a buffer of its rows.
+//! Images. A target that has them sees only pixels of `u32`s, since the hardware may flush a float and saturates a
+//! narrow integer. Coordinates are `i32`s, or whole `f32`s for a load. For any other, an image is a buffer of its rows.
 
 use super::{Feature, Lowering};
 use crate::emit::Emit;
@@ -18,6 +18,14 @@ impl Lowering<'_> {
         self.retype(Op::Cvt, Scalar::I32, whole)
     }
 
+    /// A sampler leaves open what a NaN or an infinity does, and how a fraction just short of 1 rounds.
+    fn for_sampler(&mut self, at: Operand) -> Operand {
+        let [least, most] = [0.0, 1e6f32].map(|end| Operand::Constant(Scalar::F32, [end.to_bits().into(); 2].into()));
+        let at = self.op(Op::Max, [at, least]);
+        let at = self.op(Op::Min, [at.into(), most]);
+        self.op(Op::Floor, [at.into()]).into()
+    }
+
     /// `access` as one to the buffer that stands in for an image.
     fn in_rows(&mut self, access: Access, at: Operand) -> Access {
         let (at, width) = (self.retype(Op::Cvt, Scalar::U32, at), self.provided(Input::Size(access.slot)).lane(0));
@@ -25,14 +33,19 @@ impl Lowering<'_> {
     }
 
     pub(super) fn load_pixel(&mut self, dest: Lanes, access: Access) {
-        let (at, scalar) = (self.coordinates(&access), self.program.slots[access.slot.0].element.scalar);
+        let scalar = self.program.slots[access.slot.0].element.scalar;
         if !(self.machine.offers)(Feature::Images) {
+            let at = self.coordinates(&access);
             let size = self.retype(Op::Cvt, Scalar::I32, self.provided(Input::Size(access.slot)));
             let (last, at) = (self.with(Op::Sub, size, 1), self.with(Op::Max, at, 0));
             let at = self.op(Op::Min, [at.into(), last.into()]);
             let access = self.in_rows(access, at.into());
             return self.emit(Action::Load { dest, access });
         }
+        let at = match access.index.clone().filter(|at| at.ty().scalar == Scalar::F32) {
+            Some(at) => self.for_sampler(at),
+            None => self.coordinates(&access),
+        };
         let bits = self.temporary(Type::new(Scalar::U32, dest.picks.len()));
         self.emit(Action::Load { dest: bits, access: Access { index: Some(at), ..access } });
         self.compute(Op::Bitcast, dest, vec![bits.into()]);

@@ -64,10 +64,11 @@ impl Writer<'_> {
     }
 
     pub(super) fn load_pixel(&mut self, dest: Lanes, access: &Access, at: &Operand) {
+        let instruction = format!("tex.2d.v4.u32.{}", type_name(at.ty().scalar));
         let (mut channels, at) = (self.registers(dest), self.padded(at, 2));
         channels.resize_with(4, || self.temporary(Scalar::U32));
         let image = slot_name(self.program, access.slot);
-        self.emit("tex.2d.v4.u32.s32", &[&braced(&channels), &format!("[{image}, {SAMPLER}, {at}]")]);
+        self.emit(&instruction, &[&braced(&channels), &format!("[{image}, {SAMPLER}, {at}]")]);
     }
 
     pub(super) fn store_pixel(&mut self, access: &Access, at: &Operand, value: &Operand) {
