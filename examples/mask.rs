@@ -9,6 +9,7 @@ use amdil::{Device, DeviceKind};
 use image::{Rgba, RgbaImage};
 
 amdil::kernel! {
+    /// The side of the mask.
     pub CONST N: usize = 7
 
     DEF round(sum) {

@@ -249,5 +249,5 @@ fn matrices_and_raw_lines() {
         "GROUP_MMA d, t, LID.x, t, 0",
         "the same blocks",
     );
-    mistake("«|unsafe» fn k() { RAW.ptx \"nop;\" { } }", "RAW", "not allowed in a safe kernel");
+    mistake("«|unsafe» fn k() { RAW.ptx \"nop;\" { } }", "RAW.ptx \"nop;\"", "not allowed in a safe kernel");
 }

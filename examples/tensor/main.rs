@@ -58,10 +58,11 @@ where
     measure(device, n, dgemm_description::<TILE>()?, || {
         dgemm::<TILE>(device, [n / TILE * 256, n / TILE], size, size, &a, &b, &mut c)
     })?;
-    match [from_halves, c.to_vec()?].iter().all(|c| is_product(n, [&host_a, &host_b, c])) {
-        true => Ok(println!("Both products are exact.")),
-        false => Err("a product is wrong".into()),
+    if ![from_halves, c.to_vec()?].iter().all(|c| is_product(n, [&host_a, &host_b, c])) {
+        return Err("a product is wrong".into());
     }
+    println!("Both products are exact.");
+    Ok(())
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

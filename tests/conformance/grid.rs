@@ -87,12 +87,15 @@ kernel! {
 
 fn reverses(device: &Device, half: u32, launches: u32) -> amdil::Result<()> {
     let mut x = device.upload(&(0..2 * half).collect::<Vec<_>>())?;
+    let mut sizes = std::collections::BTreeSet::new();
     for _ in 0..launches {
         let mut counts = device.zeros(3)?;
         reverse(device, 4, &mut x, &mut counts)?;
         let counts = counts.to_vec()?;
+        sizes.insert(counts[0]);
         assert!(counts[0] > 0 && counts == [counts[0], counts[0], (0..counts[0]).sum()], "{counts:?}");
     }
+    println!("groups that ran together: {sizes:?}");
     assert!(x.to_vec()?[..half as usize].iter().zip(4 * launches..).all(|(&found, expected)| found == expected));
     Ok(())
 }

@@ -7,20 +7,23 @@ use crate::ir::{Access, Action, Input, Lanes, Operand};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
 
+/// Beyond any image. A sampler may take a coordinate through `f32`, and overflow on one near `i32::MAX`.
+const FAR: u32 = 1 << 24;
+
 impl Lowering<'_> {
     fn coordinates(&mut self, access: &Access) -> Operand {
         let at = access.index.clone().unwrap_or(Operand::splat(Type::new(Scalar::I32, 2), 0));
         let whole = match at.ty().scalar {
             Scalar::F32 => self.op(Op::Floor, [at]).into(),
-            Scalar::U32 => self.with(Op::Min, at, i32::MAX.into()).into(),
-            _ => at,
+            _ => self.with(Op::Min, at, FAR.into()).into(),
         };
         self.retype(Op::Cvt, Scalar::I32, whole)
     }
 
     /// A sampler leaves open what a NaN or an infinity does, and how a fraction just short of 1 rounds.
     fn for_sampler(&mut self, at: Operand) -> Operand {
-        let [least, most] = [0.0, 1e6f32].map(|end| Operand::Constant(Scalar::F32, [end.to_bits().into(); 2].into()));
+        let [least, most] =
+            [0.0, FAR as f32].map(|end| Operand::Constant(Scalar::F32, [end.to_bits().into(); 2].into()));
         let at = self.op(Op::Max, [at, least]);
         let at = self.op(Op::Min, [at.into(), most]);
         self.op(Op::Floor, [at.into()]).into()
