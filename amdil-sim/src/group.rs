@@ -39,6 +39,8 @@ pub struct Group<'a> {
     pub number: u32,
     pub time: u32,
     pub steps: u64,
+    /// How often it has run out of steps and been given more.
+    pub stalls: u32,
     pub barriers: Barriers,
     pub handoffs: Handoffs,
     /// How many batches of copies each work-item has made.
@@ -82,6 +84,7 @@ impl<'a> Group<'a> {
             handoffs: Handoffs::default(),
             batches: vec![0; program.group_size() as usize],
             steps: 0,
+            stalls: 0,
             loops: Vec::new(),
             id: [0; 3],
             fault: None,
@@ -92,7 +95,7 @@ impl<'a> Group<'a> {
 
     /// Runs the group with this number, and returns its first fault.
     pub fn run(&mut self, number: u32) -> Option<Fault> {
-        (self.number, self.time, self.steps, self.id) = (number, 0, 0, self.launch.group_id(number));
+        (self.number, self.time, self.steps, self.stalls, self.id) = (number, 0, 0, 0, self.launch.group_id(number));
         (self.barriers, self.handoffs) = Default::default();
         self.batches.fill(0);
         self.set_ids();

@@ -12,14 +12,24 @@ use crate::shadow::Stamp;
 /// An element that atomics touch: its slot, and its place there.
 type Channel = (usize, usize);
 
+/// The most channels that a work-item keeps track of. Each fence and atomic takes time in proportion.
+const CHANNELS: usize = 128;
+
 /// How many of each channel's releases are known.
 #[derive(Clone, Default)]
-struct Knowledge(BTreeMap<Channel, usize>);
+struct Knowledge {
+    counts: BTreeMap<Channel, usize>,
+    /// Whether there were too many channels, so that it is taken to know of every release.
+    is_boundless: bool,
+}
 
 impl Knowledge {
     fn learn(&mut self, other: &Knowledge) {
-        for (&channel, &count) in &other.0 {
-            self.0.entry(channel).and_modify(|own| *own = count.max(*own)).or_insert(count);
+        for (&channel, &count) in other.counts.iter().take_while(|_| !self.is_boundless) {
+            self.counts.entry(channel).and_modify(|own| *own = count.max(*own)).or_insert(count);
+        }
+        if self.is_boundless || other.is_boundless || self.counts.len() > CHANNELS {
+            *self = Knowledge { counts: BTreeMap::new(), is_boundless: true };
         }
     }
 }
@@ -90,7 +100,7 @@ impl Handoffs {
         }
         if let Some(releases) = channels.get(&channel) {
             let seen = &mut self.items.entry(item).or_default().seen;
-            if seen.0.insert(channel, releases.count) != Some(releases.count) {
+            if seen.counts.insert(channel, releases.count) != Some(releases.count) {
                 seen.learn(&releases.inherited);
             }
         }
@@ -105,8 +115,11 @@ impl Handoffs {
         let covers = |release: &Release| {
             earlier.time < if earlier.item() == release.item.into() { release.fence } else { release.barrier }
         };
-        let known = self.shared.0.iter().chain(self.items.get(&item).into_iter().flat_map(|own| &own.known.0));
-        let channels = channels.lock();
+        let sources = || self.items.get(&item).map(|own| &own.known).into_iter().chain([&self.shared]);
+        if sources().any(|known| known.is_boundless) {
+            return true;
+        }
+        let (known, channels) = (sources().flat_map(|known| &known.counts), channels.lock());
         known.filter_map(|(channel, count)| Some((channels.get(channel)?.by_group.get(&earlier.group)?, *count))).any(
             |(releases, count)| releases.iter().rev().any(|(position, release)| *position < count && covers(release)),
         )

@@ -123,8 +123,11 @@ impl Group<'_> {
 
     /// Whether this group or another has passed the step limit.
     fn must_stop(&mut self, item: u16) -> bool {
-        let limit = self.launch.sanitizer.step_limit;
-        if self.steps > limit {
+        let limit = self.launch.sanitizer.step_limit.saturating_mul(u64::from(self.stalls) + 1);
+        if self.steps > limit && self.launch.kernel.program().is_resident && self.stalls + 1 < self.launch.groups[0] {
+            self.launch.grid.stall(self.launch.groups[0]);
+            self.stalls += 1;
+        } else if self.steps > limit {
             // The innermost loop may be a short one inside the one that never ends.
             let age = |&(_, began): &(_, u64)| self.steps - began;
             let oldest = self.loops.first().map_or(0, age);

@@ -110,7 +110,11 @@ fn a_thousand_resident_launches_end_while_every_core_is_busy() {
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
     static IS_OVER: AtomicBool = AtomicBool::new(false);
     for _ in 0..std::thread::available_parallelism().unwrap().get() {
-        std::thread::spawn(|| while !IS_OVER.load(Relaxed) {});
+        std::thread::spawn(|| {
+            while !IS_OVER.load(Relaxed) {
+                std::hint::spin_loop()
+            }
+        });
     }
     let outcome = std::panic::catch_unwind(|| {
         on_every_device(|device| match device.kind() != amdil::DeviceKind::Simulator && orders_groups(device) {

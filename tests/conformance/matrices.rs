@@ -105,6 +105,38 @@ fn a_group_multiplies_blocks_either_way_round() {
 }
 
 #[test]
+fn a_far_index_or_block_does_not_wrap_into_range() {
+    kernel! {
+        #[group(32)]
+        fn far_index<T in [u32, u64]>(index: T, stride: T, out: &mut [f32]) {
+            REG sums: FragC<f32>
+            VECMOV sums, 1.0
+            MATRIX_STORE.clip(out) index, stride, sums
+        }
+        #[group(128)]
+        fn far_block(block: u32) {
+            LDS tile: [f16; 4096]
+            REG sums: [FragC<f32>; 8]
+            FOR i IN LID.x..4096 STEP 128 { STORE(tile) i, 1.0 }
+            BARRIER
+            UNROLL j IN 0..8 { VECMOV sums[j], 0.0 }
+            GROUP_MMA sums, tile, block, tile, 0
+        }
+    }
+    on_every_device(|device| {
+        let mut out = device.zeros(64)?;
+        far_index::<u32>(device, 32, u32::MAX - 7, 8, &mut out)?;
+        far_index::<u64>(device, 32, u64::MAX - 7, 8, &mut out)?;
+        far_index::<u32>(device, 32, 64, u32::MAX - 7, &mut out)?;
+        far_index::<u64>(device, 32, 64, u64::MAX - 7, &mut out)?;
+        assert_eq!(out.to_vec()?, [0.0; 64]);
+        far_block(device, 128, 1 << 20)?;
+        assert!(matches!(crate::support::fault(device).kind, amdil::FaultKind::OutOfRange { .. }));
+        Ok(())
+    });
+}
+
+#[test]
 fn the_example_products_are_right() {
     let (a, b) = (matrix(64 * 192, 6), matrix(192 * 64, 7));
     on_every_device(|device| {

@@ -71,6 +71,37 @@ fn a_fence_does_not_cover_what_follows_it() {
 }
 
 #[test]
+fn a_hand_off_through_many_flags_is_not_a_race() {
+    let body = "GDS many: [u32; 1000]
+        IF GID.x == 0 { STORE(x) 0, 1  FENCE  FOR i IN 0..1000 { ATOMIC_ADD(many) _, i, 1 } }
+        IF GID.x == 40 {
+            FOR i IN 0..1000 { LOOP { ATOMIC_OR(many) R0.x, i, 0  IF R0.x > 0 { BREAK } } }
+            «FENCE» LOAD(x) R0.x, 0
+        }";
+    needs_each_part(body, is_race);
+}
+
+#[test]
+fn waiting_for_a_busy_group_is_not_an_endless_loop() {
+    let device = Device::simulator();
+    device.set_sanitizer(amdil::Sanitizer::ON.with_step_limit(2000));
+    for (amount, ends) in [(1, true), (0, false)] {
+        // Each group works for the next, and its steps are far slower than those of a poll.
+        let kernel = compile(&format!(
+            "#[resident] #[group(32)] fn k() {{
+                GDS flag: [u32; 1], work: [u32; 32]
+                IF LID.x == 0 {{ LOOP {{ ATOMIC_OR(flag) R0.x, 0, 0  IF R0.x == GROUP.x {{ BREAK }} }} }}
+                BARRIER
+                FOR i IN 0..100 {{ ATOMIC_ADD(work) _, LID.x, 1 }}
+                IF LID.x == 0 {{ ATOMIC_ADD(flag) _, 0, {amount} }}
+            }}"
+        ));
+        kernel.launch(&device, &[], &[]).unwrap();
+        assert_eq!(device.take_fault().unwrap().map(|fault| fault.kind), (!ends).then_some(FaultKind::StepLimit(8000)));
+    }
+}
+
+#[test]
 fn only_a_grid_barrier_orders_all_groups() {
     needs_each_part(
         "STORE(x) GID.x, 1  BARRIER «GRID_BARRIER» SUB R0.x, 127, GID.x  LOAD(x) R0.y, R0.x  «GRID_BARRIER» STORE(x) GID.x, R0.y",

@@ -182,6 +182,7 @@ impl<'m> Expander<'m, '_> {
         let (dest, source) = (self.dest(&written.operands[0]), self.source(&written.operands[1]));
         let (dest, source) = (dest?, source?);
         self.require_width(&source, dest.width(), "the destination has")?;
+        self.require_one_layout(dest, std::slice::from_ref(&source))?;
         let value = self.alike(written.row, &[source], dest.scalar, dest.width())?.remove(0);
         Ok(Action::Uniform { dest: self.write(dest, value.ty().scalar)?, value })
     }

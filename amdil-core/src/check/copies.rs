@@ -24,11 +24,11 @@ impl<'m> Expander<'m, '_> {
         if !matches!(lds.space, Space::Lds(_)) {
             return self.fail(slot_span(written), format!("a copy goes to LDS, and `{}` is not", lds.name));
         }
-        if buffer.space != Space::Buffer(Passing::Read) || element != lds.element || element.scalar == Scalar::Bool {
-            return self.fail(
-                source.span,
-                format!("a copy to `{}` comes from a `&[{}]` that is not of `bool`", lds.name, lds.element),
-            );
+        if lds.element.scalar == Scalar::Bool {
+            return self.fail(slot_span(written), "a copy cannot move `bool`s");
+        }
+        if buffer.space != Space::Buffer(Passing::Read) || element != lds.element {
+            return self.fail(source.span, format!("a copy to `{}` must come from a `&[{}]`", lds.name, lds.element));
         }
         if !matches!(elements.saturating_mul(element.bytes() as i128), 4 | 8 | 16) {
             return self.fail(count.span, format!("a copy moves 4, 8 or 16 bytes, not {elements} of `{element}`"));

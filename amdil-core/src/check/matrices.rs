@@ -18,6 +18,12 @@ use crate::types::{Scalar, Type};
 
 /// Waves that share a block's 64 rows.
 const QUAD: u32 = 4;
+/// A block's number and a fragment's index or stride are capped at these. That is far outside any slot, and keeps the
+/// sums made of them from wrapping.
+const FAR_BLOCK: i128 = 1 << 18;
+const FAR_INDEX: i128 = 1 << 58;
+/// The machine registers that a product needs beside its fragments.
+const SPARE_REGISTERS: usize = 32;
 
 impl Fragment {
     fn lanes(self) -> usize {
@@ -168,6 +174,8 @@ impl<'m> Expander<'m, '_> {
         );
         let (b, c, d) = (b?.1, c?.1, d?.1);
         self.require_multiple_of(WAVE_SIZE, "`MMA`")?;
+        let fragments = [a, b, c].into_iter().chain((d.register != c.register).then_some(d));
+        self.require_registers(fragments.map(|fragment| fragment.ty().bytes()).sum())?;
         let sources = [0, 1, 2].map(|at| Operand::Register { lanes: [a, b, c][at], negated: false, span: spans[at] });
         let (fallback, ()) = self.sequence(|it| it.multiply_fragments(d, sources))?;
         Ok(Action::Native { form: Box::new(Native::Mma { d, a, b, c }), fallback })
@@ -192,12 +200,23 @@ impl<'m> Expander<'m, '_> {
             return self.fail(written.operands[3].span, format!("expected LDS of `{factor}`, found one of `{other}`"));
         }
         self.require_multiple_of(QUAD * WAVE_SIZE, "`GROUP_MMA`")?;
+        self.require_registers(sums.iter().map(|fragment| fragment.ty().bytes()).sum())?;
         let wave = self.input(Input::Wave, |_| "WAVE".into());
         let (before, quad) = self.sequence(|it| it.with(Op::Div, wave, QUAD.into()))?;
         self.append(before);
         let span = written.operands[0].span;
         let (fallback, ()) = self.sequence(|it| it.multiply_blocks(&sums, span, [&a, &b], factor, [wave, quad]))?;
         Ok(Action::Native { form: Box::new(Native::GroupMma { sums, a, b, quad }), fallback })
+    }
+
+    /// A matrix unit cannot work on fragments that have been spilled.
+    fn require_registers(&mut self, bytes: usize) -> Outcome<()> {
+        let (needed, available) = (bytes / 4 + SPARE_REGISTERS, self.program.register_budget());
+        if needed <= available as usize {
+            return Ok(());
+        }
+        let message = format!("this product needs {needed} machine registers, and a work-item has {available}");
+        self.fail_with(self.origin.span, message, "raise `max_registers`, or make the group or the product smaller")
     }
 
     fn sums(&mut self, expr: &'m Expr<'m>) -> Outcome<Vec<Lanes>> {
@@ -231,7 +250,8 @@ impl<'m> Expander<'m, '_> {
             return self.fail(number.span, "a block's number is a `u32`, or that plus a constant");
         }
         let (before, start) = self.sequence(|it| {
-            let block = it.with(Op::Add, lane, offset.into());
+            let lane = it.with(Op::Min, lane, FAR_BLOCK);
+            let block = it.with(Op::Add, lane, FAR_BLOCK.min(offset.into()));
             it.with(Op::Mul, block, (BLOCK * BLOCK).into())
         })?;
         self.append(before);
@@ -246,6 +266,14 @@ impl Sequence<'_> {
         [g, self.with(Op::Shl, t, 1)]
     }
 
+    fn widened(&mut self, index: Operand) -> Operand {
+        match index {
+            Operand::Constant(_, bits) => Operand::splat(Scalar::U64.into(), FAR_INDEX.min(bits[0].into())),
+            _ if index.ty().scalar == Scalar::U64 => self.with(Op::Min, index, FAR_INDEX).into(),
+            _ => self.retype(Op::Cvt, Scalar::U64, index),
+        }
+    }
+
     /// The first lane and the access of each piece of a fragment that starts where `whole` does.
     fn pieces(
         &mut self,
@@ -254,12 +282,13 @@ impl Sequence<'_> {
         whole: Access,
         stride: Operand,
     ) -> Vec<(usize, Access)> {
-        let ty = stride.ty();
+        let (ty, stride) = (Type::from(Scalar::U64), self.widened(stride));
+        let index = whole.index.clone().map_or(Operand::splat(ty, 0), |index| self.widened(index));
         let order = |[major, minor]: [i64; 2]| if is_in_pairs { [major, minor] } else { [minor, major] };
         let mut corner = self.corner().map(|lane| self.retype(Op::Cvt, ty.scalar, lane));
         corner.rotate_left(usize::from(!is_in_pairs));
         let [line, along] = corner;
-        let start = self.op(Op::Add, [whole.index.clone().unwrap_or(Operand::splat(ty, 0)), along]);
+        let start = self.op(Op::Add, [index, along]);
         let first = self.op(Op::Mad, [line, stride.clone(), start.into()]);
         let count = if is_in_pairs { 2 } else { 1 };
         let piece = |lane| {

@@ -20,6 +20,7 @@ impl<'m> Expander<'m, '_> {
             return self.fail_with(dest.span, "a vote writes one lane", format!("pick one lane with `{text}.x`"));
         }
         self.require_width(&sources[0], dest.width(), "the destination has")?;
+        self.require_one_layout(dest, &sources[..1])?;
         let value = match is_vote {
             true => self.operand(&sources[0], Scalar::Bool, 1)?,
             false => self.alike(written.row, &sources[..1], dest.scalar, dest.width())?.remove(0),

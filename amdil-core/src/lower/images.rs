@@ -14,8 +14,8 @@ impl Lowering<'_> {
     fn coordinates(&mut self, access: &Access) -> Operand {
         let at = access.index.clone().unwrap_or(Operand::splat(Type::new(Scalar::I32, 2), 0));
         let whole = match at.ty().scalar {
-            Scalar::F32 => self.op(Op::Floor, [at]).into(),
-            _ => self.with(Op::Min, at, FAR.into()).into(),
+            Scalar::F32 => self.op(Op::Floor, [at]),
+            _ => self.with(Op::Min, at, FAR.into()),
         };
         self.retype(Op::Cvt, Scalar::I32, whole)
     }

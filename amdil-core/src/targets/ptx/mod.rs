@@ -19,8 +19,6 @@ use crate::types::Scalar;
 pub const HOPPER_LDS_BYTES: u64 = 227 << 10;
 /// The same on any other architecture.
 const LDS_BYTES: u64 = 48 << 10;
-/// The registers of a multiprocessor.
-const REGISTERS: u32 = 1 << 16;
 
 struct Writer<'a> {
     /// The device's architecture, and the earliest that has all that has been written.
@@ -100,9 +98,8 @@ pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
     }
     let [x, y, z] = program.group;
     code.line(format!(") .reqntid {x}, {y}, {z}"));
-    if let Some(budget) = program.max_registers {
-        // A budget with which the group cannot start would only make the launch fail.
-        code.line(format!(".maxnreg {}", budget.min(REGISTERS / program.group_size().next_multiple_of(128) / 8 * 8)));
+    if program.max_registers.is_some() {
+        code.line(format!(".maxnreg {}", program.register_budget()));
     }
     code.line("{");
     code.depth = 1;
