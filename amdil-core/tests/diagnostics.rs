@@ -125,13 +125,6 @@ fn memory() {
     mistake("ATOMIC_ADD(«w|y») _, 0, 1", "w", "`w` is write-only");
     mistake("LOAD(«4|2») R0.x, 0", "4", "there is no slot 4");
     mistake("LOAD.«clipp|clip»(x) R0.x, 0", "clipp", "did you mean `clip`?");
-    mistake(&format!("{all}WAVE_ADD r, «s|r»"), "s", "is not laid out as");
-    mistake(&format!("{all}UNIFORM r, «s|r»"), "s", "is not laid out as");
-    for head in ["#[group(«512|256»)]", "#[group(128)] #[max_registers(«128|160»)]"] {
-        let body =
-            "LDS t: [f16; 16384] REG d: [FragC<f32>; 32] UNROLL i IN 0..32 { VECMOV d[i], 0 } GROUP_MMA d, t, 0, t, 0";
-        mistake(&format!("{head} fn k() {{ {body} }}"), "GROUP_MMA d, t, 0, t, 0", "needs 160 machine registers");
-    }
     mistake("«|unsafe» fn k(x: &[u32]) { LOAD.unchecked(x) R0.x, 0 }", "unchecked", "not allowed in a safe kernel");
     mistake("LDS t: [«f32|u32»; 4] ATOMIC_MIN(t) _, 0, 1", "t", "atomics work on");
     mistake("LDS t: «u32|[u32; 1]»", "u32", "declared as an array");
@@ -256,6 +249,13 @@ fn matrices_and_raw_lines() {
         "GROUP_MMA d, t, LID.x, t, 0",
         "the same blocks",
     );
+    mistake(&format!("{all}WAVE_ADD r, «s|r»"), "s", "is not laid out as");
+    mistake(&format!("{all}UNIFORM r, «s|r»"), "s", "is not laid out as");
+    for head in ["#[group(«512|256»)]", "#[group(128)] #[max_registers(«128|160»)]"] {
+        let body =
+            "LDS t: [f16; 16384] REG d: [FragC<f32>; 32] UNROLL i IN 0..32 { VECMOV d[i], 0 } GROUP_MMA d, t, 0, t, 0";
+        mistake(&format!("{head} fn k() {{ {body} }}"), "GROUP_MMA d, t, 0, t, 0", "needs 160 machine registers");
+    }
     mistake(&format!("{all}WAVE_ADD r, «s|r»"), "s", "is not laid out as");
     mistake(&format!("{all}UNIFORM r, «s|r»"), "s", "is not laid out as");
     for head in ["#[group(«512|256»)]", "#[group(128)] #[max_registers(«128|160»)]"] {
