@@ -31,7 +31,7 @@ fn measure(
     let mut times = (0..7).map(|_| Ok(device.time(&mut multiply)?.1.kernel)).collect::<amdil::Result<Vec<_>>>()?;
     times.sort();
     let speed = 2.0 * (n as f64).powi(3) / times[3].as_secs_f64() / 1e9;
-    println!("{:<10}{speed:.1} GFLOPS, the median of 7; {:?}", kernel.name(), device.resources(kernel)?);
+    println!("{:<10}{speed:.2} GFLOPS, the median of 7; {:?}", kernel.name(), device.resources(kernel)?);
     Ok(())
 }
 

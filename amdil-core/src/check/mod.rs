@@ -8,6 +8,7 @@ mod control;
 mod copies;
 mod declarations;
 mod expander;
+mod fragments;
 mod matrices;
 mod memory;
 mod numbered;

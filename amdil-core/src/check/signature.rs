@@ -11,6 +11,8 @@ use crate::syntax::{self, Expr, KernelItem, Module, Name};
 use crate::types::{Scalar, Type};
 
 const DEFAULT_GROUP: u32 = 64;
+/// It suits every instruction, so that the first error has no echo.
+const GROUP_AFTER_ERROR: [u32; 3] = [128, 1, 1];
 
 /// The Rust type of an exported or generic constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -278,6 +280,7 @@ impl<'m> Expander<'m, '_> {
         if parameters.len() < item.parameters.len() {
             // There will be no variant to expand, so the body's own errors are found here.
             (self.program.is_unsafe, self.program.is_resident) = (item.is_unsafe, item.is_resident);
+            self.program.group = GROUP_AFTER_ERROR;
             self.nested(&item.body);
             return Err(Reported);
         }
@@ -312,8 +315,7 @@ impl<'m> Expander<'m, '_> {
     ) -> Option<(Program, HashSet<RegisterId>)> {
         let parameters = self.header(item, signature, variant).ok()?;
         self.program.max_registers = item.max_registers.as_ref().and_then(|count| self.register_budget(count).ok());
-        // After an error, a group that suits every instruction.
-        let group = item.group.as_ref().map(|sizes| self.group(sizes).unwrap_or([limits::GROUP_SIZE, 1, 1]));
+        let group = item.group.as_ref().map(|sizes| self.group(sizes).unwrap_or(GROUP_AFTER_ERROR));
         self.program.group = group.unwrap_or([DEFAULT_GROUP, 1, 1]);
         (self.program.is_unsafe, self.program.is_resident) = (item.is_unsafe, item.is_resident);
         let body = self.captured(|this| this.nested(&item.body));
