@@ -13,13 +13,16 @@ use crate::memory::Slot;
 /// Guard elements on each side of each slice. Some slices are therefore not aligned for the widest vectors.
 pub const MARGIN: usize = 8;
 
+pub const PICTURE_WIDTH: usize = 7;
+
 pub struct Case {
     pub text: String,
     pub range: Vec<usize>,
     /// Each buffer's contents, guards included.
     pub buffers: Vec<(Scalar, Vec<u64>)>,
-    /// The last argument.
+    /// The arguments after the buffers, but for a blank image.
     pub value: u32,
+    pub picture: Vec<i16>,
 }
 
 /// Lanes of one register that hold one type.
@@ -189,7 +192,7 @@ impl Generator {
 
 pub fn generate(seed: u64) -> Case {
     let mut random = Rng::with_seed(seed);
-    let shapes: [&[usize]; 9] = [&[1], &[2], &[7], &[32], &[40], &[16, 4], &[4, 2], &[3, 5], &[2, 3, 2]];
+    let shapes: [&[usize]; 10] = [&[1], &[2], &[7], &[32], &[40], &[16, 4], &[128], &[4, 2], &[3, 5], &[2, 3, 2]];
     let (group, may_meet) = (shapes[random.usize(..shapes.len())], random.bool());
     let range: Vec<_> = group
         .iter()
@@ -227,12 +230,18 @@ pub fn generate(seed: u64) -> Case {
     generator.dump_slots();
     generator.dump_registers();
     let value = generator.bits(U32) as u32;
+    let picture = (0..5 * PICTURE_WIDTH).map(|_| generator.random.i16(..)).collect();
     let Generator { body, parameters, buffers, .. } = generator;
     let sizes: Vec<_> = group.iter().map(usize::to_string).collect();
     Case {
-        text: format!("#[group({})] fn k({}, value: u32) {{\n{body}}}", sizes.join(", "), parameters.join(", ")),
+        text: format!(
+            "#[group({})] fn k({}, value: u32, picture: &Image2D<i16>, canvas: &mut Image2D<u16>) {{\n{body}}}",
+            sizes.join(", "),
+            parameters.join(", ")
+        ),
         range,
         buffers,
         value,
+        picture,
     }
 }

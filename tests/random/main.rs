@@ -4,18 +4,18 @@
 //! finding of the sanitizer is a false one, and the simulator also tests every check that was proved away.
 
 mod generator;
+mod hardware;
 mod memory;
 mod statements;
 #[path = "../support/mod.rs"]
 mod support;
-mod together;
 
 use std::error::Error;
 use std::sync::Mutex;
 
-use amdil::{Device, FaultKind, Kernel};
+use amdil::{Argument, Device, FaultKind, Kernel};
 use amdil_core::types::Scalar;
-use generator::{Case, MARGIN};
+use generator::{Case, MARGIN, PICTURE_WIDTH};
 use support::{column, compile, devices};
 
 type Tried<T> = Result<T, Box<dyn Error>>;
@@ -30,7 +30,9 @@ fn seeds(default: std::ops::Range<u64>) -> std::ops::Range<u64> {
 fn outcome(device: &Device, case: &Case, kernel: &Kernel) -> Tried<(bool, Vec<Vec<u64>>)> {
     let columns = case.buffers.iter().map(|(scalar, bits)| column::upload(device, *scalar, bits));
     let mut columns = columns.collect::<amdil::Result<Vec<_>>>()?;
-    column::launch_with(device, kernel, &case.range, &mut columns, MARGIN, Some(&case.value))?;
+    let (picture, mut canvas) = (device.image(PICTURE_WIDTH, &case.picture)?, device.blank_image::<u16>(20, 30)?);
+    let others = vec![Argument::value(&case.value), Argument::image(&picture), Argument::image_mut(&mut canvas)];
+    column::launch_with(device, kernel, &case.range, &mut columns, MARGIN, others)?;
     let faulted = match device.take_fault()? {
         None => false,
         Some(fault)
@@ -52,6 +54,7 @@ fn outcome(device: &Device, case: &Case, kernel: &Kernel) -> Tried<(bool, Vec<Ve
         let is_nan = |bits| !scalar.is_integer() && *scalar != Scalar::Bool && scalar.float(bits).is_nan();
         buffers.push(after.into_iter().map(|bits| if is_nan(bits) { u64::MAX } else { bits }).collect());
     }
+    buffers.push(canvas.to_vec()?.into_iter().map(u64::from).collect());
     Ok((faulted, buffers))
 }
 
@@ -63,6 +66,9 @@ fn difference(text: &str, case: &Case, simulator: &Device, device: &Device) -> T
         Ok(outcome) => outcome,
         Err(error) => return Ok(Some(error.to_string())),
     };
+    if buffers.last() != expected.last() {
+        return Ok(Some("`canvas` differs".into()));
+    }
     let in_buffers =
         buffers.iter().zip(&expected).zip(kernel.parameters()).find_map(|((found, expected), parameter)| {
             let at = found.iter().zip(expected).position(|(found, expected)| found != expected)?;

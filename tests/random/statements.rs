@@ -61,6 +61,11 @@ impl Generator {
             }
             61..63 => self.copy(),
             63 => self.line("FENCE"),
+            82..85 => self.pixel(),
+            85 if self.chance(50) => self.global_cell(),
+            86..88 if has_waves && self.group_size == 128 && context.depth == 0 && !self.body.contains("GROUP_MMA") => {
+                self.group_product()
+            }
             64..80 if has_waves => self.wave(),
             80..82 if has_waves => self.product(),
             _ => self.compute(),

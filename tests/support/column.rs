@@ -79,20 +79,19 @@ pub fn launch(
     columns: &mut [Box<dyn Column>],
     margin: usize,
 ) -> Result<()> {
-    launch_with(device, kernel, range, columns, margin, None)
+    launch_with(device, kernel, range, columns, margin, Vec::new())
 }
 
-/// The same, with a `value` as the last argument.
+/// The same, with `others` as the last arguments.
 pub fn launch_with(
     device: &Device,
     kernel: &amdil::Kernel,
     range: &[usize],
     columns: &mut [Box<dyn Column>],
     margin: usize,
-    value: Option<&u32>,
+    others: Vec<Argument>,
 ) -> Result<()> {
     let mut windows: Vec<_> = columns.iter_mut().map(|column| column.window(margin)).collect();
-    let arguments: Vec<_> =
-        windows.iter_mut().map(|window| window.argument()).chain(value.map(Argument::value)).collect();
+    let arguments: Vec<_> = windows.iter_mut().map(|window| window.argument()).chain(others).collect();
     kernel.launch(device, range, &arguments).map(drop)
 }

@@ -1,4 +1,4 @@
-//! Random instructions that a wave or a group runs together, and asynchronous copies.
+//! Random uses of the hardware beside the ALUs: waves, matrix units, copies, images and GDS.
 
 use amdil_core::types::Scalar::*;
 
@@ -31,6 +31,41 @@ impl Generator {
              VECMAD {name}, place, [1, 3, 5, 7, 9, 11, 13, 15], {seed}  VECREM {name}, {name}, 19  VECCVT.f32 {name}x, {name}
              VECCVT.{factor} {name}a, {name}x  VECCVT.{factor} {name}b, {name}x.wzxy  VECMOV {name}c, 1.0
              MMA {name}c, {name}a, {name}b, {name}c  CVT.u32 {dest}, {name}c[{lane}]"
+        ));
+    }
+
+    /// The same for a block of LDS and itself.
+    pub fn group_product(&mut self) {
+        let (name, seed, dest) = (self.fresh("g"), self.source(U32, 1), self.dest(U32, 1).0);
+        let (factor, flips) =
+            (self.pick(&[F16, Bf16]), self.pick(&["", ".transposed_a", ".transposed_b", ".transposed_a.transposed_b"]));
+        let [fragment, lane] = [8, 4].map(|count| self.random.usize(..count));
+        self.line(format!(
+            "LDS {name}: [{factor}; 4096]  REG {name}s: [FragC<f32>; 8]  UNROLL j IN 0..8 {{ VECMOV {name}s[j], 0.0 }}
+             FOR at IN place..4096 STEP 128 {{
+                 MAD R9.x, at, 7, {seed}  REM R9.x, R9.x, 19  CVT.f32 R9.x, R9.x  CVT.{factor} R9.x, R9.x  STORE({name}) at, R9.x
+             }}
+             BARRIER  GROUP_MMA{flips} {name}s, {name}, 0, {name}, 0  CVT.u32 {dest}, {name}s[{fragment}][{lane}]"
+        ));
+    }
+
+    /// Reads a pixel anywhere, and writes the work-item's own, which may be outside.
+    pub fn pixel(&mut self) {
+        let kinds: Vec<_> = self.types().into_iter().filter(|scalar| matches!(scalar, U32 | I32 | F32)).collect();
+        let scalar = self.pick(&kinds);
+        let (at, dest, value) = (self.source(scalar, 2), self.dest(U32, 1).0, self.source(U32, 1));
+        self.line(format!(
+            "VECMOV R9.xy, {at}  LOAD(picture) R9.x, R9.xy  CVT.u32 {dest}, R9.x
+             REM R9.x, item, 22  DIV R9.y, item, 22  STORE(canvas) R9.xy, {value}"
+        ));
+    }
+
+    /// Adds to the work-item's own element of GDS, which the last of them lack.
+    pub fn global_cell(&mut self) {
+        let (name, value, dest, clip) = (self.fresh("d"), self.source(U32, 1), self.dest(U32, 1).0, self.clip());
+        let len = self.items.saturating_sub(self.random.usize(..2)).max(1);
+        self.line(format!(
+            "GDS {name}: [u32; {len}]  ATOMIC_ADD{clip}({name}) _, item, {value}  LOAD{clip}({name}) {dest}, item"
         ));
     }
 
