@@ -179,9 +179,14 @@ impl Device {
         Ok(Buffer::new(Allocation { storage, bytes, device: self.clone() }, len))
     }
 
+    /// The driver, if kernels reach it as PTX or OpenCL C.
+    fn opencl_without_il(&self) -> Option<&OpenCl> {
+        self.opencl().filter(|_| matches!(self.route(), Route::Ptx | Route::OpenClC))
+    }
+
     /// The driver's own kind of image, unless this route keeps images in buffers.
     pub(crate) fn allocate_image(&self, pixel: Type, size: [usize; 2]) -> Result<Option<Allocation>> {
-        let Some(opencl) = self.opencl().filter(|_| matches!(self.route(), Route::Ptx | Route::OpenClC)) else {
+        let Some(opencl) = self.opencl_without_il() else {
             return Ok(None);
         };
         let storage = Storage::Image(opencl.allocate_image(pixel, size)?, size);
@@ -203,7 +208,7 @@ impl Device {
 
     /// Builds `kernel` anew, and says what the driver made of it.
     pub fn resources(&self, kernel: &Kernel) -> Result<Resources> {
-        match self.opencl().filter(|_| matches!(self.route(), Route::Ptx | Route::OpenClC)) {
+        match self.opencl_without_il() {
             Some(opencl) => opencl.resources(kernel),
             None => Ok(Resources { lds_bytes: kernel.lds_bytes(), ..Resources::default() }),
         }

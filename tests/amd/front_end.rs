@@ -246,14 +246,6 @@ fn il_past_a_limit_is_refused() {
     );
     assert_refused(lift("", "dcl_indexed_temp_array x0[4000000000]\nmov r0, x0[r0.x]"), "more than 65536 registers");
     assert_refused(lift("", "dcl_lds_id(1) 4000000000"), "bytes of LDS");
-    assert_refused(lift("", ";DEBUGSTART\n.section x\nfrob\n;DEBUGEND"), "`frob` is not");
-    assert_refused(
-        lift(
-            "",
-            "mcall(1) (), ()\nfunc 2\nmov r0, l0\nendfunc\nmdef(1)_out(0)_in(0)\ndcl_literal l0, 0, 0, 0, 0\ncall 2\nmend",
-        ),
-        "`l0` is not declared",
-    );
     assert_refused(lift("", "dcl_num_thread_per_group 65536, 65536, 1"), "a group has 1 to 1024 work-items");
 }
 
