@@ -175,6 +175,11 @@ macro_rules! readable {
                 self.len() == 0
             }
 
+            /// How many elements of its buffer lie before it. An `.aligned` access counts from the buffer's start.
+            pub fn offset(&self) -> usize {
+                self.region().start
+            }
+
             /// The device that it is on.
             pub fn device(&self) -> &Device {
                 &self.region().allocation.device

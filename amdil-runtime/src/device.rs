@@ -131,6 +131,11 @@ impl Device {
         self.opencl().map_or(choice::SIMULATOR_NAME, |opencl| &opencl.hardware.name)
     }
 
+    /// Its driver's name and version.
+    pub fn driver(&self) -> &str {
+        self.opencl().map_or(concat!("amdil ", env!("CARGO_PKG_VERSION")), |opencl| &opencl.hardware.driver)
+    }
+
     /// What sort of device it is.
     pub fn kind(&self) -> DeviceKind {
         self.opencl().map_or(DeviceKind::Simulator, |opencl| opencl.hardware.kind)

@@ -20,7 +20,7 @@ pub enum Error {
     /// A kernel's source has errors.
     #[error("the kernel does not compile:\n{0}")]
     Source(String),
-    /// A [`Module`](crate::Module) has no kernel of that name, or several.
+    /// A [`Module`](crate::Module) has no kernel of that name, or several; or a kernel has no such generic.
     #[error("{0}")]
     NoSuchKernel(String),
     /// A binary is damaged, of another format, or lacks what was asked of it.

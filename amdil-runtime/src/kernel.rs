@@ -1,6 +1,8 @@
 //! A checked kernel, and its description.
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::str::FromStr;
 use std::sync::Arc;
 
 use amdil_core::check::{self, Checked};
@@ -73,6 +75,38 @@ impl Kernel {
         &self.program().name
     }
 
+    /// Its name with its generics, such as `gemm<f32, 16>`.
+    pub fn variant_name(&self) -> String {
+        variant_name(self.name(), &self.program().generics)
+    }
+
+    /// The value of the generic `name`: a number, a `bool`, or as a `String` a type's name.
+    pub fn generic<V: FromStr>(&self, name: &str) -> Result<V> {
+        let value = self.program().generics.iter().find(|(own, _)| own == name);
+        value.and_then(|(_, value)| value.parse().ok()).ok_or_else(|| {
+            let (kernel, wanted) = (self.variant_name(), std::any::type_name::<V>());
+            Error::NoSuchKernel(format!("`{kernel}` has no generic `{name}` that is a `{wanted}`"))
+        })
+    }
+
+    /// The kernel with each combination of the generics that it lists. They are made anew, and a device builds each
+    /// for itself, so keep the ones that you launch.
+    pub fn variants(&self) -> Result<Vec<Kernel>> {
+        if self.program().generics.is_empty() {
+            return Ok(vec![self.clone()]);
+        }
+        let variant = |number| check::compile(self.checked.source(), self.name(), number).map(Kernel::new);
+        (0..self.program().variants).map(|number| variant(number).map_err(Error::Source)).collect()
+    }
+
+    /// A number that changes with its text, its generics and amdil's version, for telling that a stored result is
+    /// stale. Another version of Rust may give another number.
+    pub fn fingerprint(&self) -> u64 {
+        let (source, mut hasher) = (self.checked.source(), DefaultHasher::new());
+        (env!("CARGO_PKG_VERSION"), self.variant_name(), source.spellings()).hash(&mut hasher);
+        hasher.finish()
+    }
+
     /// Work-items in a group along each axis of its `#[group]`.
     pub fn group(&self) -> &[u32] {
         &self.program().group[..self.program().dimensions]
@@ -130,6 +164,11 @@ impl Kernel {
     }
 }
 
+pub(crate) fn variant_name(name: &str, generics: &[(String, String)]) -> String {
+    let values: Vec<_> = generics.iter().map(|(_, value)| value.as_str()).collect();
+    if values.is_empty() { name.into() } else { format!("{name}<{}>", values.join(", ")) }
+}
+
 pub(crate) fn binary(code: &Code, target: Target) -> Result<Vec<u8>> {
     match target {
         #[cfg(feature = "amd")]
@@ -144,7 +183,7 @@ pub(crate) fn binary(code: &Code, target: Target) -> Result<Vec<u8>> {
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Kernel")
-            .field("name", &self.name())
+            .field("name", &self.variant_name())
             .field("group", &self.group())
             .field("parameters", &self.parameters())
             .finish()

@@ -22,6 +22,10 @@ pub struct Limits {
     pub buffer_bytes: u64,
     /// The greatest width and height of an image; zeros if it has none.
     pub image_size: [u32; 2],
+    /// Bytes in the widest vector that one machine instruction computes on: 32 for AVX2, 4 for most GPUs.
+    pub vector_bytes: u32,
+    /// Whether `MMA` in every type and `GROUP_MMA` run on matrix units. If not, some are slow.
+    pub has_matrix_units: bool,
     /// Whether kernels can use `f64`.
     pub has_f64: bool,
     /// Whether atomics work on `u64` and `i64`.

@@ -8,6 +8,7 @@ use amdil_core::amd::{self, metadata::Metadata, text::Text};
 use amdil_core::check::{self, Checked};
 use amdil_core::source::Source;
 
+use crate::kernel::variant_name;
 use crate::{Error, Kernel, Result, lock};
 
 /// A set of kernels that was checked at run time. Their launches are checked when they are called.
@@ -75,10 +76,11 @@ impl Module {
             for (signature, variant) in
                 signature.iter().flat_map(|it| (0..it.variants()).map(move |variant| (it, variant)))
             {
-                let values: Vec<_> = signature.choices(variant).map(|(generic, at)| generic.spelling(at)).collect();
-                let generics = if values.is_empty() { String::new() } else { format!("<{}>", values.join(", ")) };
                 let name = item.name.text;
-                kernels.push((format!("{name}{generics}"), Content::Language(source.clone(), name.into(), variant)));
+                kernels.push((
+                    variant_name(name, &signature.values(variant)),
+                    Content::Language(source.clone(), name.into(), variant),
+                ));
             }
         }
         Module::new(file, kernels, warnings)

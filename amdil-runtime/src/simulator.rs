@@ -29,6 +29,8 @@ pub(crate) fn limits() -> Limits {
         argument_bytes: u64::MAX,
         buffer_bytes: isize::MAX as u64,
         image_size: [1 << 14; 2],
+        vector_bytes: 4,
+        has_matrix_units: false,
         has_f64: true,
         has_64_bit_atomics: true,
         has_f32_subnormals: true,

@@ -1,7 +1,7 @@
 //! The state of one group, which a thread sets up again for each group that it runs.
 
 use amdil_core::fault::{self, Fault, FaultKind};
-use amdil_core::ir::{Input, Lanes, Origin, Program, Slot, WAVE_SIZE};
+use amdil_core::ir::{Input, Lanes, Origin, Program, Slot, Statement, WAVE_SIZE};
 
 use crate::handoff::Handoffs;
 use crate::lds::LdsHistory;
@@ -47,6 +47,8 @@ pub struct Group<'a> {
     pub batches: Vec<u32>,
     /// Each loop that is running, and the step at which it began.
     pub loops: Vec<(Origin, u64)>,
+    /// The sums and the statements of the `GROUP_MMA` that has started and not ended.
+    pub product: Option<(&'a [Lanes], &'a [Statement])>,
     inputs: Vec<(Lanes, Input)>,
     local_ids: Vec<[u32; 3]>,
     id: [u32; 3],
@@ -86,6 +88,7 @@ impl<'a> Group<'a> {
             steps: 0,
             stalls: 0,
             loops: Vec::new(),
+            product: None,
             id: [0; 3],
             fault: None,
         };
@@ -96,7 +99,7 @@ impl<'a> Group<'a> {
     /// Runs the group with this number, and returns its first fault.
     pub fn run(&mut self, number: u32) -> Option<Fault> {
         (self.number, self.time, self.steps, self.stalls, self.id) = (number, 0, 0, 0, self.launch.group_id(number));
-        (self.barriers, self.handoffs) = Default::default();
+        (self.barriers, self.handoffs, self.product) = Default::default();
         self.batches.fill(0);
         self.set_ids();
         for slot in &mut self.slots {

@@ -4,7 +4,7 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
 
 use amdil_core::fault::FaultKind;
-use amdil_core::ir::{Action, Lanes, Operand, Statement, WAVE_SIZE};
+use amdil_core::ir::{Action, Lanes, Native, Operand, Statement, WAVE_SIZE};
 use amdil_core::print::{Format, OUTPUT_WORDS, line_words};
 use amdil_core::table::Op;
 use amdil_core::types::Type;
@@ -29,9 +29,9 @@ fn rejoin(active: &mut Vec<u16>, others: &mut Vec<u16>) {
     }
 }
 
-impl Group<'_> {
+impl<'a> Group<'a> {
     /// Runs `block`, and leaves in `active` those who reach its end.
-    pub fn block(&mut self, block: &[Statement], active: &mut Vec<u16>, departed: &mut Departed) {
+    pub fn block(&mut self, block: &'a [Statement], active: &mut Vec<u16>, departed: &mut Departed) {
         for statement in block {
             if active.is_empty() {
                 return;
@@ -52,8 +52,14 @@ impl Group<'_> {
                 Action::Store { access, value } => self.store(access, value, active),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values, active),
                 // The group runs in step, so only the sanitizer has anything to do.
-                Action::Barrier => self.pass_barrier(),
-                Action::GridBarrier => self.pass_grid_barrier(),
+                Action::Barrier => {
+                    self.pass_barrier();
+                    self.reread_factors(active);
+                }
+                Action::GridBarrier => {
+                    self.pass_grid_barrier();
+                    self.reread_factors(active);
+                }
                 Action::Fence => self.fence(active),
                 // Only a launch that has been stopped brings less than the whole group here.
                 Action::Shuffle { .. } | Action::Ballot { .. } if !is_whole => {}
@@ -72,7 +78,14 @@ impl Group<'_> {
                 }
                 Action::Commit => active.iter().for_each(|&item| self.batches[item as usize] += 1),
                 Action::Wait(left) => self.land_flights(*left, active),
-                Action::Native { fallback, .. } => self.block(fallback, active, departed),
+                Action::Native { form, fallback } => {
+                    self.block(fallback, active, departed);
+                    match &**form {
+                        Native::GroupMma { sums, .. } => self.product = Some((sums, fallback)),
+                        Native::GroupMmaEnd => self.product = None,
+                        Native::Mma { .. } | Native::Raw { .. } => {}
+                    }
+                }
                 Action::Print { format, values } => self.print(format, values, active),
                 Action::Assert { condition, rule } => {
                     if let Some(at) = self
@@ -104,7 +117,21 @@ impl Group<'_> {
         }
     }
 
-    fn cycle(&mut self, body: &[Statement], latch: &[Statement], active: &mut Vec<u16>) {
+    /// Hardware reads the blocks of a product until its end, so the sanitizer must see them read after each barrier.
+    fn reread_factors(&mut self, active: &mut Vec<u16>) {
+        let Some((sums, statements)) = self.product else { return };
+        let values = |this: &mut Self, sum: Lanes| -> Vec<u64> {
+            this.compute(Op::Mov, sum.ty(), &[sum.into()], active);
+            this.results.clone()
+        };
+        let kept: Vec<_> = sums.iter().map(|&sum| values(self, sum)).collect();
+        self.block(statements, active, &mut Departed::default());
+        for (&sum, values) in sums.iter().zip(&kept).filter(|_| !active.is_empty()) {
+            self.registers.write(sum, active, values);
+        }
+    }
+
+    fn cycle(&mut self, body: &'a [Statement], latch: &'a [Statement], active: &mut Vec<u16>) {
         let mut departed = Departed::default();
         self.loops.push((self.origin, self.steps));
         while !active.is_empty() {

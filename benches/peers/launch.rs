@@ -2,17 +2,25 @@
 #![expect(unsafe_code, reason = "opencl3's launches are unsafe")]
 
 use std::ptr::{null, null_mut};
+use std::time::Instant;
 
 use amdil::Device;
-use opencl3::command_queue::CommandQueue;
-use opencl3::context::Context;
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use crate::measure::{Outcome, race, require};
-use crate::saxpy::saxpy;
+use crate::foreign::open_cl;
+use crate::measure::{Outcome, available, race, require};
+
+amdil::kernel! {
+    fn saxpy(a: f32, x: &[f32x4], y: &mut [f32x4]) {
+        LOAD(x)  R1, GID.x
+        LOAD(y)  R2, GID.x
+        VECFMA   R2, R1, a, R2
+        STORE(y) GID.x, R2
+    }
+}
 
 const LEN: usize = 64;
 const BATCH: usize = 2000;
@@ -27,14 +35,7 @@ fn factors() -> impl Iterator<Item = f32> {
 }
 
 pub fn run(device: &Device) -> Outcome<()> {
-    let ids = opencl3::device::get_all_devices(opencl3::device::CL_DEVICE_TYPE_ALL).unwrap_or_default();
-    let is_same = |raw: &opencl3::device::Device| raw.name().is_ok_and(|name| name.trim() == device.name());
-    let Some(raw) = ids.into_iter().map(opencl3::device::Device::new).find(is_same) else {
-        println!("# launch has no peer, since this is no OpenCL device");
-        return Ok(());
-    };
-    let context = Context::from_device(&raw)?;
-    let queue = CommandQueue::create_default(&context, 0)?;
+    let Some((context, queue)) = available("launch", "opencl3", open_cl(device)) else { return Ok(()) };
     let kernel = Kernel::create(&Program::create_and_build_from_source(&context, SOURCE, "")?, "saxpy")?;
     let ones = [[1.0f32; 4]; LEN];
     let upload = || -> Outcome<Buffer<[f32; 4]>> {
@@ -47,14 +48,14 @@ pub fn run(device: &Device) -> Outcome<()> {
     };
     let (raw_x, raw_y, x, mut y) = (upload()?, upload()?, device.upload(&ones)?, device.upload(&ones)?);
     let mut launches = 0;
-    let mut ours = || {
+    let mut ours = |_: &mut Instant| {
         for a in factors() {
             saxpy(device, LEN, a, &x, &mut y)?;
         }
         launches += BATCH;
         Ok(device.finish()?)
     };
-    let mut theirs = || {
+    let mut theirs = |_: &mut Instant| {
         for a in factors() {
             // SAFETY: the arguments have the kernel's types, and each buffer has an element for each work-item.
             unsafe {

@@ -1,28 +1,55 @@
-//! Times amdil beside a peer, in one process: `cargo bench --bench peers [-- FILTER]`.
+//! Times amdil beside a peer, in one process: `cargo bench --bench peers [-- FILTER..]`.
 //!
 //! Each row is tab-separated: case, size, amdil, the peer's name, the peer, and a ratio that is above 1 when
 //! amdil is faster. A case whose peer is missing says so.
 
-mod cublas;
+mod bandwidth;
+mod cholesky;
+mod clblast;
+mod cuda;
+mod data;
+mod foreign;
+mod gemm;
 mod launch;
 mod measure;
+mod openblas;
 #[path = "../../examples/sgemm/reference.rs"]
 mod reference;
 mod sanitizer;
-mod saxpy;
-mod sgemm;
 
 use amdil::Device;
 use measure::Outcome;
 
 type Case = fn(&Device) -> Outcome<()>;
 
-const CASES: [(&str, Case); 4] =
-    [("sgemm", sgemm::run), ("saxpy", saxpy::run), ("launch", launch::run), ("sanitizer", sanitizer::run)];
+/// A filter picks the cases that have it in their names.
+const CASES: [(&str, Case); 12] = [
+    ("sgemm", gemm::sgemm),
+    ("dgemm", gemm::dgemm),
+    ("bf16gemm", gemm::half_gemms),
+    ("scholesky dcholesky", cholesky::run),
+    ("sum", bandwidth::sum),
+    ("dot", bandwidth::dot),
+    ("axpy", bandwidth::axpy),
+    ("gemv", bandwidth::gemv),
+    ("transpose", bandwidth::transpose),
+    ("sweep", gemm::sweep),
+    ("launch", launch::run),
+    ("sanitizer", sanitizer::run),
+];
 
 fn main() -> Outcome<()> {
-    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    #[expect(unsafe_code, reason = "OpenBLAS is set up through the environment")]
+    // SAFETY: no thread has been started.
+    unsafe {
+        openblas::choose_kernels();
+    }
+    let filters: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let is_picked = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter.as_str()));
+    if !CASES.iter().any(|(name, _)| is_picked(name)) {
+        return Err(format!("no case matches; the cases are {}", CASES.map(|(name, _)| name).join(" ")).into());
+    }
     let device = Device::best()?;
-    println!("# {device:?}\ncase\tsize\tamdil\tpeer name\tpeer\tratio");
-    CASES.into_iter().filter(|(name, _)| name.contains(&filter)).try_for_each(|(_, case)| case(&device))
+    println!("# {device:?}, {}\ncase\tsize\tamdil\tpeer name\tpeer\tratio", device.driver());
+    CASES.into_iter().filter(|(name, _)| is_picked(name)).try_for_each(|(_, case)| case(&device))
 }

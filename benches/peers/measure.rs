@@ -1,24 +1,27 @@
-//! Timing two contenders fairly.
+//! Timing two contenders fairly, and reporting it.
 
 use std::time::Instant;
 
 pub type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
-/// The median seconds of each contender, by the host's clock. Each must wait for its work before it returns.
+/// It waits for its work before it returns. If it first has something to prepare, it then sets the time of its start.
+pub type Contender<'a> = &'a mut dyn FnMut(&mut Instant) -> Outcome<()>;
+
+/// The median seconds of each contender, by the host's clock.
 ///
 /// They take turns, so that a change in the device's clock or heat falls on both.
-pub fn race(contenders: [&mut dyn FnMut() -> Outcome<()>; 2]) -> Outcome<[f64; 2]> {
+pub fn race(contenders: [Contender; 2]) -> Outcome<[f64; 2]> {
     race_for(21, contenders)
 }
 
 /// The same over fewer rounds, for a slow peer.
-pub fn race_for(rounds: usize, contenders: [&mut dyn FnMut() -> Outcome<()>; 2]) -> Outcome<[f64; 2]> {
+pub fn race_for(rounds: usize, contenders: [Contender; 2]) -> Outcome<[f64; 2]> {
     let warm_ups = rounds.div_ceil(7);
     let mut lanes = contenders.map(|contender| (contender, Vec::new()));
     for _ in 0..warm_ups + rounds {
         for (contender, times) in &mut lanes {
-            let start = Instant::now();
-            contender()?;
+            let mut start = Instant::now();
+            contender(&mut start)?;
             times.push(start.elapsed().as_secs_f64());
         }
     }
@@ -30,4 +33,15 @@ pub fn race_for(rounds: usize, contenders: [&mut dyn FnMut() -> Outcome<()>; 2])
 
 pub fn require(holds: bool, what: &str) -> Outcome<()> {
     if holds { Ok(()) } else { Err(format!("wrong result: {what}").into()) }
+}
+
+/// The peer, unless it cannot run, which is reported.
+pub fn available<P>(case: &str, name: &str, peer: Outcome<P>) -> Option<P> {
+    peer.inspect_err(|reason| println!("# {case} is not compared with {name}: {reason}")).ok()
+}
+
+/// Prints a row of the table, given amdil's rate and then the peer's.
+pub fn report(case: &str, size: &str, peer: &str, [ours, theirs]: [f64; 2], unit: &str) {
+    let digits = if theirs < 100.0 { 1 } else { 0 };
+    println!("{case}\t{size}\t{ours:.digits$} {unit}\t{peer}\t{theirs:.digits$} {unit}\t{:.3}", ours / theirs);
 }

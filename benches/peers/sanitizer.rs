@@ -60,7 +60,7 @@ pub fn run(device: &Device) -> Outcome<()> {
         *product = multiply(device)?;
         Ok(())
     };
-    let seconds = race_for(3, [&mut || into(&simulator, ours), &mut || into(device, theirs)])?;
+    let seconds = race_for(3, [&mut |_| into(&simulator, ours), &mut |_| into(device, theirs)])?;
     require(products.iter().all(|c| worst_error(N, &a, &b, c) <= TOLERANCE), "the tiled product")?;
     let [ours, theirs] = seconds.map(|seconds| N.pow(3) as f64 / seconds / 1e6);
     println!(

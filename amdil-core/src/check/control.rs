@@ -156,6 +156,9 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn leave(&mut self, action: Action) -> Outcome<()> {
+        if let Some(what) = self.enclosure.filter(|_| matches!(action, Action::Return) || self.loops.is_empty()) {
+            return self.fail(self.origin.span, format!("{what} cannot `{}`", self.source.spelling(self.origin.span)));
+        }
         let snapshot = match (&action, self.loops.last_mut()) {
             (Action::Break, Some(exits)) => Some(&mut exits.at_break),
             (Action::Continue, Some(exits)) => Some(&mut exits.at_continue),
@@ -175,6 +178,14 @@ impl<'m> Expander<'m, '_> {
         self.reachable = false;
         self.emit(action);
         Ok(())
+    }
+
+    /// Expands `body`, which is `what`, and which control may leave only by its end.
+    pub fn without_exit(&mut self, body: &'m [Statement<'m>], what: &'static str) -> Block {
+        let outer = (std::mem::take(&mut self.loops), self.enclosure.replace(what));
+        let block = self.captured(|this| this.nested(body));
+        (self.loops, self.enclosure) = outer;
+        block
     }
 
     fn break_if(&mut self, condition: Operand) {

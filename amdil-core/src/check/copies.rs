@@ -27,8 +27,14 @@ impl<'m> Expander<'m, '_> {
         if lds.element.scalar == Scalar::Bool {
             return self.fail(slot_span(written), "a copy cannot move `bool`s");
         }
-        if buffer.space != Space::Buffer(Passing::Read) || element != lds.element {
-            return self.fail(source.span, format!("a copy to `{}` must come from a `&[{}]`", lds.name, lds.element));
+        if buffer.space != Space::Buffer(Passing::Read) || element.scalar != lds.element.scalar {
+            return self.fail(
+                source.span,
+                format!(
+                    "a copy to `{}` must come from a `&[{}]`, or from one of its vectors",
+                    lds.name, lds.element.scalar
+                ),
+            );
         }
         if !matches!(elements.saturating_mul(element.bytes() as i128), 4 | 8 | 16) {
             return self.fail(count.span, format!("a copy moves 4, 8 or 16 bytes, not {elements} of `{element}`"));

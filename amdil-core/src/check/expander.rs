@@ -45,6 +45,10 @@ pub(super) struct Expander<'m, 'e> {
     pub variant: String,
     pub reachable: bool,
     pub loops: Vec<LoopExits>,
+    /// What is being expanded, if control may leave it only by its end.
+    pub enclosure: Option<&'static str>,
+    /// The sums of the `GROUP_MMA` whose `MEANWHILE` is being expanded.
+    pub busy_sums: Option<Vec<RegisterId>>,
     calls: Vec<Span>,
     pub accesses: usize,
     /// Whether a buffer parameter had an error, so that slot numbers mean nothing.
@@ -81,6 +85,8 @@ impl<'m, 'e> Expander<'m, 'e> {
             variant: String::new(),
             reachable: true,
             loops: Vec::new(),
+            enclosure: None,
+            busy_sums: None,
             calls: Vec::new(),
             accesses: 0,
             lacks_a_buffer: false,

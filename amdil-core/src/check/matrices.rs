@@ -47,12 +47,26 @@ impl<'m> Expander<'m, '_> {
         Ok(Action::Native { form: Box::new(Native::Mma { d, a, b, c }), fallback })
     }
 
+    /// Emits a product's start and what runs meanwhile, and returns its end.
     pub fn group_mma(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        let sums = self.start_group_mma(written);
+        let outer = self.busy_sums.replace(sums.as_ref().map_or(Vec::new(), Vec::clone));
+        let meanwhile = self.without_exit(&written.meanwhile, "`MEANWHILE`");
+        self.busy_sums = outer;
+        self.append(meanwhile);
+        sums.map(|_| Action::Native { form: Box::new(Native::GroupMmaEnd), fallback: Vec::new() })
+    }
+
+    /// Returns the registers of its sums.
+    fn start_group_mma(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Vec<RegisterId>> {
         const MODIFIERS: [&str; 2] = ["transposed_a", "transposed_b"];
         if let Some(name) =
             written.modifiers.iter().find(|name| !MODIFIERS.iter().any(|it| it.eq_ignore_ascii_case(name.text)))
         {
             return self.fail(name.span, "`GROUP_MMA` takes `.transposed_a` and `.transposed_b`");
+        }
+        if self.busy_sums.is_some() {
+            return self.fail(written.mnemonic.span, "a `GROUP_MMA` cannot start in the `MEANWHILE` of another");
         }
         let [transposed_a, transposed_b] = MODIFIERS.map(|word| has_modifier(written, word));
         let (sums, a, b) = (
@@ -72,7 +86,9 @@ impl<'m> Expander<'m, '_> {
         self.append(before);
         let span = written.operands[0].span;
         let (fallback, ()) = self.sequence(|it| it.multiply_blocks(&sums, span, [&a, &b], factor, [wave, quad]))?;
-        Ok(Action::Native { form: Box::new(Native::GroupMma { sums, a, b, quad }), fallback })
+        let registers = sums.iter().map(|fragment| fragment.register).collect();
+        self.emit(Action::Native { form: Box::new(Native::GroupMma { sums, a, b, quad }), fallback });
+        Ok(registers)
     }
 
     /// A matrix unit cannot work on fragments that have been spilled.

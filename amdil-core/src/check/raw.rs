@@ -2,7 +2,7 @@
 
 use super::expander::{Expander, Outcome};
 use super::operands::Content;
-use crate::ir::{self, Action, Language, Native};
+use crate::ir::{Action, Language, Native};
 use crate::print::Format;
 use crate::syntax::{Expr, Statement};
 
@@ -19,12 +19,7 @@ impl<'m> Expander<'m, '_> {
             let help = "declare the kernel `unsafe fn`, which makes its launcher `unsafe` too";
             _ = self.fail_with::<()>(span, "`RAW` is not allowed in a safe kernel", help);
         }
-        let loops = std::mem::take(&mut self.loops);
-        let fallback = self.captured(|this| this.nested(fallback));
-        self.loops = loops;
-        if ir::any(&fallback, |action| matches!(action, Action::Return)) {
-            _ = self.fail::<()>(span, "the fallback of `RAW` cannot `RET`");
-        }
+        let fallback = self.without_exit(fallback, "the fallback of `RAW`");
         // After the fallback, so that an `R` register which it writes has its type.
         let operands = self.sources(values).and_then(|sources| {
             let operand = |source: &super::operands::Source| {

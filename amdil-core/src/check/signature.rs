@@ -112,10 +112,14 @@ impl Signature {
         })
     }
 
+    /// The name of each generic, and its value in `variant`.
+    pub fn values(&self, variant: usize) -> Vec<(String, String)> {
+        self.choices(variant).map(|(generic, at)| (generic.name.clone(), generic.spelling(at))).collect()
+    }
+
     /// The ending that says which variant a message is about.
     pub fn describe_variant(&self, variant: usize) -> String {
-        let choices: Vec<_> =
-            self.choices(variant).map(|(generic, at)| format!("{} = {}", generic.name, generic.spelling(at))).collect();
+        let choices: Vec<_> = self.values(variant).iter().map(|(name, value)| format!("{name} = {value}")).collect();
         if choices.is_empty() { String::new() } else { format!(" (with {})", choices.join(", ")) }
     }
 }
@@ -321,6 +325,7 @@ impl<'m> Expander<'m, '_> {
         let body = self.captured(|this| this.nested(&item.body));
         self.spoiled.extend(&self.numbered.spoiled);
         let (name, dimensions) = (item.name.text.to_owned(), signature.dimensions);
+        (self.program.generics, self.program.variants) = (signature.values(variant), signature.variants());
         (!self.abandoned).then_some((Program { name, dimensions, parameters, body, ..self.program }, self.spoiled))
     }
 }

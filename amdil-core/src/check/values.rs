@@ -150,6 +150,18 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn value(&mut self, expr: &'m Expr<'m>) -> Outcome<Value<'m>> {
+        match self.evaluate(expr)? {
+            Value::Place(Place { storage: Storage::Declared(register), .. })
+                if self.busy_sums.as_ref().is_some_and(|sums| sums.contains(&register)) =>
+            {
+                let message = format!("`{}` is still being summed", self.source.spelling(expr.span));
+                self.fail_with(expr.span, message, "use it after the `MEANWHILE` block")
+            }
+            value => Ok(value),
+        }
+    }
+
+    fn evaluate(&mut self, expr: &'m Expr<'m>) -> Outcome<Value<'m>> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Literal(constant) => Ok(Value::Constant(*constant)),

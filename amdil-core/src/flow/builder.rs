@@ -282,7 +282,7 @@ impl<'a> Builder<'a> {
                     }
                 }
             }
-            Native::Mma { .. } => {}
+            Native::Mma { .. } | Native::GroupMmaEnd => {}
         }
         self.block(fallback);
     }

@@ -4,7 +4,8 @@
 //! made. Conditions narrow intervals for as long as they are known to hold; a value never changes, so nothing
 //! has to be forgotten on a write. A value carried round a loop is guessed to stay as it entered. A pass counts
 //! only if what came over every back edge lay within the guess, which proves the guesses by induction.
-//! Otherwise they are widened, in the end to "anything".
+//! Otherwise they are widened, in the end to "anything". What then comes over the back edges may be narrower, as after a
+//! remainder, and is tried as the next guess.
 
 use std::collections::HashMap;
 
@@ -18,6 +19,8 @@ use crate::types::Scalar;
 const PATIENT_PASSES: usize = 2;
 /// Passes after which no more guesses are made.
 const PASSES: usize = 12;
+/// Passes that take widened guesses back, each one step along a chain of carried values.
+const NARROWING_PASSES: usize = 3;
 /// How many steps of `AND`, `OR`, `NOT` and `MOV` one condition is followed through.
 const CONDITION_STEPS: usize = 64;
 
@@ -25,13 +28,25 @@ const CONDITION_STEPS: usize = 64;
 pub(crate) fn prove(program: &mut Program, graph: &Graph) {
     let mut guesses = HashMap::new();
     let mut number = 0;
-    let verdicts = loop {
+    let mut sound = loop {
         let pass = Pass::run(program, graph, (number < PASSES).then_some(&guesses));
         if !pass.widen(&mut guesses, number < PATIENT_PASSES) {
-            break pass.verdicts;
+            break pass;
         }
         number += 1;
     };
+    for _ in 0..NARROWING_PASSES {
+        let mut narrower = sound.back_edges();
+        if narrower.iter().all(|(id, interval)| guesses.get(id).is_none_or(|guess| guess == interval)) {
+            break;
+        }
+        let pass = Pass::run(program, graph, Some(&narrower));
+        if pass.widen(&mut narrower, true) {
+            break;
+        }
+        (sound, guesses) = (pass, narrower);
+    }
+    let verdicts = sound.verdicts;
     let steering = graph.reach(graph.steering.clone(), |_| true);
     let pinned: std::collections::HashSet<_> = (graph.nodes.iter().zip(steering))
         .filter_map(|(node, steers)| match node.kind {
@@ -240,6 +255,17 @@ impl<'a> Pass<'a> {
         };
         let is_multiple = (1i128 << index.zeros) % count == 0 && offset % count == 0;
         [index.low + offset >= 0 && ends_inside, starts_aligned && is_multiple]
+    }
+
+    /// For each guessed value, what it enters its loop with or comes round with.
+    fn back_edges(&self) -> HashMap<Id, Interval> {
+        let arriving = |&id: &Id| {
+            let mut inputs = self.graph.nodes[id].inputs.iter().map(|&input| self.interval(input).cloned());
+            let first = inputs.next()??;
+            Some((id, inputs.try_fold(first, |all, input| Some(all.union(&input?)))?))
+        };
+        let or_as_it_was = |id: &Id| arriving(id).or_else(|| Some((*id, self.interval(*id)?.clone())));
+        self.guessed.iter().filter_map(or_as_it_was).collect()
     }
 
     /// Widens each guess that its back edge broke, and says whether there was one.

@@ -17,6 +17,10 @@ use crate::types::{Scalar, Type};
 pub struct Program {
     /// The kernel's name.
     pub name: String,
+    /// The name of each generic, and its value as the kernel's list spells it.
+    pub generics: Vec<(String, String)>,
+    /// How many combinations of generics the kernel lists.
+    pub variants: usize,
     /// Work-items in a group, along each axis.
     pub group: [u32; 3],
     /// How many axes a launch names.

@@ -50,7 +50,8 @@ pub enum Action {
     Fence,
     /// Waits for every group that has not ended.
     GridBarrier,
-    /// Starts to copy from a buffer to LDS. Where it is done at once, it goes through `staging`.
+    /// Starts to copy from a buffer to LDS. Where it is done at once, it goes through `staging`. Where `from`'s guard
+    /// is false it brings zeros.
     Copy { to: Access, from: Access, staging: Lanes },
     /// Makes a batch of the copies since the last.
     Commit,
@@ -80,8 +81,10 @@ pub enum Action {
 pub enum Native {
     /// `MMA`, on whole fragments.
     Mma { d: Lanes, a: Lanes, b: Lanes, c: Lanes },
-    /// `GROUP_MMA`. `quad` is which run of four waves the work-item is in.
+    /// The start of a `GROUP_MMA`. `quad` is which run of four waves the work-item is in.
     GroupMma { sums: Vec<Lanes>, a: Blocks, b: Blocks, quad: Lanes },
+    /// Its end, which control cannot skip. Nothing between the two names its sums or starts another.
+    GroupMmaEnd,
     /// The user's own line of a target's language.
     Raw { language: Language, format: Format, operands: Vec<Operand> },
 }

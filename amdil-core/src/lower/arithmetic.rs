@@ -36,6 +36,16 @@ impl Lowering<'_> {
     /// Hardware traps on a zero divisor and on `MIN / -1`, or answers as it likes. Those lanes divide by one.
     fn divide(&mut self, op: Op, dest: Lanes, a: Operand, b: Operand) {
         let ty = dest.ty();
+        if let Operand::Constant(Scalar::U32 | Scalar::U64, bits) = &b
+            && bits.iter().all(|divisor| divisor.is_power_of_two())
+        {
+            // NVIDIA's assembler would divide in some fifteen instructions.
+            let each = |value: fn(u64) -> u64| Operand::Constant(ty.scalar, bits.iter().copied().map(value).collect());
+            return match op {
+                Op::Div => self.compute(Op::Shr, dest, vec![a, each(|divisor| divisor.ilog2().into())]),
+                _ => self.compute(Op::And, dest, vec![a, each(|divisor| divisor - 1)]),
+            };
+        }
         let is_awkward = |&bits: &u64| matches!(ty.scalar.integer(bits), 0 | -1);
         if matches!(&b, Operand::Constant(_, bits) if !bits.iter().any(is_awkward)) {
             return self.native_or_routine(op, dest, vec![a, b]);

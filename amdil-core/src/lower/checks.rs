@@ -2,7 +2,8 @@
 //!
 //! Where lengths have 64 bits, an index is widened before its constant part is added. No slot has 2^62 elements and
 //! the constant is far smaller, so one unsigned compare refuses negative sums and large ones alike. Where they have
-//! 32, a second compare refuses the indexes whose sum would wrap.
+//! 32, a second compare refuses the indexes whose sum would wrap. A buffer whose `len` the kernel reads is known to be
+//! short, so a `u32` index into it needs no widening.
 
 use super::{Feature, Lowering, Subject};
 use crate::emit::Emit;
@@ -28,7 +29,8 @@ impl Lowering<'_> {
         }
     }
 
-    /// A copy whose checks fail, or that is clipped, is done at once, as on a target that has none.
+    /// One element arrives whole or as zeros, which needs no branch. Any other copy whose checks fail is done at once,
+    /// as on a target that has none.
     pub(super) fn copy(&mut self, to: Access, from: Access, staging: Lanes) {
         let at_once = |this: &mut Self| {
             this.memory(Action::Load { dest: staging, access: from.clone() });
@@ -36,6 +38,13 @@ impl Lowering<'_> {
         };
         if !(self.machine.offers)(Feature::AsyncCopy) {
             return at_once(self);
+        }
+        if from.count == 1 && !to.is_checked() {
+            let [to, guarded] = [&to, &from].map(|access| self.guarded(access).0);
+            if let Some(holds) = guarded.guard.filter(|_| !from.clip) {
+                self.note_fault(Subject::Access(from), holds.into());
+            }
+            return self.emit(Action::Copy { to, from: guarded, staging });
         }
         let [mut to, mut from] = [&to, &from].map(|access| self.guarded(access).0);
         let holds = self.both(to.guard.take(), from.guard.take());
@@ -137,6 +146,15 @@ impl Lowering<'_> {
         if self.machine.length == Scalar::U32 {
             return self.in_short_range(access, index);
         }
+        if let Some(len) = self
+            .short_lens
+            .get(&access.slot)
+            .copied()
+            .filter(|_| scalar == Scalar::U32 && (0..1 << 31).contains(&offset))
+        {
+            let limit = self.shortened(len, offset + count - 1);
+            return self.op(Op::Lt, [index, limit.into()]);
+        }
         let wide = self.retype(Op::Cvt, Scalar::U64, index);
         let first = if offset == 0 { wide.clone() } else { self.with(Op::Add, wide.clone(), offset).into() };
         let limit = self.limit(access.slot, access.count);
@@ -178,14 +196,19 @@ impl Lowering<'_> {
         if count == 1 {
             return len;
         }
-        let limit = self.limits.get(&(slot, count)).copied().unwrap_or_else(|| {
-            self.hoisted(|this| {
-                let at_least = this.with(Op::Max, len, count as i128 - 1);
-                this.with(Op::Sub, at_least, count as i128 - 1)
-            })
-        });
+        let known = self.limits.get(&(slot, count)).copied();
+        let limit = known.unwrap_or_else(|| self.hoisted(|this| this.shortened(len, count as i128 - 1)));
         self.limits.insert((slot, count), limit);
         limit
+    }
+
+    /// `len` less `amount`, or 0.
+    fn shortened(&mut self, len: Lanes, amount: i128) -> Lanes {
+        if amount == 0 {
+            return len;
+        }
+        let at_least = self.with(Op::Max, len, amount);
+        self.with(Op::Sub, at_least, amount)
     }
 
     /// Only the low bits matter, so this wraps freely in 32.

@@ -79,6 +79,9 @@ impl Lowering<'_> {
         for (lanes, input) in program.inputs() {
             self.program.registers[lanes.register.0].role = Role::Variable;
             self.derive(lanes, input);
+            if let Input::Len(slot) = input {
+                self.short_lens.insert(slot, lanes);
+            }
         }
     }
 

@@ -127,6 +127,7 @@ pub fn lower(kernel: &Checked, machine: Machine) -> Lowered {
         mailboxes: HashMap::new(),
         grid: None,
         limits: HashMap::new(),
+        short_lens: HashMap::new(),
         record: None,
         prints: Vec::new(),
         routines: HashMap::new(),
@@ -161,6 +162,8 @@ struct Lowering<'k> {
     grid: Option<resident::Grid>,
     /// For a buffer and a count, the first index at which that many elements no longer fit.
     limits: HashMap<(SlotId, usize), Lanes>,
+    /// Each `len` that the kernel reads as a `u32`.
+    short_lens: HashMap<SlotId, Lanes>,
     record: Option<record::Record>,
     prints: log::Prints,
     routines: HashMap<(String, Type), routines::Routine>,
@@ -217,6 +220,7 @@ impl Lowering<'_> {
             Native::GroupMma { .. } => {
                 offers(Feature::GroupMma) && !ir::any(fallback, |it| it.accesses().any(ir::Access::is_checked))
             }
+            Native::GroupMmaEnd => offers(Feature::GroupMma),
             Native::Raw { language, .. } => offers(Feature::Raw(language)),
         }
     }

@@ -149,6 +149,11 @@ impl Source {
         &self.file
     }
 
+    /// The text of all its tokens, with nothing between them.
+    pub fn spellings(&self) -> &str {
+        &self.spellings
+    }
+
     /// The spelling of one token; empty past the end.
     pub fn text(&self, token: usize) -> &str {
         match self.tokens.get(token) {

@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, counted, nearest};
 use crate::ir::Language;
 use crate::print::Format;
 use crate::source::{Span, TokenKind};
-use crate::table::{INSTRUCTIONS, Instruction};
+use crate::table::{INSTRUCTIONS, Instruction, Kind};
 
 const KEYWORDS: [&str; 16] = [
     "REG", "LDS", "GDS", "RAW", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET",
@@ -99,6 +99,7 @@ impl<'s> Parser<'s, '_> {
             self.skip();
             let continues = self.kind() != Some(TokenKind::Word)
                 || self.sees_keyword("ELSE")
+                || self.sees_keyword("MEANWHILE")
                 || (last == "," && !self.sees_statement());
             if self.is_done() || last == ";" || (self.starts_line() && !continues) {
                 return;
@@ -168,6 +169,7 @@ impl<'s> Parser<'s, '_> {
             "RETURN" => return error.help("did you mean `RET`?"),
             "LET" => return error.help("declare a register with `REG name: type`"),
             "ELSE" => return Diagnostic::new(word.span, "this `ELSE` follows no `IF`"),
+            "MEANWHILE" => return Diagnostic::new(word.span, "this `MEANWHILE` follows no `GROUP_MMA`"),
             _ => {}
         }
         let vector_forms =
@@ -203,7 +205,10 @@ impl<'s> Parser<'s, '_> {
             let span = operands.get(row.operands.len()).map_or(mnemonic.span, |extra| extra.span);
             return Err(Box::new(Diagnostic::new(span, message).help(usage())));
         }
-        Ok(StatementKind::Instruction(Box::new(InstructionUse { row, is_vector, mnemonic, modifiers, slot, operands })))
+        let overlaps = row.kind == Kind::GroupMma && !self.sees_call() && self.eat_keyword("MEANWHILE");
+        let meanwhile = if overlaps { self.block()? } else { Vec::new() };
+        let written = InstructionUse { row, is_vector, mnemonic, modifiers, slot, operands, meanwhile };
+        Ok(StatementKind::Instruction(Box::new(written)))
     }
 
     /// An operand, unless a stray comma has run on into the next line's statement.
@@ -212,6 +217,7 @@ impl<'s> Parser<'s, '_> {
         let looks_like_statement = self.starts_line() && self.sees_statement();
         let operand = self.expression()?;
         let runs_on = !self.is_done() && !self.starts_line() && !self.sees(",") && !self.sees(";");
+        let runs_on = runs_on && !self.sees_keyword("MEANWHILE");
         if looks_like_statement && runs_on && !self.sees_statement() {
             let last = start - 1;
             let message = format!("expected an operand after `{}`", self.source.text(last));

@@ -190,6 +190,8 @@ pub(crate) struct InstructionUse<'s> {
     pub slot: Option<Expr<'s>>,
     /// As many as the row has.
     pub operands: Vec<Expr<'s>>,
+    /// What runs while a `GROUP_MMA` does.
+    pub meanwhile: Vec<Statement<'s>>,
 }
 
 #[derive(Debug)]

@@ -72,7 +72,9 @@ pub fn generate(kernel: &Checked, target: Target) -> Result<(Lowered, Code), Str
     Ok(match target {
         Target::Ptx => return generate(kernel, Target::PtxFor(HOPPER)),
         Target::PtxFor(architecture) => {
-            let lowered = lower(&ptx::has, &|feature| ptx::offers(architecture, feature));
+            let lowered = lower(&|op, from, to| ptx::has(architecture, op, from, to), &|feature| {
+                ptx::offers(architecture, feature)
+            });
             let code = ptx::write(&lowered, architecture);
             (lowered, code)
         }

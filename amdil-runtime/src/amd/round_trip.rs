@@ -38,6 +38,7 @@ pub(crate) fn narrowed(limits: Limits, chip: Chip) -> Limits {
         lds_bytes: limits.lds_bytes.min(Chip::LDS_BYTES),
         buffer_bytes: limits.buffer_bytes.min(if chip.is_64_bit() { u64::MAX } else { Chip::SHORT_REACH }),
         image_size: [1 << 14; 2],
+        has_matrix_units: false,
         has_f64: limits.has_f64 && chip.has_doubles(),
         has_64_bit_atomics: limits.has_64_bit_atomics && chip.has_64_bit_atomics(),
         ..limits

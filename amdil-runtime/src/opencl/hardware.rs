@@ -21,6 +21,7 @@ const GPU_REGISTER_BYTES: u64 = 64 << 20;
 
 pub(crate) struct Hardware {
     pub name: String,
+    pub driver: String,
     pub kind: DeviceKind,
     pub limits: Limits,
     pub takes_ptx: bool,
@@ -69,6 +70,7 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
         chip: (format!("{name}{}", if device.address_bits()? == 64 { "64" } else { "" }).parse().ok())
             .filter(|_| platform == "AMD Accelerated Parallel Processing"),
         name,
+        driver: format!("{} {}", platform.trim(), device.driver_version()?.trim()),
         kind: if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
         limits: Limits {
             compute_units: device.max_compute_units()?,
@@ -82,6 +84,8 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
                 true => [device.image2d_max_width()?, device.image2d_max_height()?].map(narrow),
                 false => [0; 2],
             },
+            vector_bytes: 4 * device.native_vector_width_float()?,
+            has_matrix_units: false,
             has_f64: has("cl_khr_fp64"),
             has_64_bit_atomics: has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics"),
             has_f32_subnormals: singles & device::CL_FP_DENORM != 0,
@@ -112,8 +116,12 @@ impl Hardware {
     }
 
     pub fn limits_for(&self, target: Target) -> Limits {
-        let lds_bytes = if target == Target::PtxFor(HOPPER) { HOPPER_LDS_BYTES } else { self.limits.lds_bytes };
-        Limits { lds_bytes, ..self.limits.clone() }
+        match target {
+            Target::PtxFor(HOPPER) => {
+                Limits { lds_bytes: HOPPER_LDS_BYTES, has_matrix_units: true, ..self.limits.clone() }
+            }
+            _ => self.limits.clone(),
+        }
     }
 
     pub(super) fn context(&self) -> Result<&Context> {

@@ -5,8 +5,12 @@ use crate::ir::{Lanes, Operand};
 use crate::table::{Form, Op};
 use crate::types::Scalar::{self, *};
 
-pub(crate) fn has(op: Op, from: Scalar, to: Scalar) -> bool {
+/// The first architecture that can round to `bf16`.
+const AMPERE: u32 = 80;
+
+pub(crate) fn has(architecture: u32, op: Op, from: Scalar, to: Scalar) -> bool {
     match op {
+        Op::Cvt if (from, to) == (F32, Bf16) => architecture >= AMPERE,
         Op::Cvt if from.is_half() || to.is_half() => matches!((from, to), (F16, F32) | (F32, F16)),
         // Only these take NaN to 0.
         Op::Cvt if from.is_float() && to.is_integer() => from == F32 && to.bits() == 32,
@@ -28,7 +32,7 @@ pub(super) fn negation(scalar: Scalar) -> String {
 fn conversion(from: Scalar, to: Scalar) -> String {
     let rounding = match (from, to) {
         (F16, _) => return "cvt.f32.f16".into(),
-        (_, F16) => return "cvt.rn.f16.f32".into(),
+        (_, F16 | Bf16) => return format!("cvt.rn.{to}.f32"),
         _ if from.is_integer() && to.is_integer() && from.bits() == to.bits() => {
             return format!("mov.{}", bits_name(to));
         }
@@ -141,6 +145,9 @@ impl Writer<'_> {
 
     fn lane(&mut self, op: Op, from: Scalar, to: Scalar, dest: &str, sources: &[&str]) {
         let name = instruction(op, from, to);
+        if (op, to) == (Op::Cvt, Bf16) {
+            self.needed = self.needed.max(AMPERE);
+        }
         match (op, sources) {
             (Op::Select, &[condition, a, b]) if to == Bool => {
                 let differ = self.computed("xor.pred", Bool, &[a, b]);

@@ -1,6 +1,6 @@
 //! PTX for loads, stores and atomics. A guard becomes a predicate, so a check adds no branch.
 
-use super::{Writer, slot_name, type_name};
+use super::{Writer, braced, slot_name, type_name};
 use crate::ir::{Access, Lanes, Operand, Space};
 use crate::lower::Feature;
 use crate::table::{AtomicOp, Op};
@@ -58,25 +58,28 @@ impl Writer<'_> {
         access.guard.map_or(String::new(), |guard| format!("@{} ", self.register(guard, 0)))
     }
 
-    /// The machine accesses that move `lanes`: each one's type suffix, registers and address.
+    fn aligned_lanes(&self, access: &Access) -> usize {
+        self.program.slots[access.slot.0].element.lanes * if access.aligned { access.count } else { 1 }
+    }
+
+    /// Whether it moves 16-bit floats two to a word, since so many are more than one access takes.
+    fn is_paired(&self, access: &Access) -> bool {
+        self.program.slots[access.slot.0].element.scalar.is_half() && self.aligned_lanes(access) > WIDEST.1
+    }
+
+    /// The machine accesses that move `lanes`, or their pairs: each one's type suffix, registers and address.
     fn pieces(&self, access: &Access, address: &Address, lanes: &[String]) -> Vec<(String, String, String)> {
-        let element = self.program.slots[access.slot.0].element;
-        let aligned_lanes = if access.aligned { lanes.len() } else { element.lanes };
-        let width = aligned_lanes.min(WIDEST.0 / element.scalar.bytes()).min(WIDEST.1);
+        let scalar =
+            if self.is_paired(access) { Scalar::U32 } else { self.program.slots[access.slot.0].element.scalar };
+        let width = self.aligned_lanes(access).min(WIDEST.0 / scalar.bytes()).min(WIDEST.1);
         let piece = |(number, lanes): (usize, &[String])| {
-            let (ty, at) = (type_name(element.scalar), address.at(number * width * element.scalar.bytes()));
+            let (ty, at) = (type_name(scalar), address.at(number * width * scalar.bytes()));
             match lanes {
                 [lane] => (ty, lane.clone(), at),
-                _ => (format!("v{width}.{ty}"), format!("{{{}}}", lanes.join(", ")), at),
+                _ => (format!("v{width}.{ty}"), braced(lanes), at),
             }
         };
         lanes.chunks(width).enumerate().map(piece).collect()
-    }
-
-    fn clear_if_guarded(&mut self, dest: Lanes, access: &Access) {
-        if access.guard.is_some() {
-            self.compute(Op::Mov, dest, &[Operand::splat(dest.ty(), 0)]);
-        }
     }
 
     pub(super) fn load(&mut self, dest: Lanes, access: &Access) {
@@ -84,11 +87,20 @@ impl Writer<'_> {
             return self.load_pixel(dest, access, at);
         }
         let address = self.address(access);
-        self.clear_if_guarded(dest, access);
+        let lanes = self.registers(dest);
+        let pairs = self
+            .is_paired(access)
+            .then(|| lanes.chunks(2).map(|_| self.computed("mov.b32", Scalar::U32, &["0"])).collect::<Vec<_>>());
+        if access.guard.is_some() && pairs.is_none() {
+            self.compute(Op::Mov, dest, &[Operand::splat(dest.ty(), 0)]);
+        }
         let volatile = if access.pinned { ".volatile" } else { "" };
         let cached = if self.program.slots[access.slot.0].is_read_only() { ".nc" } else { "" };
-        for (ty, registers, at) in self.pieces(access, &address, &self.registers(dest)) {
+        for (ty, registers, at) in self.pieces(access, &address, pairs.as_ref().unwrap_or(&lanes)) {
             self.emit(&format!("{}ld{volatile}.{}{cached}.{ty}", address.predicate, address.space), &[&registers, &at]);
+        }
+        for (pair, lanes) in pairs.iter().flatten().zip(lanes.chunks(2)) {
+            self.emit("mov.b32", &[&braced(lanes), pair]);
         }
     }
 
@@ -98,7 +110,7 @@ impl Writer<'_> {
         }
         let address = self.address(access);
         let ty = value.ty();
-        let lanes: Vec<_> = (0..ty.lanes)
+        let mut lanes: Vec<_> = (0..ty.lanes)
             .map(|lane| match (value, self.value(value, lane)) {
                 // A narrow store takes its value from a register only.
                 (Operand::Constant(..), constant) if ty.scalar.is_integer() => {
@@ -107,6 +119,9 @@ impl Writer<'_> {
                 (_, lane) => lane,
             })
             .collect();
+        if self.is_paired(access) {
+            lanes = lanes.chunks(2).map(|pair| self.computed("mov.b32", Scalar::U32, &[&braced(pair)])).collect();
+        }
         for (ty, registers, at) in self.pieces(access, &address, &lanes) {
             self.emit(&format!("{}st.{}.{ty}", address.predicate, address.space), &[&at, &registers]);
         }

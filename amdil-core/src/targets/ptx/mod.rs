@@ -45,6 +45,10 @@ fn type_name(scalar: Scalar) -> String {
     format!("{letter}{}", scalar.bits())
 }
 
+fn braced(registers: &[String]) -> String {
+    format!("{{{}}}", registers.join(", "))
+}
+
 pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
     let program = &lowered.program;
     let needed = if program.lds_bytes() > LDS_BYTES { HOPPER } else { 50 };
@@ -66,7 +70,11 @@ pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
     writer.code.line("ret;");
 
     let mut code = Code::new(program);
-    code.line(if writer.needed > 80 { ".version 8.0" } else { ".version 7.0" });
+    code.line(match writer.needed {
+        ..80 => ".version 7.0",
+        80 => ".version 7.5",
+        _ => ".version 8.0",
+    });
     let suffix = if (writer.needed, architecture) == (HOPPER, HOPPER) { "a" } else { "" };
     code.line(format!(".target sm_{}{suffix}, texmode_independent", writer.needed));
     code.line(".address_size 64");

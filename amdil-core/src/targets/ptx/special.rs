@@ -1,6 +1,6 @@
 //! PTX for the units beside the ALUs: waves, textures, the copy engine and the tensor cores.
 
-use super::{Writer, slot_name, type_name};
+use super::{Writer, braced, slot_name, type_name};
 use crate::ir::{Access, BLOCK, Blocks, Lanes, Language, Native, Operand};
 use crate::lower::Feature;
 use crate::types::Scalar;
@@ -23,10 +23,6 @@ pub(super) fn first_with(feature: Feature) -> Option<u32> {
 pub(crate) fn offers(architecture: u32, feature: Feature) -> bool {
     first_with(feature)
         .is_some_and(|first| first <= architecture && (feature != Feature::GroupMma || first == architecture))
-}
-
-fn braced(registers: &[String]) -> String {
-    format!("{{{}}}", registers.join(", "))
 }
 
 impl Writer<'_> {
@@ -84,14 +80,22 @@ impl Writer<'_> {
         let bytes = to.count * self.program.slots[to.slot.0].element.bytes();
         // Only a 16-byte copy can go round the first-level cache.
         let instruction = if bytes == 16 { "cp.async.cg.shared.global" } else { "cp.async.ca.shared.global" };
-        let (to, from) = (self.address(to).at(0), self.address(from).at(0));
-        self.emit(instruction, &[&to, &from, &bytes.to_string()]);
+        let mut operands = vec![self.address(to).at(0), self.address(from).at(0), bytes.to_string()];
+        if let Some(guard) = from.guard {
+            // Where this holds, nothing is read and zeros arrive.
+            operands.push(self.computed("not.pred", Scalar::Bool, &[&self.register(guard, 0)]));
+        }
+        self.emit(instruction, &operands.iter().map(String::as_str).collect::<Vec<_>>());
     }
 
     pub(super) fn native(&mut self, form: &Native) {
         match form {
             Native::Mma { d, a, b, c } => self.mma(*d, *a, *b, *c),
             Native::GroupMma { sums, a, b, quad } => self.group_mma(sums, a, b, *quad),
+            Native::GroupMmaEnd => {
+                self.uses(Feature::GroupMma);
+                self.code.line("wgmma.wait_group.sync.aligned 0;");
+            }
             Native::Raw { format, operands, .. } => {
                 // The line may use anything that the device has.
                 self.needed = self.needed.max(self.architecture.min(HOPPER));
@@ -155,6 +159,5 @@ impl Writer<'_> {
             self.emit(&instruction, &[&sums, a, b, "1", "1", "1", a_across, b_across]);
         }
         self.code.line("wgmma.commit_group.sync.aligned;");
-        self.code.line("wgmma.wait_group.sync.aligned 0;");
     }
 }

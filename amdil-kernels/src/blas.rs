@@ -1,0 +1,125 @@
+//! The handle that the operations hang on, and what it keeps between them.
+
+use std::any::Any;
+use std::fmt;
+
+use amdil::{Buffer, Device, DeviceKind, Scalar, Slice, SliceMut};
+
+use crate::error::{Result, require};
+use crate::gemm::Choices;
+use crate::{Layout, MatrixMut};
+
+/// The hardware that a set of kernels is written for. Each gives right results on any device that has room for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Family {
+    /// One work-item to a core, with wide vectors and packed panels.
+    Cpu,
+    /// Large groups that share tiles in LDS.
+    Gpu,
+    /// The same, with `f64` and 16-bit products on matrix units. It needs the LDS of NVIDIA's Hopper.
+    MatrixUnits,
+}
+
+/// Linear algebra on one device. Make one and keep it: it holds scratch memory and the tuner's choices.
+///
+/// An operation only queues work, unless it returns a number or says otherwise.
+pub struct Blas {
+    pub(crate) device: Device,
+    pub(crate) family: Family,
+    /// The operands of a product, or partial sums.
+    pub(crate) packed: Scratch,
+    /// What a factorization or a solve multiplies by.
+    panel: Scratch,
+    pub(crate) choices: Choices,
+}
+
+impl Blas {
+    /// With the kernels that suit `device`.
+    pub fn new(device: &Device) -> Blas {
+        let family = match device.kind() {
+            _ if device.limits().has_matrix_units => Family::MatrixUnits,
+            DeviceKind::Gpu if device.limits().group_size >= 256 => Family::Gpu,
+            _ => Family::Cpu,
+        };
+        Blas::with_family(device, family)
+    }
+
+    /// With other kernels, such as a GPU's on the simulator.
+    pub fn with_family(device: &Device, family: Family) -> Blas {
+        let (packed, panel, choices) = Default::default();
+        Blas { device: device.clone(), family, packed, panel, choices }
+    }
+
+    /// The bytes of device memory that it holds, until it is dropped.
+    pub fn scratch_bytes(&self) -> usize {
+        self.packed.bytes + self.panel.bytes
+    }
+
+    /// Lends `work` room for diagonal blocks and for a panel, while it uses this `Blas` for products.
+    pub(crate) fn with_panel<T: Scalar>(
+        &mut self,
+        blocks_len: usize,
+        panel_len: usize,
+        work: impl FnOnce(&mut Blas, &mut SliceMut<T>, &mut SliceMut<T>) -> Result<()>,
+    ) -> Result<()> {
+        let mut scratch = std::mem::take(&mut self.panel);
+        let mut both = scratch.slice(&self.device, blocks_len + panel_len)?;
+        let (mut blocks, mut panel) = both.split_at_mut(blocks_len)?;
+        let outcome = work(self, &mut blocks, &mut panel);
+        self.panel = scratch;
+        outcome
+    }
+
+    /// A launch would refuse these too, but perhaps only after an earlier one has changed something.
+    pub(crate) fn require_own(&self, devices: &[&Device]) -> Result<()> {
+        require(devices.iter().all(|&device| *device == self.device), || {
+            format!("an operand is on another `Device` than this `Blas`, which is on {}", self.device.name())
+        })
+    }
+}
+
+impl fmt::Debug for Blas {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Blas").field("device", &self.device).field("family", &self.family).finish_non_exhaustive()
+    }
+}
+
+/// One buffer of the type last asked for, since a driver takes longer to allocate than many products take.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    buffer: Option<Box<dyn Any + Send + Sync>>,
+    bytes: usize,
+}
+
+impl Scratch {
+    /// `len` elements, which hold anything.
+    pub fn slice<T: Scalar>(&mut self, device: &Device, len: usize) -> Result<SliceMut<'_, T>> {
+        let kept = self.buffer.as_ref().and_then(|buffer| buffer.downcast_ref::<Buffer<T>>());
+        if kept.is_none_or(|buffer| buffer.len() < len) {
+            // The old one goes first, so that both never take room.
+            *self = Scratch::default();
+            *self = Scratch { buffer: Some(Box::new(device.zeros::<T>(len)?)), bytes: len * size_of::<T>() };
+        }
+        let buffer = self.buffer.as_mut().and_then(|buffer| buffer.downcast_mut::<Buffer<T>>());
+        Ok(buffer.expect("it was kept or made above").slice_mut(..len)?)
+    }
+}
+
+/// A stride for lines of `len` at which each starts on a vector, and a long one on a cache line.
+pub(crate) fn aligned_stride<T>(len: usize) -> usize {
+    len.next_multiple_of(if len < 256 { 16 } else { 128 } / size_of::<T>())
+}
+
+/// `data` as `rows` × `columns` with aligned columns, which a GPU's product reads where they are.
+pub(crate) fn aligned_columns<'a, T: Scalar>(
+    data: &'a mut SliceMut<T>,
+    [rows, columns]: [usize; 2],
+) -> Result<MatrixMut<'a, T>> {
+    MatrixMut::padded(data, rows, columns, Layout::ColumnMajor, aligned_stride::<T>(rows))
+}
+
+/// Whether `data`, and each place a multiple of `stride` further on, starts a vector of `lanes`.
+pub(crate) fn is_aligned<T: Scalar>(data: Slice<T>, stride: usize, lanes: usize) -> bool {
+    stride.is_multiple_of(lanes) && data.offset().is_multiple_of(lanes)
+}

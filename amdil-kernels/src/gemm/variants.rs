@@ -1,0 +1,128 @@
+//! The kernels that can make each kind of product, and which of them suits a size when nothing has been tuned.
+
+use amdil::{Kernel, Limits, bf16, f16};
+
+use super::cpu::{self, double_panels_description, single_panels_description};
+use super::gpu::*;
+use crate::number::Number;
+use crate::{Family, Result};
+
+type Description = fn() -> amdil::Result<&'static Kernel>;
+
+#[derive(Debug)]
+pub struct Variant {
+    pub family: Family,
+    /// The rows and columns of C that a group makes on a GPU, and that a CPU keeps in registers.
+    pub tile: [usize; 2],
+    /// On a GPU, its speed beside the others, and the steps along k that starting and ending a tile are worth.
+    speed: usize,
+    overhead: usize,
+    /// With matrix units, one for each way that the lines of A and of B can run.
+    kernels: &'static [Description],
+}
+
+impl Variant {
+    pub fn uses_matrix_units(&self) -> bool {
+        self.family == Family::MatrixUnits
+    }
+
+    pub fn kernel(&self, is_along_k: [bool; 2]) -> Result<&'static Kernel> {
+        Ok(self.kernels[(2 * usize::from(is_along_k[0]) + usize::from(is_along_k[1])) % self.kernels.len()]()?)
+    }
+
+    /// Lower is better. A GPU takes as long as the unit that has the most tiles.
+    pub fn cost(&self, limits: &Limits, [m, n, k]: [usize; 3], is_triangle: bool) -> u128 {
+        let [rows, columns] = self.tile;
+        if self.family == Family::Cpu {
+            return rows.abs_diff(cpu::tile::<f32>(limits.vector_bytes as usize)[0]) as u128;
+        }
+        let (tiles, side) = (m.div_ceil(rows) * n.div_ceil(columns), m.min(n));
+        let skipped = if is_triangle { side / rows * (side / columns).saturating_sub(1) / 2 } else { 0 };
+        let busiest = (tiles - skipped).div_ceil(limits.compute_units as usize);
+        (busiest * rows * columns) as u128 * (k + self.overhead) as u128 / self.speed as u128
+    }
+}
+
+/// A type that products of `T`s are stored as.
+pub trait Product<T>: Number {
+    const VARIANTS: &[Variant];
+}
+
+macro_rules! variant {
+    (Cpu $kernel:ident<$output:ty, $bytes:literal> $sum:ty) => {
+        Variant {
+            family: Family::Cpu,
+            tile: cpu::tile::<$sum>($bytes),
+            speed: 1,
+            overhead: 0,
+            kernels: &[$kernel::<$output, $bytes>],
+        }
+    };
+    (Gpu $kernel:ident<$($ty:ty)?> $rows:literal x $columns:literal, $speed:literal, $overhead:literal) => {
+        Variant {
+            family: Family::Gpu,
+            tile: [$rows, $columns],
+            speed: $speed,
+            overhead: $overhead,
+            kernels: &[$kernel::<$($ty,)? $rows, $columns>],
+        }
+    };
+    (MatrixUnits $kernel:ident<$($ty:ty)?> $rows:literal x $columns:literal, $speed:literal, $overhead:literal) => {
+        Variant {
+            family: Family::MatrixUnits,
+            tile: [$rows, $columns],
+            speed: $speed,
+            overhead: $overhead,
+            kernels: &[
+                $kernel::<$($ty,)? false, false, $rows, $columns>,
+                $kernel::<$($ty,)? false, true, $rows, $columns>,
+                $kernel::<$($ty,)? true, false, $rows, $columns>,
+                $kernel::<$($ty,)? true, true, $rows, $columns>,
+            ],
+        }
+    };
+}
+
+macro_rules! single_sums {
+    ($($factor:ty => $output:ty $(, $blocks:ident)?;)*) => {$(
+        impl Product<$factor> for $output {
+            const VARIANTS: &[Variant] = &[
+                variant!(Cpu single_panels_description<$output, 32> f32),
+                variant!(Cpu single_panels_description<$output, 64> f32),
+                variant!(Gpu single_tiles_description<$output> 64 x 64, 44, 16),
+                variant!(Gpu single_tiles_description<$output> 64 x 128, 48, 24),
+                variant!(Gpu single_tiles_description<$output> 128 x 128, 50, 48),
+                $(
+                    variant!(MatrixUnits $blocks<$factor> 128 x 128, 450, 512),
+                    variant!(MatrixUnits $blocks<$factor> 128 x 256, 730, 512),
+                )?
+            ];
+        }
+    )*};
+}
+
+single_sums! {
+    f32 => f32;
+    bf16 => bf16, half_blocks_description;
+    f16 => f16, half_blocks_description;
+    bf16 => f32, half_blocks_to_single_description;
+    f16 => f32, half_blocks_to_single_description;
+}
+
+impl Product<f64> for f64 {
+    const VARIANTS: &[Variant] = &[
+        variant!(Cpu double_panels_description<f64, 32> f64),
+        variant!(Cpu double_panels_description<f64, 64> f64),
+        variant!(Gpu double_tiles_description<> 64 x 64, 22, 16),
+        variant!(Gpu double_tiles_description<> 128 x 64, 25, 32),
+        variant!(MatrixUnits double_fragments_description<> 64 x 64, 52, 48),
+        variant!(MatrixUnits double_fragments_description<> 128 x 128, 56, 140),
+    ];
+}
+
+/// Those of `family`, or those of any GPU if matrix units do not take the type.
+pub fn of<T, C: Product<T>>(family: Family) -> impl Iterator<Item = &'static Variant> {
+    let has = |family| C::VARIANTS.iter().any(|variant| variant.family == family);
+    let family = if has(family) { family } else { Family::Gpu };
+    C::VARIANTS.iter().filter(move |variant| variant.family == family)
+}

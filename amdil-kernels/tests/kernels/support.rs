@@ -1,0 +1,145 @@
+//! The devices to test, and matrices stored in awkward ways.
+
+use amdil::{Buffer, Device, DeviceKind, Route, bf16, f16};
+use amdil_kernels::{Blas, Factor, Family, Layout, Matrix, MatrixMut, Result};
+use fastrand::Rng;
+use ndarray::Array2;
+
+/// The simulator, and every other device or the one that `AMDIL_DEVICE` names, by each route.
+pub fn devices() -> Vec<Device> {
+    let mut all = Device::all().unwrap();
+    assert!(all.len() > 1 || std::env::var_os("AMDIL_REQUIRE_TOOLS").is_none(), "no OpenCL device was found");
+    if std::env::var_os("AMDIL_DEVICE").is_some() {
+        all = vec![Device::best().unwrap()];
+    }
+    let routes = [Route::Ptx, Route::OpenClC, Route::Simulator];
+    all.iter().flat_map(|device| routes.map(|route| device.with_route(route))).flatten().collect()
+}
+
+/// Runs `test` with the same random numbers on each device, and on the simulator with each family.
+pub fn on_every_device(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
+    for device in devices() {
+        let mut handles = vec![Blas::new(&device)];
+        if device.kind() == DeviceKind::Simulator || device.limits().has_matrix_units {
+            handles.push(Blas::with_family(&device, Family::Gpu));
+        }
+        if device.kind() == DeviceKind::Simulator {
+            handles.push(Blas::with_family(&device, Family::MatrixUnits));
+        }
+        for mut blas in handles {
+            println!("with {blas:?}");
+            let seed = std::env::var("AMDIL_SEED").map_or(1, |seed| seed.parse().expect("`AMDIL_SEED` is a number"));
+            let outcome = test(&device, &mut blas, &mut Rng::with_seed(seed)).and_then(|()| Ok(device.finish()?));
+            outcome.unwrap_or_else(|error| panic!("with {blas:?}: {error}"));
+        }
+    }
+}
+
+/// How many times the simulator's sizes and rounds a device has time for.
+pub fn scale(device: &Device) -> usize {
+    if device.kind() == DeviceKind::Simulator { 1 } else { 4 }
+}
+
+/// Up to `most`, and often tiny or a whole number of vectors.
+pub fn side(random: &mut Rng, most: usize) -> usize {
+    match random.u8(..8) {
+        0 => random.usize(1..4),
+        1..4 => 8 * random.usize(1..=most / 8),
+        _ => random.usize(1..=most),
+    }
+}
+
+pub trait Real: Factor {
+    const PRECISION: f64;
+
+    fn of(value: f64) -> Self;
+}
+
+macro_rules! reals {
+    ($($ty:ty: $round:expr;)*) => {$(
+        impl Real for $ty {
+            const PRECISION: f64 = 1.0 / (1u64 << (<$ty>::MANTISSA_DIGITS - 1)) as f64;
+
+            fn of(value: f64) -> $ty {
+                $round(value)
+            }
+        }
+    )*};
+}
+
+reals! {
+    f32: |value| value as f32;
+    f64: |value| value;
+    bf16: bf16::from_f64;
+    f16: f16::from_f64;
+}
+
+/// Numbers between -1 and 1 that `T` holds exactly.
+pub fn numbers<T: Real>(random: &mut Rng, size: [usize; 2]) -> Array2<f64> {
+    Array2::from_shape_simple_fn(size, || T::of(2.0 * random.f64() - 1.0).into())
+}
+
+/// A matrix on a device, with NaNs before it, after it and between its lines.
+pub struct Stored<T> {
+    pub buffer: Buffer<T>,
+    size: [usize; 2],
+    layout: Layout,
+    start: usize,
+    stride: usize,
+}
+
+impl<T: Real> Stored<T> {
+    /// With a random layout, which half of the time is aligned.
+    pub fn new(device: &Device, random: &mut Rng, values: &Array2<f64>) -> Result<Stored<T>> {
+        let layout = if random.bool() { Layout::RowMajor } else { Layout::ColumnMajor };
+        let unit = if random.bool() { 8 } else { 1 };
+        Stored::laid_out(device, values, layout, unit, [(); 3].map(|()| random.usize(..3)))
+    }
+
+    /// With that many `unit`s before it, after each line once that is whole units, and after it.
+    pub fn laid_out(
+        device: &Device,
+        values: &Array2<f64>,
+        layout: Layout,
+        unit: usize,
+        [before, between, after]: [usize; 3],
+    ) -> Result<Stored<T>> {
+        let lines = if layout == Layout::RowMajor { values.view() } else { values.t() };
+        let (start, stride) = (before * unit, lines.ncols().next_multiple_of(unit) + between * unit);
+        let end = start + lines.nrows().saturating_sub(1) * stride + lines.ncols();
+        let mut elements = vec![T::of(f64::NAN); end + after * unit];
+        lines.indexed_iter().for_each(|((line, at), &value)| elements[start + line * stride + at] = T::of(value));
+        Ok(Stored { buffer: device.upload(&elements)?, size: values.dim().into(), layout, start, stride })
+    }
+
+    pub fn read<R>(&self, work: impl FnOnce(Matrix<T>) -> Result<R>) -> Result<R> {
+        let [rows, columns] = self.size;
+        work(Matrix::padded(&self.buffer.slice(self.start..)?, rows, columns, self.layout, self.stride)?)
+    }
+
+    pub fn write<R>(&mut self, work: impl FnOnce(&mut MatrixMut<T>) -> Result<R>) -> Result<R> {
+        let ([rows, columns], mut data) = (self.size, self.buffer.slice_mut(self.start..)?);
+        work(&mut MatrixMut::padded(&mut data, rows, columns, self.layout, self.stride)?)
+    }
+
+    /// The matrix. All that is round it must still be NaN.
+    pub fn values(&self) -> Result<Array2<f64>> {
+        let mut elements: Vec<f64> = self.buffer.to_vec()?.into_iter().map(Into::into).collect();
+        let values = Array2::from_shape_fn(self.size, |(row, column)| {
+            let (line, at) = if self.layout == Layout::RowMajor { (row, column) } else { (column, row) };
+            std::mem::replace(&mut elements[self.start + line * self.stride + at], f64::NAN)
+        });
+        assert!(elements.iter().all(|guard| guard.is_nan()), "something was written outside the matrix");
+        Ok(values)
+    }
+}
+
+/// Each element must be within its `bound`, or be NaN where that is expected.
+#[track_caller]
+pub fn assert_close(found: &Array2<f64>, expected: &Array2<f64>, bound: &Array2<f64>) {
+    assert_eq!(found.dim(), expected.dim());
+    for (at, &found) in found.indexed_iter() {
+        let is_right = (found - expected[at]).abs() <= bound[at] || found.is_nan() && expected[at].is_nan();
+        assert!(is_right, "at {at:?} of {:?}: {found} is not {} ± {}", expected.dim(), expected[at], bound[at]);
+    }
+}

@@ -1,0 +1,113 @@
+//! AXPY, sums, dot products, GEMV and transposes.
+
+use amdil::{Buffer, Device, bf16};
+use amdil_kernels::{Blas, Float, Matrix, Result};
+use fastrand::Rng;
+use ndarray::Array2;
+
+use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side};
+
+/// `values` between NaNs, and where they are.
+fn guarded<T: Real>(
+    device: &Device,
+    random: &mut Rng,
+    values: &Array2<f64>,
+) -> Result<(Buffer<T>, std::ops::Range<usize>)> {
+    let guard = vec![f64::NAN; [16, 16, 1, 3][random.usize(..4)]];
+    let all: Vec<_> = guard.iter().chain(values).chain(&guard).map(|&value| T::of(value)).collect();
+    Ok((device.upload(&all)?, guard.len()..guard.len() + values.len()))
+}
+
+fn inside<T: Real>(buffer: &Buffer<T>, range: std::ops::Range<usize>) -> Result<Array2<f64>> {
+    let mut all: Vec<f64> = buffer.to_vec()?.into_iter().map(Into::into).collect();
+    let values: Vec<_> = all.drain(range).collect();
+    assert!(all.iter().all(|guard| guard.is_nan()), "something was written outside the vector");
+    Ok(Array2::from_shape_vec([values.len(), 1], values).unwrap())
+}
+
+fn random_vectors<T: Real + Float>(device: &Device, blas: &mut Blas, random: &mut Rng) -> Result<()> {
+    for round in 0..12 {
+        let len = if round == 0 { 0 } else { side(random, 20_000 * scale(device).pow(3)) };
+        let [x, y] = [(); 2].map(|()| numbers::<T>(random, [len, 1]));
+        let ((x_all, x_part), (mut y_all, y_part)) =
+            (guarded::<T>(device, random, &x)?, guarded::<T>(device, random, &y)?);
+        let (x_slice, y_slice) = (x_all.slice(x_part)?, y_all.slice(y_part.clone())?);
+        for (found, terms) in [(blas.sum(&x_slice)?, x.clone()), (blas.dot(&x_slice, &y_slice)?, &x * &y)] {
+            assert!((found.into() - terms.sum()).abs() <= 4.0 * T::PRECISION * terms.abs().sum(), "{len}: {found:?}");
+        }
+        blas.axpy(T::of(0.375), &x_slice, &mut y_all.slice_mut(y_part.clone())?)?;
+        let exact = ndarray::Zip::from(&x).and(&y).map_collect(|&x, &y| T::of(x.mul_add(0.375, y)).into());
+        assert!(inside(&y_all, y_part)? == exact, "{len}");
+    }
+    Ok(())
+}
+
+#[test]
+fn sums_and_axpy_of_any_length_are_right() {
+    on_every_device(random_vectors::<f32>);
+    on_every_device(random_vectors::<f64>);
+}
+
+#[test]
+fn a_long_sum_keeps_small_terms() {
+    on_every_device(|device, blas, _| {
+        let len = if scale(device) == 1 { 1 << 18 } else { 1 << 26 };
+        let sum = blas.sum(&device.upload(&vec![0.1f32; len])?)?;
+        assert!((f64::from(sum) / (0.1 * len as f64) - 1.0).abs() < 2e-5, "{sum}");
+        Ok(())
+    });
+}
+
+fn random_gemv<T: Real + Float>(device: &Device, blas: &mut Blas, random: &mut Rng) -> Result<()> {
+    for round in 0..24 {
+        let [rows, columns] =
+            [[200, 200], [8, 3000], [3000, 24]][round % 3].map(|most| side(random, most * scale(device)));
+        let (alpha, beta) = [(1.0, 0.0), (-0.5, 2.0)][round % 2];
+        let [a, x, y] = [[rows, columns], [columns, 1], [rows, 1]].map(|size| numbers::<T>(random, size));
+        let old = if beta == 0.0 { &y * f64::NAN } else { y.clone() };
+        let ((x_all, x_part), (mut y_all, y_part)) =
+            (guarded::<T>(device, random, &x)?, guarded::<T>(device, random, &old)?);
+        let (x_slice, mut y_slice) = (x_all.slice(x_part)?, y_all.slice_mut(y_part.clone())?);
+        Stored::new(device, random, &a)?.read(|a| blas.gemv(T::of(alpha), a, &x_slice, T::of(beta), &mut y_slice))?;
+        let bound = 8.0 * T::PRECISION * (a.abs().dot(&x.abs()) + y.abs());
+        assert_close(&inside(&y_all, y_part)?, &(alpha * a.dot(&x) + beta * y), &bound);
+    }
+    Ok(())
+}
+
+#[test]
+fn gemv_of_any_shape_is_right() {
+    on_every_device(random_gemv::<f32>);
+    on_every_device(random_gemv::<f64>);
+}
+
+#[test]
+fn a_zero_scale_reads_nothing() {
+    on_every_device(|device, blas, _| {
+        let (nans, mut y) = (device.upload(&[f32::NAN; 4])?, device.upload(&[3.0f32; 2])?);
+        let a = Matrix::row_major(&nans, 2, 2)?;
+        blas.axpy(0.0, &nans.slice(..2)?, &mut y)?;
+        blas.gemv(0.0, a, &nans.slice(..2)?, 2.0, &mut y)?;
+        blas.gemv(f32::NAN, a.part(0..2, 0..0)?, &nans.slice(..0)?, -1.0, &mut y)?;
+        assert_eq!(y.to_vec()?, [-6.0; 2]);
+        Ok(())
+    });
+}
+
+fn random_transposes<T: Real>(device: &Device, blas: &mut Blas, random: &mut Rng) -> Result<()> {
+    for round in 0..12 {
+        let size = if round == 0 { [0, 3] } else { [(); 2].map(|()| side(random, 200 * scale(device))) };
+        let a = numbers::<T>(random, size);
+        let mut to = Stored::<T>::new(device, random, &Array2::zeros([size[1], size[0]]))?;
+        Stored::new(device, random, &a)?.read(|a| to.write(|to| blas.transpose(a, to)))?;
+        assert!(to.values()? == a.t(), "{size:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn transposes_of_any_shape_are_exact() {
+    on_every_device(random_transposes::<f32>);
+    on_every_device(random_transposes::<f64>);
+    on_every_device(random_transposes::<bf16>);
+}

@@ -1,0 +1,144 @@
+//! `Blas::gemm` with its default variants, packing included, against the vendor's library and CLBlast.
+
+use std::time::{Duration, Instant};
+
+use amdil::{Device, DeviceKind, bf16, f16};
+use amdil_kernels::{Blas, Matrix, MatrixMut, Output};
+
+use crate::clblast::Clblast;
+use crate::cuda::Cublas;
+use crate::data::{Number, precise_dot, random, samples};
+use crate::measure::{Outcome, available, race, report, require};
+use crate::openblas::OpenBlas;
+
+/// The row-major factors of C = A·B.
+pub struct Inputs<T> {
+    pub size: [usize; 3],
+    /// Whether each is stored transposed.
+    pub flips: [bool; 2],
+    pub a: Vec<T>,
+    pub b: Vec<T>,
+}
+
+pub trait Peer<T> {
+    fn name(&self) -> String;
+    /// Waits for the products.
+    fn multiply(&mut self, times: usize) -> Outcome<()>;
+    fn product(&self) -> Outcome<Vec<T>>;
+}
+
+impl<T: Number> Inputs<T> {
+    fn new(size @ [m, n, k]: [usize; 3], flips: [bool; 2]) -> Inputs<T> {
+        Inputs { size, flips, a: random(m * k, 1), b: random(k * n, 2) }
+    }
+
+    fn label(&self) -> String {
+        let ([m, n, k], letters) = (self.size, self.flips.map(|flips| if flips { 'T' } else { 'N' }));
+        let size = if m == n && n == k { m.to_string() } else { format!("{m}×{n}×{k}") };
+        if self.flips == [false; 2] { size } else { format!("{size} {}{}", letters[0], letters[1]) }
+    }
+
+    /// Allows what rounding each sum and the result can do, which is far less than TF32 would.
+    fn is_product(&self, c: &[T]) -> bool {
+        let ([m, n, k], precision) = (self.size, T::EPSILON.min(f32::EPSILON.into()));
+        let a = |i: usize, p: usize| self.a[if self.flips[0] { p * m + i } else { i * k + p }].into();
+        let b = |p: usize, j: usize| self.b[if self.flips[1] { j * k + p } else { p * n + j }].into();
+        c.iter().all(|&sum| sum.into().is_finite())
+            && samples([m, n]).all(|[i, j]| {
+                let (exact, typical) = precise_dot((0..k).map(|p| (a(i, p), b(p, j))));
+                (c[i * n + j].into() - exact).abs()
+                    <= 4.0 * (k as f64).sqrt() * precision * typical + T::EPSILON * exact.abs()
+            })
+    }
+}
+
+fn compare<T: Number<Sum: Number> + Output<T>>(
+    case: &str,
+    device: &Device,
+    inputs: &Inputs<T>,
+    peer: &mut dyn Peer<T>,
+) -> Outcome<()> {
+    let ([m, n, k], mut blas, is_gpu) = (inputs.size, Blas::new(device), device.kind() == DeviceKind::Gpu);
+    let (a, b) = (device.upload(&inputs.a)?, device.upload(&inputs.b)?);
+    let mut c = device.upload(&vec![T::of(f64::NAN); m * n])?;
+    let view = |data, flips, rows, columns| match flips {
+        true => Matrix::column_major(data, rows, columns),
+        false => Matrix::row_major(data, rows, columns),
+    };
+    let (a, b) = (view(&a, inputs.flips[0], m, k)?, view(&b, inputs.flips[1], k, n)?);
+    // Some 10 ms of products on a GPU, so that waiting for it is a small part of a timing.
+    let work = 2.0 * (m * n * k) as f64;
+    let batch =
+        if is_gpu { ((if size_of::<T>() == 2 { 7e12 } else { 5e11 } / work) as usize).clamp(1, 200) } else { 1 };
+    // A CPU library's threads spin for a while after its work.
+    let rest = |start: &mut Instant| {
+        std::thread::sleep(Duration::from_millis(if is_gpu { 0 } else { 150 }));
+        *start = Instant::now();
+    };
+    let mut ours = |start: &mut Instant| {
+        rest(start);
+        for _ in 0..batch {
+            blas.gemm(Number::of(1.0), a, b, Number::of(0.0), &mut MatrixMut::row_major(&mut c, m, n)?)?;
+        }
+        Ok(device.finish()?)
+    };
+    let seconds = race([&mut ours, &mut |start| {
+        rest(start);
+        peer.multiply(batch)
+    }])?;
+    require(inputs.is_product(&c.to_vec()?), "amdil's product")?;
+    require(inputs.is_product(&peer.product()?), "the peer's product")?;
+    let (unit, scale) = if is_gpu { ("TFLOPS", 1e12) } else { ("GFLOPS", 1e9) };
+    report(case, &inputs.label(), &peer.name(), seconds.map(|seconds| work * batch as f64 / seconds / scale), unit);
+    Ok(())
+}
+
+/// Against cuBLAS on a GPU, or at `cpu_sides` against OpenBLAS.
+fn against_vendor<T: Number<Sum: Number> + Output<T>>(
+    case: &str,
+    device: &Device,
+    gpu_shapes: &[([usize; 3], [bool; 2])],
+    cpu_sides: &[usize],
+) -> Outcome<()> {
+    if device.kind() == DeviceKind::Cpu && !cpu_sides.is_empty() {
+        for inputs in cpu_sides.iter().map(|&side| Inputs::<T>::new([side; 3], PLAIN)) {
+            let Some(mut peer) = available(case, "OpenBLAS", OpenBlas::new(device, &inputs)) else { break };
+            compare(case, device, &inputs, &mut peer)?;
+        }
+    } else if let Some(cublas) = available(case, "cuBLAS", Cublas::new(device)) {
+        for inputs in gpu_shapes.iter().map(|&(size, flips)| Inputs::<T>::new(size, flips)) {
+            compare(case, device, &inputs, &mut cublas.with(&inputs)?)?;
+        }
+    }
+    Ok(())
+}
+
+const PLAIN: [bool; 2] = [false; 2];
+const LARGE: [([usize; 3], [bool; 2]); 2] = [([4096; 3], PLAIN), ([8192; 3], PLAIN)];
+
+pub fn sgemm(device: &Device) -> Outcome<()> {
+    let awkward = [[1000; 3], [4097; 3], [8192, 8192, 256]].map(|size| (size, PLAIN));
+    let flipped = [[false, true], [true, false], [true, true]].map(|flips| ([4096; 3], flips));
+    against_vendor::<f32>("sgemm", device, &[&LARGE[..], &awkward, &flipped].concat(), &[2048])?;
+    let inputs = Inputs::new([if device.kind() == DeviceKind::Gpu { 4096 } else { 512 }; 3], PLAIN);
+    available("sgemm", "CLBlast", Clblast::new(device, &inputs))
+        .map_or(Ok(()), |mut peer| compare("sgemm", device, &inputs, &mut peer))
+}
+
+pub fn dgemm(device: &Device) -> Outcome<()> {
+    against_vendor::<f64>("dgemm", device, &LARGE, &[2048])
+}
+
+pub fn half_gemms(device: &Device) -> Outcome<()> {
+    against_vendor::<bf16>("bf16gemm", device, &LARGE, &[])?;
+    against_vendor::<f16>("f16gemm", device, &LARGE[..1], &[])
+}
+
+/// The sizes of the manual's charts.
+pub fn sweep(device: &Device) -> Outcome<()> {
+    let sides = [256, 512, 1024, 1536, 2048, 3072, 4096, 6144];
+    let shapes = sides.map(|side| ([side; 3], PLAIN));
+    against_vendor::<f32>("sgemm", device, &shapes, &sides[..5])?;
+    against_vendor::<f64>("dgemm", device, &shapes, &sides[..5])?;
+    against_vendor::<bf16>("bf16gemm", device, &shapes, &[])
+}
