@@ -50,11 +50,12 @@ macro_rules! kernel {
 
 /// As [`kernel!`], on the contents of a file. The crate is rebuilt when the file changes.
 ///
-/// The path is relative to the file that names it, as for [`include_str!`].
+/// Several files make one block, so that kernels can share the `CONST`s and `DEF`s of another file. A path is relative
+/// to the file that names it, as for [`include_str!`].
 #[macro_export]
 macro_rules! include_kernel {
-    ($path:literal $(,)?) => {
-        $crate::__macros::include_kernel! { $crate $path }
+    ($($path:literal),+ $(,)?) => {
+        $crate::__macros::include_kernel! { $crate $($path),+ }
     };
 }
 

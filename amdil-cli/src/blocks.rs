@@ -10,8 +10,8 @@ use crate::Outcome;
 pub enum Block {
     /// The block's text, after as many line breaks and spaces as keep it in its place.
     Inline(String),
-    /// The path of a kernel file, relative to the Rust file.
-    Included(String),
+    /// The paths of kernel files, relative to the Rust file.
+    Included(Vec<String>),
 }
 
 pub fn find(file: &Path, text: &str) -> Outcome<Vec<Block>> {
@@ -33,7 +33,6 @@ pub fn find(file: &Path, text: &str) -> Outcome<Vec<Block>> {
                 }
                 _ => String::new(),
             };
-            let path = group.stream().into_iter().next().map(|first| first.to_string());
             let block = match name.as_str() {
                 "kernel" if has_macro_variable(group.stream()) => {
                     eprintln!(
@@ -46,9 +45,11 @@ pub fn find(file: &Path, text: &str) -> Outcome<Vec<Block>> {
                     Block::Inline("\n".repeat(line - 1) + &" ".repeat(group.span().start().column + 1) + inside)
                 }
                 "include_kernel" if !has_macro_variable(group.stream()) => {
-                    let path = path.and_then(|literal| amdil_core::print::unescaped(&literal));
+                    let literals = group.stream().into_iter().map(|token| token.to_string()).filter(|it| it != ",");
+                    let paths: Option<Vec<_>> =
+                        literals.map(|literal| amdil_core::print::unescaped(&literal)).collect();
                     Block::Included(
-                        path.ok_or_else(|| format!("{}:{line}: `include_kernel!` takes a path", file.display()))?,
+                        paths.ok_or_else(|| format!("{}:{line}: `include_kernel!` takes paths", file.display()))?,
                     )
                 }
                 _ => {

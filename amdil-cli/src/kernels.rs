@@ -36,9 +36,11 @@ fn modules(file: &Path) -> Outcome<Vec<Module>> {
     let has_extension = |wanted: &str| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
     let compile_block = |block| match block {
         Block::Inline(text) => compile(file, &text),
-        Block::Included(name) => {
-            let included = file.with_file_name(name);
-            compile(&included, &files::read_text(&included)?)
+        Block::Included(names) => {
+            let read = |path: PathBuf| Ok((path.to_string_lossy().into_owned(), files::read_text(&path)?));
+            let texts = names.into_iter().map(|name| read(file.with_file_name(name))).collect::<Outcome<Vec<_>>>()?;
+            let texts: Vec<_> = texts.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
+            Module::compile_files(&texts).map_err(plain)
         }
     };
     if has_extension("rs") {

@@ -81,7 +81,7 @@ fn excerpt(source: &Source, span: Span) -> String {
     let gutter = " ".repeat(line.to_string().len());
     format!(
         "{gutter}--> {}:{line}:{column}\n{line} | {before}{marked}{after}\n{gutter} | {}{}",
-        source.file(),
+        source.file(span),
         " ".repeat(before.chars().count()),
         "^".repeat(marked.chars().count().max(1)),
     )

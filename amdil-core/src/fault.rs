@@ -30,6 +30,8 @@ pub struct Location {
     pub instruction: String,
     /// The line of the outermost `DEF` call that led to it.
     pub call_line: Option<u32>,
+    /// The file of that call, if it is another.
+    pub call_file: Option<String>,
     /// The work-item's `GID`.
     pub work_item: [u32; 3],
 }
@@ -124,8 +126,10 @@ impl Location {
     #[doc(hidden)]
     pub fn new(kernel: &Checked, origin: Origin, work_item: [u32; 3]) -> Location {
         let source = kernel.source();
+        let file = source.file(origin.span);
         Location {
-            file: source.file().to_owned(),
+            file: file.to_owned(),
+            call_file: origin.call.map(|call| source.file(call)).filter(|&other| other != file).map(str::to_owned),
             line: source.position(origin.span).0,
             instruction: source.spelling(origin.span),
             call_line: origin.call.map(|call| source.position(call).0),
@@ -165,6 +169,9 @@ impl fmt::Display for Location {
         write!(f, "{}:{}: `{}`", self.file, self.line, self.instruction)?;
         if let Some(line) = self.call_line {
             write!(f, ", called from line {line}")?;
+        }
+        if let Some(file) = &self.call_file {
+            write!(f, " of {file}")?;
         }
         write!(f, ", work-item {:?}", self.work_item)
     }

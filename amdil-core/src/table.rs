@@ -218,7 +218,7 @@ instructions! {
         MatrixLoad  "MATRIX_LOAD"  FRACTIONS (d, index, stride)           "Reads a fragment whose rows start `stride` apart, or with `.transposed` its columns.";
         MatrixStore "MATRIX_STORE" FRACTIONS (index, stride, s)           "Writes a fragment in the same way.";
         Mma         "MMA"          FACTORS   (d, a, b, c)                 "`a * b + c` on a wave's fragments. The order and rounding of the sums are left open.";
-        GroupMma    "GROUP_MMA"    HALVES    (d, a, first_a, b, first_b)  "Adds a product of 64 x 64 blocks of LDS to the group's fragments `d`, rounded as `MMA` is.";
+        GroupMma    "GROUP_MMA"    HALVES    (d, a, first_a, b, first_b)  "Adds a product of 64 x 64 blocks of LDS to the group's fragments `d`, rounded as `MMA` is. `MEANWHILE { .. }` may follow.";
     }
 }
 

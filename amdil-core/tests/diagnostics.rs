@@ -258,14 +258,23 @@ fn matrices_and_raw_lines() {
             "LDS t: [f16; 16384] REG d: [FragC<f32>; 32] UNROLL i IN 0..32 { VECMOV d[i], 0 } GROUP_MMA d, t, 0, t, 0";
         mistake(&format!("{head} fn k() {{ {body} }}"), "GROUP_MMA d, t, 0, t, 0", "needs 160 machine registers");
     }
-    mistake(&format!("{all}WAVE_ADD r, «s|r»"), "s", "is not laid out as");
-    mistake(&format!("{all}UNIFORM r, «s|r»"), "s", "is not laid out as");
-    mistake(&format!("#[group(«0|32»)] fn k() {{ {all}MMA r, p, q, r }}"), "0", "group");
-    mistake(&format!("fn k(x: «f54|f64») {{ {all}MMA r, p, q, r }}"), "f54", "`f54`");
-    for head in ["#[group(«512|256»)]", "#[group(128)] #[max_registers(«128|160»)]"] {
-        let body =
-            "LDS t: [f16; 16384] REG d: [FragC<f32>; 32] UNROLL i IN 0..32 { VECMOV d[i], 0 } GROUP_MMA d, t, 0, t, 0";
-        mistake(&format!("{head} fn k() {{ {body} }}"), "GROUP_MMA d, t, 0, t, 0", "needs 160 machine registers");
-    }
     mistake("«|unsafe» fn k() { RAW.ptx \"nop;\" { } }", "RAW.ptx \"nop;\"", "not allowed in a safe kernel");
+}
+
+#[test]
+fn what_runs_beside_a_product() {
+    let beside = |block: &str, at, says| {
+        let sums = "LDS t: [f16; 4096] REG d: [FragC<f32>; 8], e: [FragC<f32>; 8] DEF zero(r) { VECMOV r, 0 }
+            UNROLL i IN 0..8 { zero(d[i]) zero(e[i]) }";
+        let text = format!("#[group(128)] fn k() {{ {sums} FOR j IN 0..2 {{ GROUP_MMA d, t, 0, t, 0 {block} }} }}");
+        mistake(&text, at, says);
+    };
+    beside("MEANWHILE { MOV R0.x, «d|e»[3].y }", "d[3]", "is still being summed");
+    beside("«MEANWHILE|» { zero(d[7]) }", "d[7]", "is still being summed");
+    beside("«MEANWHILE|» { GROUP_MMA e, t, 0, t, 0 }", "GROUP_MMA", "cannot start in the `MEANWHILE` of another");
+    beside("meanwhile { «|LOOP» { BREAK } }", "BREAK", "`MEANWHILE` cannot `BREAK`");
+    beside("«MEANWHILE|» { IF j > 0 { CONTINUE } }", "CONTINUE", "cannot `CONTINUE`");
+    beside("«MEANWHILE|» { LOOP { RET } }", "RET", "cannot `RET`");
+    mistake("BARRIER «MEANWHILE|» { }", "MEANWHILE", "follows no `GROUP_MMA`");
+    mistake("unsafe fn k() { RAW.ptx \"exit;\" { «RET|» } }", "RET", "the fallback of `RAW` cannot `RET`");
 }

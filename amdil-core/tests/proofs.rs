@@ -73,6 +73,9 @@ fn loops() {
     tight("MOV i, ? WHILE i > 0 { ADD R0.x, LID.x, i STORE(t) R0.x, 1 SHR i, i, 1 }", 64, 65);
     tight("MOV i, 0 LOOP { SUB i, ?, i ADD R0.x, i, LID.x STORE(t) R0.x, 1 }", 64, 65);
     tight("MOV i, 0 LOOP { STORE(t) i, 1 ADD i, i, ? }", 0, 1);
+    tight("MOV i, 0 LOOP { STORE(t) i, 1 ADD i, i, 1 REM i, i, ? }", 128, 129);
+    tight("VECMOV R0, 0 LOOP { STORE(t) R0.y, 1 MOV R0.y, R0.x ADD R0.x, R0.x, 1 MIN R0.x, R0.x, ? }", 127, 128);
+    tight("VECMOV R0, ? LOOP { STORE(t) R0.y, 1 MOV R0.y, R0.x ADD R0.x, R0.x, 1 REM R0.x, R0.x, 9 }", 127, 128);
     // Each register is one round behind the one before, so a wrong guess takes many passes to show.
     let delayed = "REG d: [u32; 40] UNROLL j IN 0..40 { MOV d[j], 0 } \
                    LOOP { STORE(t) d[0], 1 UNROLL j IN 0..39 { MOV d[j], d[j + 1] } MOV d[39], ? }";

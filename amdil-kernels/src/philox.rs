@@ -5,7 +5,9 @@ use amdil::{AsSliceMut, SliceMut};
 use crate::{Float, Result};
 
 amdil::kernel! {
-    /// Each work-item makes one block of 128 bits: as `u32`s, or as floats in [0, 1) from the high bits of a word or two.
+    /// Each work-item makes one block of 128 bits: as `u32`s, or as floats in [0, 1) from the high bits of a word or
+    /// two.
+    #[group(256)]
     pub fn philox<T in [u32, f32, f64]>(key: u32x2, counter: u64x2, #[write_only] out: &mut [T]) {
         CONST MULTIPLIERS = [0xD2511F53, 0xCD9E8D57]
         CONST KEY_STEPS = [0x9E3779B9, 0xBB67AE85]

@@ -1,8 +1,8 @@
 //! Finding the fastest right variant of a kernel, and remembering it.
 //!
-//! A record is a text file: a heading that says all that the result depends on, and then the winner. It counts only if it
-//! is exactly what would be written now, so one that is damaged or outdated is passed over. It is renamed into place, so
-//! no other process can read half of it.
+//! A record is a text file: a heading that says all that the result depends on, and then the winner. It counts only if
+//! it is exactly what would be written now, so one that is damaged or outdated is passed over. It is renamed into
+//! place, so no other process can read half of it.
 
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -54,9 +54,9 @@ impl Tuner {
 
     /// The fastest of `variants` that gives the right result, such as those of [`Kernel::variants`].
     ///
-    /// For each, `prepare` makes fresh outputs, `run` launches it, and `is_right` judges what it left. Then `run` is timed
-    /// by the device's clock, so other threads should leave the device alone. A variant is also rejected if `run` fails or
-    /// it faults. `problem` names whatever else decides the winner, such as sizes and types.
+    /// For each, `prepare` makes fresh outputs, `run` launches it, and `is_right` judges what it left. Then `run` is
+    /// timed by the device's clock, so other threads should leave the device alone. A variant is also rejected if `run`
+    /// fails or it faults. `problem` names whatever else decides the winner, such as sizes and types.
     ///
     /// If the winner is remembered, none of the three is called.
     pub fn tune<'k, Outputs, Queued>(

@@ -11,9 +11,10 @@ amdil::include_kernel!("vectors.kernel");
 /// The kernels here, for one family of devices.
 pub trait VectorKernels<const ON_CPU: bool>:
     AxpyGenerics<ON_CPU>
-    + SumAlongGenerics<ON_CPU, true, false>
-    + SumAlongGenerics<ON_CPU, true, true>
-    + SumAlongGenerics<ON_CPU, false, true>
+    + TotalGenerics<ON_CPU, false>
+    + TotalGenerics<ON_CPU, true>
+    + SumAlongGenerics<ON_CPU, false>
+    + SumAlongGenerics<ON_CPU, true>
     + SumAcrossGenerics<ON_CPU>
     + AddPiecesGenerics
 {
@@ -74,10 +75,7 @@ impl Blas {
         let device = self.device.clone();
         let (alpha, sums, stride) = match a.shape.layout {
             _ if alpha == T::ZERO || a.shape.is_empty() => (T::ZERO, self.packed.slice(&device, 0)?, rows),
-            Layout::RowMajor => {
-                let size = [rows, columns, a.shape.stride];
-                (alpha, self.sum_along(size, a.data, Some(x), MOST_PIECES)?, rows)
-            }
+            Layout::RowMajor => (alpha, self.sum_along(a, x)?, rows),
             Layout::ColumnMajor => {
                 let stride = rows.next_multiple_of(self.lanes::<T>());
                 (alpha, self.sum_across(a, x)?, stride)
@@ -96,44 +94,51 @@ impl Blas {
         (if self.family == Family::Cpu { CPU_VECTOR } else { GPU_VECTOR }) / size_of::<T>()
     }
 
+    fn group(&self) -> usize {
+        if self.family == Family::Cpu { 1 } else { GROUP_VECTORS }
+    }
+
     /// How many work-items keep the memory busy.
     fn saturating_items(&self) -> usize {
-        self.device.limits().compute_units as usize * if self.family == Family::Cpu { 8 } else { 2048 }
+        self.device.limits().compute_units as usize * if self.family == Family::Cpu { 8 } else { 1024 }
     }
 
     fn total<T: Float>(&mut self, x: Slice<T>, weights: Option<Slice<T>>) -> Result<T> {
-        let pieces = self.sum_along([1, x.len(), 0], x, weights, usize::MAX)?.to_vec()?;
-        Ok(T::rounded(pieces.into_iter().fold(0.0, |sum, piece| sum + piece.into())))
+        // Rounding errors grow with the terms that one lane adds up.
+        const MOST_ROUNDS: usize = 512;
+        let (is_cpu, group) = (self.family == Family::Cpu, self.group());
+        let rounds = x.len().div_ceil(TERMS * self.saturating_items()).clamp(1, MOST_ROUNDS);
+        let (round, piece) = (TERMS * group, rounds * TERMS * group);
+        let groups = x.len().div_ceil(piece);
+        // A core has a run of its own, and a GPU's groups go through memory side by side.
+        let walk = if is_cpu { [piece, piece, round, 0] } else { [round, x.len(), groups * round, 0] };
+        let mut sums = self.packed.slice(&self.device, groups)?;
+        let launch = match (is_cpu, weights.is_some()) {
+            (true, true) => total::<T, true, true>,
+            (true, false) => total::<T, true, false>,
+            (false, true) => total::<T, false, true>,
+            (false, false) => total::<T, false, false>,
+        };
+        launch(&self.device, groups * group, walk.map(|it| it as u64), &x, &weights.unwrap_or(x), &mut sums)?;
+        Ok(T::rounded(sums.to_vec()?.into_iter().fold(0.0, |sum, piece| sum + piece.into())))
     }
 
-    /// The sums of the pieces of each line.
-    fn sum_along<T: Float>(
-        &mut self,
-        [lines, len, stride]: [usize; 3],
-        a: Slice<T>,
-        weights: Option<Slice<T>>,
-        most_pieces: usize,
-    ) -> Result<SliceMut<'_, T>> {
-        // Rounding errors grow with the terms that one lane adds up.
-        const MOST_ROUNDS: usize = 1024;
-        let (lanes, is_cpu, x) = (self.lanes::<T>(), self.family == Family::Cpu, weights.unwrap_or(a));
-        let team = if is_cpu || (weights.is_some() && len < WAVE) { 1 } else { WAVE };
-        let group = if is_cpu { 1 } else { GROUP_VECTORS };
-        let round = IN_FLIGHT * team * lanes;
-        let pieces = self.saturating_items().div_ceil(team * lines).max(len / round / MOST_ROUNDS).min(most_pieces);
-        let piece = len.div_ceil(pieces).next_multiple_of(round).max(round);
-        let teams = lines * len.div_ceil(piece);
-        let (size, range) = ([lines, len, stride, piece].map(|it| it as u64), (teams * team).next_multiple_of(group));
-        let (device, is_aligned) = (&self.device, is_aligned(a, stride, lanes) && is_aligned(x, 0, lanes));
-        let mut sums = self.packed.slice(device, teams)?;
-        let launch = match (is_cpu, weights.is_some()) {
-            (true, true) => sum_along::<T, true, true, true>,
-            (true, false) => sum_along::<T, true, true, false>,
-            (false, true) if team == 1 => sum_along::<T, false, false, true>,
-            (false, true) => sum_along::<T, false, true, true>,
-            (false, false) => sum_along::<T, false, true, false>,
+    /// The sums of pieces of the rows of `a`.
+    fn sum_along<T: Float>(&mut self, a: Matrix<T>, x: Slice<T>) -> Result<SliceMut<'_, T>> {
+        let ([lines, len], lanes, is_cpu) = (a.shape.lines(), self.lanes::<T>(), self.family == Family::Cpu);
+        let team = if is_cpu || len < WAVE { 1 } else { WAVE };
+        let pieces = self.saturating_items().div_ceil(team * lines).min(MOST_PIECES);
+        let piece = len.div_ceil(pieces).next_multiple_of(IN_FLIGHT * team * lanes);
+        let (size, teams) = ([lines, len, a.shape.stride, piece].map(|it| it as u64), lines * len.div_ceil(piece));
+        let range = (teams * team).next_multiple_of(self.group());
+        let is_aligned = is_aligned(a.data, a.shape.stride, lanes) && is_aligned(x, 0, lanes);
+        let mut sums = self.packed.slice(&self.device, teams)?;
+        let launch = match team {
+            _ if is_cpu => sum_along::<T, true, false>,
+            1 => sum_along::<T, false, false>,
+            _ => sum_along::<T, false, true>,
         };
-        launch(device, range, size, is_aligned, &a, &x, &mut sums)?;
+        launch(&self.device, range, size, is_aligned, &a.data, &x, &mut sums)?;
         Ok(sums)
     }
 

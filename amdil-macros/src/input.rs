@@ -1,4 +1,4 @@
-//! Reads a macro's tokens or a kernel file, and remembers where rustc should point for each token.
+//! Reads a macro's tokens or kernel files, and remembers where rustc should point for each token.
 
 use std::path::{Path, PathBuf};
 
@@ -7,6 +7,8 @@ use amdil_core::source::{self, Source, SourceBuilder, TokenKind};
 use proc_macro::{Delimiter, Spacing, TokenTree};
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
 
 pub struct Input {
     pub source: Source,
@@ -16,8 +18,33 @@ pub struct Input {
 enum Place {
     /// The span of each token.
     Inline(Vec<proc_macro::Span>),
-    /// The file, and the literal that names it.
-    File(PathBuf, Span),
+    Files(Vec<IncludedFile>),
+}
+
+struct IncludedFile {
+    path: PathBuf,
+    /// Its name in messages.
+    shown: String,
+    text: String,
+    literal: Span,
+}
+
+impl IncludedFile {
+    /// The path is relative to the file that the literal is in, as for `include_str!`.
+    fn read(literal: &syn::LitStr) -> syn::Result<IncludedFile> {
+        let (span, name) = (literal.span(), literal.value());
+        let beside = |file: &Path| file.parent().unwrap_or(Path::new("")).join(&name);
+        let shown = beside(Path::new(&span.unwrap().file()));
+        let path = span.unwrap().local_file().map_or_else(|| shown.clone(), |file| beside(&file));
+        let shown = shown.to_string_lossy().into_owned();
+        let unreadable = |error| syn::Error::new(span, format!("cannot read `{shown}`: {error}"));
+        let path = std::path::absolute(path).map_err(unreadable)?;
+        if std::fs::metadata(&path).map_err(unreadable)?.len() > limits::SOURCE_BYTES as u64 {
+            return Err(syn::Error::new(span, format!("`{shown}` is longer than {} bytes", limits::SOURCE_BYTES)));
+        }
+        let text = std::fs::read_to_string(&path).map_err(unreadable)?;
+        Ok(IncludedFile { path, shown, text, literal: span })
+    }
 }
 
 /// This works on rustc's own tokens: proc-macro2's wrappers would double the time that a long kernel takes.
@@ -85,25 +112,13 @@ impl Input {
         Ok(Input { source, place: Place::Inline(flattener.spans) })
     }
 
-    /// Reads the file that `tokens` name, relative to the file that they are in, as `include_str!` does.
+    /// Reads the files that `tokens` name.
     pub fn included(tokens: proc_macro::TokenStream) -> syn::Result<Input> {
-        let literal: syn::LitStr = syn::parse(tokens)?;
-        let (span, name) = (literal.span(), literal.value());
-        let beside = |file: &Path| file.parent().unwrap_or(Path::new("")).join(&name);
-        let shown = beside(Path::new(&span.unwrap().file()));
-        let path = span.unwrap().local_file().map_or_else(|| shown.clone(), |file| beside(&file));
-        let unreadable = |error| syn::Error::new(span, format!("cannot read `{}`: {error}", shown.display()));
-        let path = std::path::absolute(path).map_err(unreadable)?;
-        if std::fs::metadata(&path).map_err(unreadable)?.len() > limits::SOURCE_BYTES as u64 {
-            return Err(syn::Error::new(
-                span,
-                format!("`{}` is longer than {} bytes", shown.display(), limits::SOURCE_BYTES),
-            ));
-        }
-        let text = std::fs::read_to_string(&path).map_err(unreadable)?;
-        let source =
-            Source::from_text(&shown.to_string_lossy(), &text).map_err(|error| syn::Error::new(span, error))?;
-        Ok(Input { source, place: Place::File(path, span) })
+        let literals = Punctuated::<syn::LitStr, syn::Token![,]>::parse_separated_nonempty.parse(tokens)?;
+        let files = literals.iter().map(IncludedFile::read).collect::<syn::Result<Vec<_>>>()?;
+        let texts: Vec<_> = files.iter().map(|file| (file.shown.as_str(), file.text.as_str())).collect();
+        let source = Source::from_files(&texts).map_err(|error| syn::Error::new(files[0].literal, error))?;
+        Ok(Input { source, place: Place::Files(files) })
     }
 
     /// Whether rustc can show the kernel's own tokens.
@@ -115,21 +130,22 @@ impl Input {
     pub fn span(&self, token: u32) -> Span {
         match &self.place {
             Place::Inline(spans) => spans.get(token as usize).map_or(Span::call_site(), |&span| span.into()),
-            Place::File(_, span) => *span,
+            Place::Files(files) => {
+                let shown = self.source.file(source::Span { start: token, end: token });
+                files.iter().find(|file| file.shown == shown).map_or(Span::call_site(), |file| file.literal)
+            }
         }
     }
 
     /// The file that the statements of `body` are written in. With `macro_rules!` that need not be the braces'.
     pub fn file_of(&self, body: source::Span) -> String {
-        if self.is_inline() { self.span(body.start + 1).unwrap().file() } else { self.source.file().to_owned() }
+        if self.is_inline() { self.span(body.start + 1).unwrap().file() } else { self.source.file(body).to_owned() }
     }
 
-    /// An item that makes cargo rebuild when an included file changes.
+    /// Items that make cargo rebuild when an included file changes.
     pub fn tracking(&self) -> TokenStream {
-        let Place::File(path, _) = &self.place else { return TokenStream::new() };
-        let path = path.to_string_lossy();
-        quote!(
-            const _: &[::core::primitive::u8] = ::core::include_bytes!(#path);
-        )
+        let Place::Files(files) = &self.place else { return TokenStream::new() };
+        let paths = files.iter().map(|file| file.path.to_string_lossy());
+        quote!(#(const _: &[::core::primitive::u8] = ::core::include_bytes!(#paths);)*)
     }
 }

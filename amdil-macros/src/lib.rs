@@ -15,7 +15,7 @@ pub fn kernel(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
     expand(tokens, Input::inline)
 }
 
-/// Expands `$crate` and the path of a kernel file.
+/// Expands `$crate` and the paths of kernel files.
 #[proc_macro]
 pub fn include_kernel(tokens: proc_macro::TokenStream) -> proc_macro::TokenStream {
     expand(tokens, Input::included)

@@ -127,7 +127,8 @@ impl Kernel {
         self.program().parameters.iter().map(describe).collect()
     }
 
-    /// The lines whose accesses are still checked at run time, because no proof was found. Each appears once.
+    /// The lines whose accesses are still checked at run time, because no proof was found. Each appears once,
+    /// whichever file it is in.
     pub fn checked_lines(&self) -> Vec<u32> {
         let mut lines = std::collections::BTreeSet::new();
         ir::walk(&self.program().body, &mut |statement| {

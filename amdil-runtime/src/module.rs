@@ -64,7 +64,12 @@ impl Module {
 
     /// The same, where errors and faults call the text `file`.
     pub fn compile_named(file: &str, text: &str) -> Result<Module> {
-        let source = Arc::new(Source::from_text(file, text).map_err(|error| Error::Source(error.to_string()))?);
+        Module::compile_files(&[(file, text)])
+    }
+
+    /// The same for the names and texts of several files, which make one block.
+    pub fn compile_files(files: &[(&str, &str)]) -> Result<Module> {
+        let source = Arc::new(Source::from_files(files).map_err(|error| Error::Source(error.to_string()))?);
         let report = check::check(&source);
         if !report.errors.is_empty() {
             let errors: Vec<_> = report.errors.iter().map(|error| error.render(&source)).collect();
@@ -83,7 +88,7 @@ impl Module {
                 ));
             }
         }
-        Module::new(file, kernels, warnings)
+        Module::new(files.last().map_or("an empty list of files", |(file, _)| file), kernels, warnings)
     }
 
     /// The name of each kernel. A generic one has an entry for each variant, such as `gemm<f32, 16>`.

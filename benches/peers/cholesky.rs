@@ -1,4 +1,5 @@
-//! `Blas::cholesky` against cuSOLVER, on the lower triangle of a column-major matrix. Both wait to learn whether it worked.
+//! `Blas::cholesky` against cuSOLVER, on the lower triangle of a column-major matrix. Both wait to learn whether it
+//! worked.
 
 use std::time::Instant;
 

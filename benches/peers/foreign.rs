@@ -8,7 +8,8 @@ use opencl3::context::Context;
 
 use crate::measure::Outcome;
 
-/// Calls a C function, with each argument's type after it. One with no stated result returns a status, of which 0 is good.
+/// Calls a C function, with each argument's type after it. One with no stated result returns a status, of which 0 is
+/// good.
 macro_rules! call {
     ($library:expr, $name:ident($($argument:expr => $ty:ty),*) -> $result:ty) => {
         // SAFETY: each use gives the signature in the peer's headers, and pointers to as much as the call touches.

@@ -157,13 +157,17 @@ fn macro_rules_can_write_a_kernel() {
 }
 
 #[test]
-fn an_included_file_is_a_block_of_kernels() {
-    amdil::include_kernel!("included.kernel");
+fn included_files_are_one_block_of_kernels() {
+    amdil::include_kernel!("shared.kernel", "included.kernel");
     on_every_device(|device| {
         let mut out = device.zeros(1)?;
         scaled(device, 2, &device.upload(&[7.0, 8.0])?, &mut out)?;
         let found = fault(device).at;
-        assert!(found.file.ends_with("included.kernel") && found.line == 7, "{found}");
+        assert!(found.file.ends_with("shared.kernel") && found.line == 2, "{found}");
+        assert!(found.call_file.unwrap().ends_with("included.kernel") && found.call_line == Some(7));
+        scaled(device, 1, &device.zeros(0)?, &mut device.zeros(1)?)?;
+        let found = fault(device).at;
+        assert!(found.file.ends_with("included.kernel") && found.line == 5, "{found}");
         assert_eq!(out.to_vec()?, [7.0 * SCALE]);
         Ok(())
     });

@@ -66,6 +66,35 @@ fn a_copy_past_the_end_brings_zeros() {
 }
 
 #[test]
+fn a_whole_vector_arrives_or_is_zeros() {
+    kernel! {
+        #[group(3)]
+        fn vectors<const CLIPS in [false, true]>(first: u32, x: &[u32x4], out: &mut [u32x4]) {
+            LDS tile: [u32; 12]
+            MUL R0.x, LID.x, 4
+            ADD R0.y, LID.x, first
+            VECMOV R1, 9
+            STORE(tile) R0.x, R1
+            IF CLIPS { ASYNC_COPY.clip(tile) R0.x, x, R0.y, 1 } ELSE { ASYNC_COPY(tile) R0.x, x, R0.y, 1 }
+            ASYNC_COMMIT
+            ASYNC_WAIT 0
+            LOAD(tile) R1, R0.x
+            STORE(out) LID.x, R1
+        }
+    }
+    assert!(!vectors_description::<true>().unwrap().listing(amdil::Target::Ptx).unwrap().contains("ld.global"));
+    on_every_device(|device| {
+        let (x, mut out) = (device.upload(&[[1; 4], [2; 4], [3; 4]])?, device.zeros(3)?);
+        vectors::<true>(device, 3, u32::MAX, &x.slice(..1)?, &mut out)?;
+        assert_eq!(out.to_vec()?, [[0; 4], [1; 4], [0; 4]]);
+        vectors::<false>(device, 3, 0, &x.slice(..2)?, &mut out)?;
+        assert!(fault(device).kind.to_string().contains("out of range for `x`, whose length is 2"));
+        assert_eq!(out.to_vec()?, [[1; 4], [2; 4], [0; 4]]);
+        Ok(())
+    });
+}
+
+#[test]
 fn large_lds_works_or_is_refused() {
     kernel! {
         #[group(256)]

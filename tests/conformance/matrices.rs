@@ -105,6 +105,44 @@ fn a_group_multiplies_blocks_either_way_round() {
 }
 
 #[test]
+fn the_next_block_is_filled_while_a_product_runs() {
+    kernel! {
+        #[group(128)]
+        fn squares(c: &mut [f32]) {
+            LDS stages: [f16; 2 * 4096]
+            DEF fill(stages, round) {
+                AND R0.x, round, 1
+                MAD R0.x, R0.x, 4096, LID.x
+                CVT.f16 R0.y, round
+                UNROLL i IN 0..4096 STEP 128 { STORE(stages) R0.x + i, R0.y }
+                BARRIER
+            }
+            REG sums: [FragC<f32>; 8]
+            UNROLL j IN 0..8 { VECMOV sums[j], 0.0 }
+            fill(stages, 1)
+            FOR round IN 1..4 {
+                AND R0.x, round, 1
+                ADD R0.y, round, 1
+                GROUP_MMA sums, stages, R0.x, stages, R0.x MEANWHILE {
+                    BARRIER
+                    fill(stages, R0.y)
+                }
+            }
+            MUL R0.x, WAVE, 16 * 64
+            UNROLL j IN 0..8 { MATRIX_STORE(c) R0.x + 8 * j, 64, sums[j] }
+        }
+    }
+    let listing = squares_description().unwrap().listing(amdil::Target::Ptx).unwrap();
+    assert!(listing.rfind("bar.sync") < listing.find("wgmma.wait_group"));
+    on_every_device(|device| {
+        let mut c = device.zeros(4096)?;
+        squares(device, 128, &mut c)?;
+        assert!(c.to_vec()? == [64.0 * (1.0 + 4.0 + 9.0); 4096]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_far_index_or_block_does_not_wrap_into_range() {
     kernel! {
         #[group(32)]

@@ -97,17 +97,28 @@ fn indexes(scalar: Scalar) -> Vec<(u64, Option<i128>)> {
     floats.map(|value| (value.to_bits().into(), (!value.is_nan()).then_some((value as i64).into()))).collect()
 }
 
+/// Each has checks of its own.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Buffer,
+    /// One whose `len` the kernel reads.
+    MeasuredBuffer,
+    Lds,
+}
+
 /// One access for each index, against a model of the rules. The slot is 8 elements in the middle of a buffer.
-fn at_the_ends(scalar: Scalar, modifiers: &str, width: usize, offset: i128, in_lds: bool) {
+fn at_the_ends(scalar: Scalar, modifiers: &str, width: usize, offset: i128, kind: Kind) {
+    let in_lds = kind == Kind::Lds;
     const MARGIN: usize = 6;
     let (lanes, clip, aligned) = (&"xyzw"[..width], modifiers.contains("clip"), modifiers.contains("aligned"));
-    let (slot, before, after) = match in_lds {
-        true => (
+    let (slot, before, after) = match kind {
+        Kind::Lds => (
             "tile",
             "LDS tile: [u32; 8] REG all: u32x8 LOAD(x) all, 0 STORE(tile) 0, all",
             "LOAD(tile) all, 0 STORE(x) 0, all",
         ),
-        false => ("x", "", ""),
+        Kind::Buffer => ("x", "", ""),
+        Kind::MeasuredBuffer => ("x", "ASSERT x.len == 8", ""),
     };
     let kernel = compile(&format!(
         "fn k(index: &[{scalar}], x: &mut [u32], out: &mut [u32]) {{ {before}
@@ -157,9 +168,12 @@ macro_rules! index_types {
     ($($name:ident: $scalar:ident),*) => {$(
         #[test]
         fn $name() {
-            let shapes = [("", 1, 0), ("", 3, 3), ("", 1, -3), (".aligned", 4, 1), (".clip", 1, 2), (".clip", 4, -2), (".clip.aligned", 4, 0)];
+            let shapes = [("", 1, 0), ("", 3, 3), ("", 1, -3), (".aligned", 4, 1), (".clip", 1, 2), (".clip", 2, 9), (".clip", 4, -2), (".clip.aligned", 4, 0)];
             for (modifiers, width, offset) in shapes {
-                [false, true].into_iter().for_each(|in_lds| at_the_ends(Scalar::$scalar, modifiers, width, offset, in_lds));
+                let measured = (Scalar::$scalar == Scalar::U32).then_some(Kind::MeasuredBuffer);
+                for kind in [Kind::Buffer, Kind::Lds].into_iter().chain(measured) {
+                    at_the_ends(Scalar::$scalar, modifiers, width, offset, kind);
+                }
             }
         }
     )*};

@@ -159,3 +159,33 @@ fn a_division_keeps_one_lane_when_the_other_is_overwritten() {
         Ok(())
     });
 }
+
+#[test]
+fn a_constant_power_of_two_divides_as_any_number_does() {
+    kernel! {
+        fn divide<T in [u32, u64]>(x: &[T], out: &mut [[T; 8]]) {
+            REG results: [T; 8]
+            LOAD(x) R0.x, GID.x
+            VECDIV R1, R0.x, [1, 2, 64, 1 << (T::BITS - 1)]
+            VECREM R2, R0.x, [1, 2, 64, 1 << (T::BITS - 1)]
+            UNROLL i IN 0..4 {
+                MOV results[i], R1[i]
+                MOV results[4 + i], R2[i]
+            }
+            STORE(out) GID.x, results
+        }
+    }
+    macro_rules! check {
+        ($device:expr, $ty:ty) => {{
+            let (x, mut out) = ([0, 1, 63, 64, 1001, <$ty>::MAX / 2, <$ty>::MAX], $device.zeros(7)?);
+            divide::<$ty>($device, x.len(), &$device.upload(&x)?, &mut out)?;
+            let top = <$ty>::MAX / 2 + 1;
+            assert_eq!(out.to_vec()?, x.map(|x| [x, x / 2, x / 64, x / top, 0, x % 2, x % 64, x % top]));
+        }};
+    }
+    on_every_device(|device| {
+        check!(device, u32);
+        check!(device, u64);
+        Ok(())
+    });
+}

@@ -33,6 +33,19 @@ fn every_wait_and_read_back_fails_until_the_fault_is_taken() {
 }
 
 #[test]
+fn a_launch_that_cannot_fault_does_not_hide_one_before_it() {
+    amdil::kernel! { fn harmless(x: &mut [u32]) { STORE.clip(x) 0, 1 } }
+    on_every_device(|device| {
+        let mut x = device.zeros(2)?;
+        harmless(device, 1, &mut x)?.wait()?;
+        add(device, 3, 1, &mut x)?;
+        assert!(harmless(device, 1, &mut x)?.wait().is_err());
+        assert_eq!(fault(device).kernel, "add");
+        harmless(device, 1, &mut x)?.wait()
+    });
+}
+
+#[test]
 fn no_fault_is_lost_to_a_thread_that_takes_them() {
     on_every_device(|device| {
         let mut x = device.zeros(1)?;

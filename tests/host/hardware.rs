@@ -131,6 +131,23 @@ fn a_stage_is_read_only_after_its_wait() {
 }
 
 #[test]
+fn blocks_are_read_until_their_product_ends() {
+    let finding = |rest: &str| {
+        let device = Device::simulator();
+        let kernel = compile(&format!(
+            "#[group(128)] fn k() {{
+                LDS t: [f16; 8192]  REG d: [FragC<f32>; 8]  UNROLL i IN 0..8 {{ VECMOV d[i], 0 }}
+                FOR i IN LID.x..4096 STEP 128 {{ STORE(t) i, 1 }}  BARRIER  GROUP_MMA d, t, 0, t, 0 {rest} }}"
+        ));
+        kernel.launch(&device, &[128], &[]).unwrap();
+        device.take_fault().unwrap().map(|fault| is_race(&fault.kind))
+    };
+    assert_eq!(finding("MEANWHILE { BARRIER STORE(t) LID.x, 2 BARRIER }"), Some(true));
+    assert_eq!(finding("MEANWHILE { BARRIER } STORE(t) LID.x, 2"), Some(true));
+    assert_eq!(finding("MEANWHILE { BARRIER STORE(t) LID.x + 4096, 2 } BARRIER STORE(t) LID.x, 2"), None);
+}
+
+#[test]
 fn wrong_images_and_ranges_are_refused() {
     let (reader, resident) = (compile("fn k(p: &Image2D<f32>) { }"), compile("#[resident] fn k() { }"));
     on_every_device(|device| {

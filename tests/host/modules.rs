@@ -30,6 +30,22 @@ fn a_variant_is_found_by_name_and_built_once() {
 }
 
 #[test]
+fn a_variant_knows_its_generics_and_its_siblings() -> amdil::Result<()> {
+    let (module, edited) = (Module::compile(TEXT)?, Module::compile(&TEXT.replace("MUL", "ADD"))?);
+    let (kernel, variants) = (module.kernel("scale<u32, 2>")?, module.kernel("scale<f32, 3>")?.variants()?);
+    assert_eq!((kernel.generic::<String>("T")?, kernel.generic::<usize>("BY")?), ("u32".into(), 2));
+    for error in [kernel.generic::<usize>("T"), kernel.generic("N")].map(Result::unwrap_err) {
+        assert!(error.to_string().contains("`scale<u32, 2>` has no generic"), "{error}");
+    }
+    assert_eq!(variants.iter().map(amdil::Kernel::variant_name).collect::<Vec<_>>(), module.names()[..4]);
+    assert_eq!(module.kernel("wild")?.variants()?.len(), 1);
+    assert_eq!(variants[2].fingerprint(), kernel.fingerprint());
+    assert_ne!(variants[3].fingerprint(), kernel.fingerprint());
+    assert_ne!(edited.kernel("scale<u32, 2>")?.fingerprint(), kernel.fingerprint());
+    Ok(())
+}
+
+#[test]
 fn a_launch_is_checked_when_it_is_called() {
     let (module, device) = (Module::compile(TEXT).unwrap(), amdil::Device::simulator());
     let (x, y) = (device.upload(&[1u32]).unwrap(), device.upload(&[1.0f32]).unwrap());
@@ -49,4 +65,13 @@ fn a_launch_is_checked_when_it_is_called() {
 fn every_error_has_its_line() {
     let message = Module::compile_named("made.kernel", "fn a() { FOO }\nfn b() { BREAK }").unwrap_err().to_string();
     assert!(message.contains("--> made.kernel:1:10") && message.contains("--> made.kernel:2:10"), "{message}");
+}
+
+#[test]
+fn an_error_names_its_own_file() {
+    let error = |files: &[(&str, &str)]| Module::compile_files(files).unwrap_err().to_string();
+    let message = error(&[("a", "DEF put(x) { STORE(x) 0, 1 }"), ("empty", ""), ("b", "\nfn k(x: &[u32]) { put(x) }")]);
+    assert!(message.contains("--> a:1:20") && message.contains("--> b:2:19"), "{message}");
+    assert!(error(&[("a", "fn k() {"), ("b", "}")]).contains("a:1:8"));
+    assert!(error(&[]).contains("has no kernels"));
 }

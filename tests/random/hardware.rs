@@ -40,12 +40,13 @@ impl Generator {
         let (factor, flips) =
             (self.pick(&[F16, Bf16]), self.pick(&["", ".transposed_a", ".transposed_b", ".transposed_a.transposed_b"]));
         let [fragment, lane] = [8, 4].map(|count| self.random.usize(..count));
+        let meanwhile = self.pick(&["", "MEANWHILE { BARRIER }"]);
         self.line(format!(
             "LDS {name}: [{factor}; 4096]  REG {name}s: [FragC<f32>; 8]  UNROLL j IN 0..8 {{ VECMOV {name}s[j], 0.0 }}
              FOR at IN place..4096 STEP 128 {{
                  MAD R9.x, at, 7, {seed}  REM R9.x, R9.x, 19  CVT.f32 R9.x, R9.x  CVT.{factor} R9.x, R9.x  STORE({name}) at, R9.x
              }}
-             BARRIER  GROUP_MMA{flips} {name}s, {name}, 0, {name}, 0  CVT.u32 {dest}, {name}s[{fragment}][{lane}]"
+             BARRIER  GROUP_MMA{flips} {name}s, {name}, 0, {name}, 0 {meanwhile}  CVT.u32 {dest}, {name}s[{fragment}][{lane}]"
         ));
     }
 

@@ -207,7 +207,8 @@ impl<'m, 'e> Expander<'m, 'e> {
         None
     }
 
-    /// The names to suggest for a slip at `place`. If it has had its error, only a few, since `UNROLL` may come here often.
+    /// The names to suggest for a slip at `place`. If it has had its error, only a few, since `UNROLL` may come here
+    /// often.
     pub fn visible_names(&self, place: Span) -> Vec<&'m str> {
         let most = if self.errors.has(place) { 32 } else { usize::MAX };
         self.visible_scopes().flat_map(|scope| scope.names.keys().copied()).take(most).collect()

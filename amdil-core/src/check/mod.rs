@@ -28,7 +28,7 @@ use crate::constant::Constant;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::flow;
 use crate::ir::Program;
-use crate::source::Source;
+use crate::source::{Source, Span};
 use crate::syntax::{self, KernelItem, Module};
 
 /// What checking a whole block found.
@@ -127,7 +127,7 @@ pub fn compile(source: &Arc<Source>, name: &str, variant: usize) -> Result<Check
     if !errors.is_empty() {
         return Err(errors.into_sorted().iter().map(|error| error.render(source)).collect::<Vec<_>>().join("\n\n"));
     }
-    let (program, graph) =
-        expanded.ok_or_else(|| format!("{} has no variant {variant} of a kernel `{name}`", source.file()))?;
+    let (program, graph) = expanded
+        .ok_or_else(|| format!("{} has no variant {variant} of a kernel `{name}`", source.file(Span::default())))?;
     Ok(Checked::new(program, &graph, source.clone()))
 }

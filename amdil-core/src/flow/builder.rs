@@ -405,7 +405,8 @@ impl<'a> Builder<'a> {
         if self.reachable {
             carried.into_iter().for_each(|(cell, value)| self.graph.nodes[value].inputs.push(self.current[cell]));
         }
-        // Who has left the loop misses all later rounds, if there are any. Who has left the kernel misses what follows it too.
+        // Who has left the loop misses all later rounds, if there are any. Who has left the kernel misses what follows
+        // it too.
         let exits = self.exits.split_off(first_exit);
         let leavers = exits.iter().filter(|(exit, _)| *exit != Exit::Continue && self.reachable);
         self.graph.nodes[head].inputs.extend(leavers.map(|exit| exit.1));

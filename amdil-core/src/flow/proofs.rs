@@ -4,8 +4,8 @@
 //! made. Conditions narrow intervals for as long as they are known to hold; a value never changes, so nothing
 //! has to be forgotten on a write. A value carried round a loop is guessed to stay as it entered. A pass counts
 //! only if what came over every back edge lay within the guess, which proves the guesses by induction.
-//! Otherwise they are widened, in the end to "anything". What then comes over the back edges may be narrower, as after a
-//! remainder, and is tried as the next guess.
+//! Otherwise they are widened, in the end to "anything". What then comes over the back edges may be narrower, as after
+//! a remainder, and is tried as the next guess.
 
 use std::collections::HashMap;
 

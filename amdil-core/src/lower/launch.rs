@@ -134,7 +134,8 @@ impl Lowering<'_> {
         })
     }
 
-    /// Ends the work-items that only pad the last group, or whose group came too late. Their `GID` may have wrapped, so it is not compared.
+    /// Ends the work-items that only pad the last group, or whose group came too late. Their `GID` may have wrapped, so
+    /// it is not compared.
     pub(super) fn skip_past_range(&mut self) {
         if let Some(grid) = self.grid {
             return self.branch(grid.is_member, |_| (), |this| this.emit(Action::Return));

@@ -112,6 +112,11 @@ impl Lowering<'_> {
 }
 
 impl Lowered {
+    /// Whether a launch can write the fault record.
+    pub fn can_fault(&self) -> bool {
+        !self.sites.is_empty()
+    }
+
     /// The fault that `kernel`, lowered as `self`, wrote to `record`; `None` if it cannot have written that.
     pub fn read_fault(&self, kernel: &Checked, record: &[u32; RECORD_WORDS]) -> Option<Fault> {
         let &[_, code, index_low, index_high, len_low, len_high, x, y, z] = record;

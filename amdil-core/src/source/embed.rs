@@ -1,7 +1,8 @@
 //! Tokens as one string, which is how a macro hands a kernel to the run time.
 //!
 //! A record is `kind line column length text`, with no separator after the text. One string literal costs
-//! rustc far less than an array with an entry for each token.
+//! rustc far less than an array with an entry for each token. Where a block has several files, a record of one more
+//! kind names each.
 
 use std::fmt::Write;
 
@@ -14,7 +15,13 @@ impl Source {
     /// The tokens of `spans`, in the form that [`Source::from_embedded`] reads.
     pub fn embed(&self, spans: impl IntoIterator<Item = Span>) -> String {
         let mut out = String::new();
+        let mut last_file = self.file(Span::default());
         for index in spans.into_iter().flat_map(Span::tokens) {
+            let file = self.file(Span::at(index));
+            if self.files.len() > 1 && (out.is_empty() || file != last_file) {
+                let _ = write!(out, "{} 0 0 {} {file}", KINDS.len(), file.len());
+            }
+            last_file = file;
             let (token, text) = (&self.tokens[index], self.text(index));
             let _ = write!(out, "{} {} {} {} {text}", token.kind as u8, token.line, token.column, text.len());
         }
@@ -27,17 +34,20 @@ impl Source {
         while !records.is_empty() {
             let (kind, text, line, column) =
                 next_record(&mut records).ok_or_else(|| builder.error(1, 1, "the embedded tokens are damaged"))?;
-            builder.push(kind, text, line, column)?;
+            match KINDS.get(kind) {
+                Some(&kind) => builder.push(kind, text, line, column)?,
+                None => builder.enter(text),
+            }
         }
         builder.finish()
     }
 }
 
-fn next_record<'a>(records: &mut &'a str) -> Option<(TokenKind, &'a str, u32, u32)> {
+fn next_record<'a>(records: &mut &'a str) -> Option<(usize, &'a str, u32, u32)> {
     let mut fields = records.splitn(5, ' ');
     let mut number = || fields.next()?.parse::<u32>().ok();
     let (kind, line, column, length) = (number()?, number()?, number()?, number()?);
     let (text, rest) = fields.next()?.split_at_checked(length as usize)?;
     *records = rest;
-    Some((*KINDS.get(kind as usize)?, text, line, column))
+    Some((kind as usize, text, line, column))
 }

@@ -77,7 +77,8 @@ impl std::fmt::Display for SourceError {
 /// The tokens of one block of kernels. Brackets are balanced.
 #[derive(Clone, Debug)]
 pub struct Source {
-    file: String,
+    /// Each file's first token and name. The first starts at 0.
+    files: Vec<(usize, String)>,
     spellings: String,
     pub(crate) tokens: Vec<Token>,
 }
@@ -92,8 +93,13 @@ pub struct SourceBuilder {
 impl SourceBuilder {
     /// Starts the source of `file`, a name that appears in messages.
     pub fn new(file: &str) -> SourceBuilder {
-        let source = Source { file: file.to_owned(), spellings: String::new(), tokens: Vec::new() };
+        let source = Source { files: vec![(0, file.to_owned())], spellings: String::new(), tokens: Vec::new() };
         SourceBuilder { source, open: Vec::new() }
+    }
+
+    /// Makes the tokens from here on those of `file`.
+    fn enter(&mut self, file: &str) {
+        self.source.files.push((self.source.tokens.len(), file.to_owned()));
     }
 
     /// Adds a token. Lines and columns count from 1.
@@ -132,7 +138,8 @@ impl SourceBuilder {
     }
 
     fn error(&self, line: u32, column: u32, problem: &str) -> SourceError {
-        SourceError { place: format!("{}:{line}:{column}", self.source.file), problem: problem.to_owned() }
+        let file = self.source.file(Span::at(self.source.tokens.len()));
+        SourceError { place: format!("{file}:{line}:{column}"), problem: problem.to_owned() }
     }
 
     /// The finished source.
@@ -144,9 +151,25 @@ impl SourceBuilder {
 }
 
 impl Source {
-    /// The file's name, for messages.
-    pub fn file(&self) -> &str {
-        &self.file
+    /// The tokens of each file's name and text in turn, as one block.
+    pub fn from_files(files: &[(&str, &str)]) -> Result<Source, SourceError> {
+        if let [(file, text)] = files {
+            return Source::from_text(file, text);
+        }
+        let mut builder = SourceBuilder::new("");
+        for (file, text) in files {
+            let source = Source::from_text(file, text)?;
+            builder.enter(file);
+            for (index, token) in source.tokens.iter().enumerate() {
+                builder.push(token.kind, source.text(index), token.line, token.column)?;
+            }
+        }
+        builder.finish()
+    }
+
+    /// The name of the file in which `span` starts, for messages.
+    pub fn file(&self, span: Span) -> &str {
+        &self.files[self.files.partition_point(|&(first, _)| first <= span.start as usize) - 1].1
     }
 
     /// The text of all its tokens, with nothing between them.

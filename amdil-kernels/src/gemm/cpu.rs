@@ -8,9 +8,10 @@ use crate::{Blas, Factor, Matrix, Output, Result, Triangle};
 
 amdil::include_kernel!("cpu.kernel");
 
-/// The bytes of a panel of B that one pass uses, and of the panels of A that go by it. They suit caches of 32 and 512 KiB.
-const B_BYTES: usize = 24 << 10;
-const A_BYTES: usize = 192 << 10;
+/// The most steps along k in one pass, and the rows of A that go by each panel of B. Smaller figures would suit the
+/// nearer caches, but B and C then come from further off more often, which costs more.
+const PASS: usize = 512;
+const BLOCK_ROWS: usize = 384;
 
 /// Types that can be packed as `S`s.
 pub trait PanelKernels<S: Scalar>:
@@ -62,12 +63,11 @@ pub(super) fn multiply<T: Factor, C: Output<T>>(
     pack(device, problem.sides[1], columns, &mut b)?;
 
     // A second pass would add to sums that have been rounded to a narrower type.
-    let passes = if size_of::<C>() < size_of::<T::Sum>() { 1 } else { (depth * 64).div_ceil(B_BYTES) };
+    let passes = if size_of::<C>() < size_of::<T::Sum>() { 1 } else { depth.div_ceil(PASS) };
     let pass = depth.div_ceil(passes.max(1)).next_multiple_of(ROUND).max(ROUND);
-    let tall = (A_BYTES / (rows * pass * size_of::<T::Sum>())).max(1);
-    let down = panels[0].div_ceil(tall);
+    let down = m.div_ceil(BLOCK_ROWS);
     // Enough work-items that no core waits long for the last.
-    let across = (16 * device.limits().compute_units as usize).div_ceil(down);
+    let across = (12 * device.limits().compute_units as usize).div_ceil(down);
     let share = [panels[0].div_ceil(down), panels[1].div_ceil(across), pass, 0];
     let band = match problem.triangle {
         None => [-(m as i64), n as i64],

@@ -57,7 +57,8 @@ impl Blas {
         self.multiply([alpha, beta], [a, b.transposed()], c, None)
     }
 
-    /// C = α·A·Aᵀ + β·C on one triangle of C, by the rules of [`gemm`](Self::gemm). The rest is neither read nor written.
+    /// C = α·A·Aᵀ + β·C on one triangle of C, by the rules of [`gemm`](Self::gemm). The rest is neither read nor
+    /// written.
     pub fn syrk<T: Factor, C: Output<T>>(
         &mut self,
         triangle: Triangle,
@@ -94,7 +95,7 @@ impl Blas {
         for (rows, columns) in parts(m).flat_map(|rows| parts(n).map(move |columns| (rows.clone(), columns))) {
             let sides = [sides[0].part(rows.clone(), 0..k)?, sides[1].part(columns.clone(), 0..k)?];
             let problem = Problem { sides, c: c.part(rows, columns)?, scales, triangle };
-            let variant = self.variant::<T, C>(problem.size(), triangle.is_some());
+            let variant = self.variant::<T, C>(problem.size(), triangle);
             problem.run(self, variant)?;
         }
         Ok(())

@@ -9,7 +9,7 @@ use super::Problem;
 use super::variants::{self, Variant};
 use crate::error::{Result, require};
 use crate::number::Number;
-use crate::{Blas, Factor, Matrix, MatrixMut, Output, Tuner};
+use crate::{Blas, Factor, Matrix, MatrixMut, Output, Triangle, Tuner};
 
 /// The tuner's winner for the types and the size of a row-major C.
 pub(crate) type Choices = HashMap<(TypeId, [usize; 3]), &'static Variant>;
@@ -24,22 +24,28 @@ fn small_numbers(len: usize, salt: u32) -> impl Iterator<Item = f64> {
 }
 
 impl Blas {
-    pub(super) fn variant<T: Factor, C: Output<T>>(&self, size: [usize; 3], is_triangle: bool) -> &'static Variant {
-        let tuned = self.choices.get(&(TypeId::of::<(T, C)>(), size)).copied().filter(|_| !is_triangle);
-        let cost = |variant: &&Variant| variant.cost(self.device.limits(), size, is_triangle);
+    pub(super) fn variant<T: Factor, C: Output<T>>(
+        &self,
+        size: [usize; 3],
+        triangle: Option<Triangle>,
+    ) -> &'static Variant {
+        let tuned = self.choices.get(&(TypeId::of::<(T, C)>(), size)).copied().filter(|_| triangle.is_none());
+        let cost = |variant: &&Variant| variant.cost(self.device.limits(), size, triangle);
         tuned.or_else(|| variants::of::<T, C>(self.family).min_by_key(cost)).expect("each family has a variant")
     }
 
-    /// The name of the kernel with which [`gemm`](Self::gemm) would make an `m` × `n` × `k` product of row-major matrices.
+    /// The name of the kernel with which [`gemm`](Self::gemm) would make an `m` × `n` × `k` product of row-major
+    /// matrices.
     pub fn gemm_variant<T: Factor, C: Output<T>>(&self, size: [usize; 3]) -> Result<String> {
         let size = [size[0].min(super::LONGEST_SIDE), size[1].min(super::LONGEST_SIDE), size[2].min(u32::MAX as usize)];
-        Ok(self.variant::<T, C>(size, false).kernel(ROW_MAJOR)?.variant_name())
+        Ok(self.variant::<T, C>(size, None).kernel(ROW_MAJOR)?.variant_name())
     }
 
-    /// Makes [`gemm`](Self::gemm) use the fastest variant for an `m` × `n` × `k` product of `T`s into a row-major C of `C`s,
-    /// and returns its name. For a column-major C swap `m` and `n`.
+    /// Makes [`gemm`](Self::gemm) use the fastest variant for an `m` × `n` × `k` product of `T`s into a row-major C of
+    /// `C`s, and returns its name. For a column-major C swap `m` and `n`.
     ///
-    /// That holds for this `Blas`. Call it in each run of a program: it takes little time once `tuner` remembers the winner.
+    /// That holds for this `Blas`. Call it in each run of a program: it takes little time once `tuner` remembers the
+    /// winner.
     pub fn tune_gemm<T: Factor, C: Output<T>>(&mut self, tuner: &Tuner, [m, n, k]: [usize; 3]) -> Result<String> {
         let fits =
             |rows: usize, columns| rows.checked_mul(columns).is_some_and(|len| len < u32::MAX as usize && len > 0);

@@ -5,7 +5,7 @@ use amdil::{Kernel, Limits, bf16, f16};
 use super::cpu::{self, double_panels_description, single_panels_description};
 use super::gpu::*;
 use crate::number::Number;
-use crate::{Family, Result};
+use crate::{Family, Result, Triangle};
 
 type Description = fn() -> amdil::Result<&'static Kernel>;
 
@@ -30,15 +30,25 @@ impl Variant {
         Ok(self.kernels[(2 * usize::from(is_along_k[0]) + usize::from(is_along_k[1])) % self.kernels.len()]()?)
     }
 
+    /// The groups that a GPU's kernel takes for an `m` × `n` C.
+    pub fn groups(&self, [m, n]: [usize; 2], triangle: Option<Triangle>) -> usize {
+        let ([rows, columns], down, across) = (self.tile, m.div_ceil(self.tile[0]), n.div_ceil(self.tile[1]));
+        let Some(triangle) = triangle.filter(|_| m == n) else { return down * across };
+        let in_row = |row: usize| match triangle {
+            Triangle::Lower => ((row + 1) * rows).div_ceil(columns).min(across),
+            Triangle::Upper => across - row * rows / columns,
+        };
+        let pairs = 0..down.div_ceil(2);
+        pairs.len() * pairs.map(|row| in_row(row) + in_row(down - 1 - row)).max().unwrap_or(0)
+    }
+
     /// Lower is better. A GPU takes as long as the unit that has the most tiles.
-    pub fn cost(&self, limits: &Limits, [m, n, k]: [usize; 3], is_triangle: bool) -> u128 {
+    pub fn cost(&self, limits: &Limits, [m, n, k]: [usize; 3], triangle: Option<Triangle>) -> u128 {
         let [rows, columns] = self.tile;
         if self.family == Family::Cpu {
             return rows.abs_diff(cpu::tile::<f32>(limits.vector_bytes as usize)[0]) as u128;
         }
-        let (tiles, side) = (m.div_ceil(rows) * n.div_ceil(columns), m.min(n));
-        let skipped = if is_triangle { side / rows * (side / columns).saturating_sub(1) / 2 } else { 0 };
-        let busiest = (tiles - skipped).div_ceil(limits.compute_units as usize);
+        let busiest = self.groups([m, n], triangle).div_ceil(limits.compute_units as usize);
         (busiest * rows * columns) as u128 * (k + self.overhead) as u128 / self.speed as u128
     }
 }
@@ -74,10 +84,10 @@ macro_rules! variant {
             speed: $speed,
             overhead: $overhead,
             kernels: &[
-                $kernel::<$($ty,)? false, false, $rows, $columns>,
-                $kernel::<$($ty,)? false, true, $rows, $columns>,
-                $kernel::<$($ty,)? true, false, $rows, $columns>,
-                $kernel::<$($ty,)? true, true, $rows, $columns>,
+                $kernel::<$($ty,)? false, false, $columns>,
+                $kernel::<$($ty,)? false, true, $columns>,
+                $kernel::<$($ty,)? true, false, $columns>,
+                $kernel::<$($ty,)? true, true, $columns>,
             ],
         }
     };
@@ -91,9 +101,11 @@ macro_rules! single_sums {
                 variant!(Cpu single_panels_description<$output, 64> f32),
                 variant!(Gpu single_tiles_description<$output> 64 x 64, 44, 16),
                 variant!(Gpu single_tiles_description<$output> 64 x 128, 48, 24),
+                variant!(Gpu single_tiles_description<$output> 128 x 64, 47, 24),
                 variant!(Gpu single_tiles_description<$output> 128 x 128, 50, 48),
                 $(
-                    variant!(MatrixUnits $blocks<$factor> 128 x 128, 450, 512),
+                    variant!(MatrixUnits $blocks<$factor> 64 x 128, 520, 512),
+                    variant!(MatrixUnits $blocks<$factor> 128 x 192, 680, 512),
                     variant!(MatrixUnits $blocks<$factor> 128 x 256, 730, 512),
                 )?
             ];

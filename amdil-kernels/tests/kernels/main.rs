@@ -1,5 +1,5 @@
-//! Each operation against `ndarray`, over seeded random shapes and layouts, with each family of kernels that a device has
-//! room for. The simulator runs them all under its sanitizer.
+//! Each operation against `ndarray`, over seeded random shapes and layouts, with each family of kernels that a device
+//! has room for. The simulator runs them all under its sanitizer.
 
 mod factors;
 mod philox;

@@ -59,7 +59,11 @@ fn aligned_products<T: Real<Sum: Real>, C: Real + Output<T>>(
     blas: &mut Blas,
     random: &mut Rng,
 ) -> Result<()> {
-    let [m, n, k] = if scale(device) == 1 { [136, 136, 24] } else { [1800, 2056, 328] };
+    let [m, n, k] = match device.kind() {
+        DeviceKind::Simulator => [136, 136, 24],
+        DeviceKind::Cpu => [400, 136, 1048],
+        _ => [1800, 2056, 328],
+    };
     let (a, b, c) = (numbers::<T>(random, [m, k]), numbers::<T>(random, [k, n]), numbers::<C>(random, [m, n]));
     let [exact, bound] = expected::<T::Sum, C>([0.5, 2.0], [&a, &b, &c]);
     for (a_layout, b_layout) in LAYOUTS.into_iter().flat_map(|a| LAYOUTS.map(|b| (a, b))) {
@@ -142,7 +146,7 @@ fn zero_scales_and_sizes_follow_the_blas_rules() {
 #[test]
 fn every_variant_passes_the_tuner_and_the_winner_is_used() {
     fn tune<T: Real<Sum: Real>, C: Real + Output<T>>(device: &Device, blas: &mut Blas, random: &mut Rng) -> Result<()> {
-        let (folder, [m, n, k]) = (tempfile::tempdir().unwrap(), [70, 40, 24].map(|side| side * scale(device)));
+        let (folder, [m, n, k]) = (tempfile::tempdir().unwrap(), [136, 264, 16].map(|side| side * scale(device)));
         let tuner =
             Tuner::new().in_folder(folder.path()).on_progress(|line| assert!(!line.contains("rejected"), "{line}"));
         let winner = blas.tune_gemm::<T, C>(&tuner, [m, n, k])?;
@@ -158,6 +162,7 @@ fn every_variant_passes_the_tuner_and_the_winner_is_used() {
     on_every_device(tune::<f32, f32>);
     on_every_device(tune::<f64, f64>);
     on_every_device(tune::<bf16, bf16>);
+    on_every_device(tune::<f16, f32>);
 }
 
 #[test]
@@ -176,6 +181,7 @@ fn scratch_memory_is_one_packed_copy_at_most() {
 fn a_very_long_side_is_made_in_parts() {
     on_every_device(|device, blas, _| {
         let len = (1 << 22) + 5;
+        // The simulator would take minutes.
         if device.kind() != DeviceKind::Simulator {
             let row: Vec<f32> = (0..len).map(|at| at as f32).collect();
             let (a, b, mut c) = (device.upload(&[2.0f32])?, device.upload(&row)?, device.zeros::<f32>(len)?);

@@ -37,7 +37,11 @@ pub fn on_every_device(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>
 
 /// How many times the simulator's sizes and rounds a device has time for.
 pub fn scale(device: &Device) -> usize {
-    if device.kind() == DeviceKind::Simulator { 1 } else { 4 }
+    match device.kind() {
+        DeviceKind::Simulator => 1,
+        DeviceKind::Cpu => 2,
+        _ => 4,
+    }
 }
 
 /// Up to `most`, and often tiny or a whole number of vectors.

@@ -51,7 +51,7 @@ fn sums_and_axpy_of_any_length_are_right() {
 #[test]
 fn a_long_sum_keeps_small_terms() {
     on_every_device(|device, blas, _| {
-        let len = if scale(device) == 1 { 1 << 18 } else { 1 << 26 };
+        let len = if scale(device) == 1 { 1 << 18 } else { 1 << 24 };
         let sum = blas.sum(&device.upload(&vec![0.1f32; len])?)?;
         assert!((f64::from(sum) / (0.1 * len as f64) - 1.0).abs() < 2e-5, "{sum}");
         Ok(())

@@ -44,6 +44,8 @@ pub(crate) struct OpenCl {
     record: Memory,
     logs: Logs,
     launches: AtomicU64,
+    /// Those that have a check which can fail. Each is counted here first, so that a wait cannot miss it.
+    fallible: AtomicU64,
     seen: Mutex<Seen>,
 }
 
@@ -64,6 +66,7 @@ impl Entry {
 struct Seen {
     /// Launches up to this number have ended, and any fault of theirs is in `fault`.
     launches: u64,
+    fallible: u64,
     fault: Option<Fault>,
 }
 
@@ -91,6 +94,7 @@ impl OpenCl {
             record,
             logs: Logs::default(),
             launches: AtomicU64::new(0),
+            fallible: AtomicU64::new(0),
             seen: Mutex::default(),
         })
     }
@@ -180,6 +184,7 @@ impl OpenCl {
         if let Some(log) = log {
             self.logs.add(entry.clone(), log);
         }
+        self.fallible.fetch_add(built.lowered.can_fault().into(), Ordering::SeqCst);
         let number = self.launches.fetch_add(1, Ordering::SeqCst) + 1;
         if let Some(event) = event {
             let mut timed = lock(&self.timed);
@@ -212,17 +217,17 @@ impl OpenCl {
         self.explained("wait for its work", self.queue().finish())
     }
 
-    /// Waits for all queued work, and reads the fault record if anything has been launched since.
+    /// Waits for all queued work, and reads the fault record if anything that can fault has been launched since.
     fn catch_up(&self, seen: &mut Seen, queue: &Queue) -> Result<()> {
-        let launches = self.launches.load(Ordering::SeqCst);
-        if seen.fault.is_some() || launches == seen.launches {
+        let [launches, fallible] = [&self.launches, &self.fallible].map(|count| count.load(Ordering::SeqCst));
+        if seen.fault.is_some() || fallible == seen.fallible {
             self.explained("wait for its work", queue.finish())?;
         } else {
             let mut record = [0; RECORD_WORDS];
             self.explained("wait for its work", queue.read(&self.record, 0, bytemuck::bytes_of_mut(&mut record)))?;
             seen.fault = (record[0] != 0).then(|| self.decode(&record)).transpose()?;
         }
-        seen.launches = launches;
+        (seen.launches, seen.fallible) = (launches, fallible);
         self.show_logs(queue)
     }
 

@@ -10,7 +10,14 @@ use crate::copy::{CopiesTo, copy};
 use crate::number::Number;
 use crate::{Blas, Error, Factor, Layout, Matrix, Output, Result, Triangle};
 
-amdil::include_kernel!("gpu.kernel");
+amdil::include_kernel!(
+    "tiles.kernel",
+    "operands.kernel",
+    "results.kernel",
+    "lanes.kernel",
+    "fragments.kernel",
+    "blocks.kernel"
+);
 
 /// How many lines past an operand's last a kernel may ask for, at an edge or ahead along k.
 const OVERRUN: usize = 256;
@@ -87,7 +94,7 @@ fn multiply_as<T: Factor + CopiesTo<P>, P: Number, C: Output<T>>(
         Argument::read(&b.vectors),
         Argument::write(&mut c.data),
     ];
-    let (kernel, [rows, columns]) = (variant.kernel([a.is_along_k, b.is_along_k])?, variant.tile);
-    kernel.launch(device, &[m.div_ceil(rows) * n.div_ceil(columns) * kernel.group()[0] as usize], &arguments)?;
+    let kernel = variant.kernel([a.is_along_k, b.is_along_k])?;
+    kernel.launch(device, &[variant.groups([m, n], triangle) * kernel.group()[0] as usize], &arguments)?;
     Ok(())
 }
