@@ -16,6 +16,10 @@ use crate::{Blas, Factor, Family, Layout, Matrix, MatrixMut, Output, Triangle};
 
 /// A C with a longer side is made in parts, so that a launch's groups and vectors can be counted in 32 bits.
 const LONGEST_SIDE: usize = 1 << 22;
+/// A packed copy is padded to whole tiles, which makes that of a thin factor many times its size. So a product with a
+/// side below `THIN_SIDE` is made in parts of `THIN_DEPTH` along k.
+const THIN_SIDE: usize = 64;
+const THIN_DEPTH: usize = 8192;
 
 /// C = α·A·B + β·C, where C is row-major.
 struct Problem<'a, T: Factor, C: Number> {
@@ -89,14 +93,19 @@ impl Blas {
         if k == 0 && beta == Number::ONE {
             return Ok(());
         }
-        let scales = [if k == 0 { Number::ZERO } else { alpha }, beta];
+        // A second part would add to sums that have been rounded to a narrower type.
+        let depth = if m.min(n) < THIN_SIDE && size_of::<C>() == size_of::<T::Sum>() { THIN_DEPTH } else { k.max(1) };
         // No square matrix that fits in memory is split, so a triangle stays where it is.
         let parts = |len: usize| (0..len).step_by(LONGEST_SIDE).map(move |first| first..len.min(first + LONGEST_SIDE));
         for (rows, columns) in parts(m).flat_map(|rows| parts(n).map(move |columns| (rows.clone(), columns))) {
-            let sides = [sides[0].part(rows.clone(), 0..k)?, sides[1].part(columns.clone(), 0..k)?];
-            let problem = Problem { sides, c: c.part(rows, columns)?, scales, triangle };
-            let variant = self.variant::<T, C>(problem.size(), triangle);
-            problem.run(self, variant)?;
+            for first in (0..k.max(1)).step_by(depth) {
+                let steps = first..k.min(first + depth);
+                let sides = [sides[0].part(rows.clone(), steps.clone())?, sides[1].part(columns.clone(), steps)?];
+                let scales = [if k == 0 { Number::ZERO } else { alpha }, if first == 0 { beta } else { Number::ONE }];
+                let problem = Problem { sides, c: c.part(rows.clone(), columns.clone())?, scales, triangle };
+                let variant = self.variant::<T, C>(problem.size(), triangle);
+                problem.run(self, variant)?;
+            }
         }
         Ok(())
     }

@@ -42,9 +42,17 @@ impl Variant {
         pairs.len() * pairs.map(|row| in_row(row) + in_row(down - 1 - row)).max().unwrap_or(0)
     }
 
+    /// Finding out means checking the kernel, which takes time, so a device with room for any is not asked about.
+    fn lacks_lds(&self, limits: &Limits) -> bool {
+        limits.lds_bytes < 48 << 10 && self.kernel([false; 2]).is_ok_and(|kernel| kernel.lds_bytes() > limits.lds_bytes)
+    }
+
     /// Lower is better. A GPU takes as long as the unit that has the most tiles.
     pub fn cost(&self, limits: &Limits, [m, n, k]: [usize; 3], triangle: Option<Triangle>) -> u128 {
         let [rows, columns] = self.tile;
+        if self.lacks_lds(limits) {
+            return u128::MAX;
+        }
         if self.family == Family::Cpu {
             return rows.abs_diff(cpu::tile::<f32>(limits.vector_bytes as usize)[0]) as u128;
         }

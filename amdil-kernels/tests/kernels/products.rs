@@ -1,7 +1,7 @@
 //! GEMM and SYRK.
 
-use amdil::{Device, DeviceKind, bf16, f16};
-use amdil_kernels::{Blas, Layout, Matrix, MatrixMut, Output, Result, Triangle, Tuner};
+use amdil::{Chip, Device, DeviceKind, Route, bf16, f16};
+use amdil_kernels::{Blas, Family, Layout, Matrix, MatrixMut, Output, Result, Triangle, Tuner};
 use fastrand::Rng;
 use ndarray::Array2;
 
@@ -175,6 +175,28 @@ fn scratch_memory_is_one_packed_copy_at_most() {
         assert!((1..=2 * 128 * 96 * size_of::<f32>()).contains(&blas.scratch_bytes()), "{}", blas.scratch_bytes());
         Ok(())
     });
+}
+
+#[test]
+fn a_thin_product_is_packed_a_part_at_a_time() {
+    const K: usize = 50_001;
+    on_every_device(|device, blas, _| {
+        let (a, mut c) =
+            (device.upload(&(0..K).map(|at| (at % 3) as f32).collect::<Vec<_>>())?, device.upload(&[5.0])?);
+        let a = Matrix::row_major(&a, 1, K)?;
+        blas.gemm(2.0, a, a.transposed(), 3.0, &mut MatrixMut::row_major(&mut c, 1, 1)?)?;
+        assert_eq!(c.to_vec()?, [2.0 * (5 * K / 3) as f32 + 15.0]);
+        assert!(blas.scratch_bytes() <= 44 * 8192 * size_of::<f32>(), "{}", blas.scratch_bytes());
+        Ok(())
+    });
+}
+
+#[test]
+fn the_default_variant_fits_in_a_small_lds() -> Result<()> {
+    let variant = |device: &Device| Blas::with_family(device, Family::Gpu).gemm_variant::<f64, f64>([4096; 3]);
+    assert_eq!(variant(&Device::simulator())?, "double_tiles<128, 64>");
+    assert_eq!(variant(&Device::simulator().with_route(Route::AmdIl(Chip::CYPRESS))?)?, "double_tiles<64, 64>");
+    Ok(())
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::variants::Variant;
 use crate::blas::{aligned_columns, aligned_stride, is_aligned};
 use crate::copy::{CopiesTo, copy};
 use crate::number::Number;
-use crate::{Blas, Error, Factor, Layout, Matrix, Output, Result, Triangle};
+use crate::{Blas, Factor, Layout, Matrix, Output, Result, Triangle};
 
 amdil::include_kernel!(
     "tiles.kernel",
@@ -75,9 +75,8 @@ fn multiply_as<T: Factor + CopiesTo<P>, P: Number, C: Output<T>>(
     }
     let copied = copies.each_ref().map(|copy| Operand::in_place(copy.as_ref()?.as_matrix(), false));
     let [Some(a), Some(b)] = [0, 1].map(|side| ready[side].as_ref().or(copied[side].as_ref())) else {
-        return Err(Error::Shape(format!(
-            "an operand of a {m} × {n} × {k} product has 32 GiB or more; split it along k"
-        )));
+        let problem = format!("a factor of a {m} × {n} × {k} product is too large to index; split it along k");
+        return Err(amdil::Error::OutOfMemory(problem).into());
     };
 
     let size =
