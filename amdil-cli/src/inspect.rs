@@ -1,4 +1,4 @@
-//! `amdil inspect`.
+//! `amdil inspect` and `amdil disasm`.
 
 use std::fmt::Write;
 
@@ -20,6 +20,18 @@ pub fn describe(binary: &Binary) -> Outcome<String> {
     binary.kernels()?.iter().try_for_each(|kernel| describe_kernel(&mut out, kernel))?;
     // Names come from the file, and must not steer the terminal.
     Ok(out.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}"))
+}
+
+pub fn disassemble(binary: &Binary, name: Option<&str>) -> Outcome<String> {
+    let (mut out, kernels) =
+        (String::new(), if name.is_some() { vec![binary.kernel(name)?] } else { binary.kernels()? });
+    for kernel in kernels {
+        let executable = kernel.executable()?;
+        writeln!(out, "; {}", kernel.metadata.name.escape_default())?;
+        executable.check().err().iter().try_for_each(|problem| writeln!(out, "; it breaks a rule: {problem}"))?;
+        writeln!(out, "{}", executable.listing(|_| None))?;
+    }
+    Ok(out)
 }
 
 fn describe_kernel(out: &mut String, kernel: &Entry) -> Outcome<()> {

@@ -32,6 +32,13 @@ enum Command {
     Run(run::Run),
     /// Describes an AMD OpenCL binary: its chip, kernels, arguments and CAL images.
     Inspect { binary: PathBuf },
+    /// Prints the machine code of an AMD OpenCL binary for Evergreen or Cayman.
+    Disasm {
+        binary: PathBuf,
+        /// Only this kernel.
+        #[arg(long)]
+        kernel: Option<String>,
+    },
     /// Takes a kernel's IL, or another part, out of an AMD OpenCL binary.
     Extract {
         binary: PathBuf,
@@ -81,6 +88,9 @@ fn execute(command: Command) -> Outcome<Vec<u8>> {
         Command::Emit(emit) => emit.execute()?,
         Command::Run(run) => run.execute()?.into(),
         Command::Inspect { binary } => inspect::describe(&files::read_binary(&binary)?)?.into(),
+        Command::Disasm { binary, kernel } => {
+            inspect::disassemble(&files::read_binary(&binary)?, kernel.as_deref())?.into()
+        }
         Command::Extract { binary, kernel, part, output } => {
             let binary = files::read_binary(&binary)?;
             let kernel = binary.kernel(kernel.as_deref())?;

@@ -3,6 +3,8 @@
 //! Data moves one way: [`source`] tokens, a [`syntax`] tree, the checked [`ir`], and target code.
 
 #[cfg(feature = "amd")]
+pub mod allocation;
+#[cfg(feature = "amd")]
 pub mod amd;
 pub mod check;
 pub mod constant;

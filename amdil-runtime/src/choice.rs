@@ -30,47 +30,61 @@ pub enum Route {
     /// reads the binary back and runs its IL.
     #[cfg(feature = "amd")]
     AmdIl(Chip),
+    /// The machine code of Cypress or Cayman in an OpenCL binary. That chip's Catalyst driver loads it, which has never
+    /// been tried. The simulator reads the binary back and runs its code.
+    #[cfg(feature = "amd")]
+    Vliw(Chip),
+}
+
+impl Route {
+    /// What it makes of a kernel.
+    pub(crate) fn target(self) -> Option<Target> {
+        match self {
+            Route::Ptx => Some(Target::Ptx),
+            Route::OpenClC => Some(Target::OpenClC),
+            Route::Simulator => None,
+            #[cfg(feature = "amd")]
+            Route::AmdIl(chip) => Some(Target::AmdIl(chip)),
+            #[cfg(feature = "amd")]
+            Route::Vliw(chip) => Some(Target::Vliw(chip)),
+        }
+    }
 }
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Route::Ptx => Target::Ptx.name(),
-            Route::OpenClC => Target::OpenClC.name(),
-            Route::Simulator => "sim",
-            #[cfg(feature = "amd")]
-            Route::AmdIl(chip) => Target::AmdIl(*chip).name(),
-        })
+        f.write_str(self.target().map_or("sim", Target::name))
     }
 }
 
 /// The route that the environment asks of `hardware`.
 fn route_setting(hardware: Option<&Hardware>) -> Result<Option<Route>> {
     let Some(wanted) = setting(ROUTE_VARIABLE) else { return Ok(None) };
-    if wanted == "amd-il" {
-        return amd_route(hardware).map(Some);
+    if wanted == "amd-il" || wanted == "vliw" {
+        return amd_route(&wanted, hardware).map(Some);
     }
     let routes = [Route::Ptx, Route::OpenClC, Route::Simulator];
     let unknown = || {
         let known = routes.map(|route| format!("`{route}`")).join(", ");
-        Error::DeviceChoice(format!("{ROUTE_VARIABLE} is `{wanted}`, but the routes are {known}, `amd-il`"))
+        Error::DeviceChoice(format!("{ROUTE_VARIABLE} is `{wanted}`, but the routes are {known}, `amd-il`, `vliw`"))
     };
     routes.into_iter().find(|route| route.to_string() == wanted).map(Some).ok_or_else(unknown)
 }
 
 #[cfg(feature = "amd")]
-fn amd_route(hardware: Option<&Hardware>) -> Result<Route> {
+fn amd_route(name: &str, hardware: Option<&Hardware>) -> Result<Route> {
     const CHIP_VARIABLE: &str = "AMDIL_CHIP";
     let named = setting(CHIP_VARIABLE).map(|name| name.parse()).transpose();
     let named = named.map_err(|problem| Error::DeviceChoice(format!("{CHIP_VARIABLE} is wrong: {problem}")))?;
-    Ok(Route::AmdIl(named.or(hardware.and_then(|hardware| hardware.chip)).unwrap_or(Chip::CYPRESS)))
+    let chip = named.or(hardware.and_then(|hardware| hardware.chip)).unwrap_or(Chip::CYPRESS);
+    Ok(if name == "vliw" { Route::Vliw(chip) } else { Route::AmdIl(chip) })
 }
 
 #[cfg(not(feature = "amd"))]
-fn amd_route(_: Option<&Hardware>) -> Result<Route> {
-    Err(Error::DeviceChoice(
-        "the route `amd-il` needs amdil's feature `amd`: run `cargo add amdil --features amd`".into(),
-    ))
+fn amd_route(name: &str, _: Option<&Hardware>) -> Result<Route> {
+    Err(Error::DeviceChoice(format!(
+        "the route `{name}` needs amdil's feature `amd`: run `cargo add amdil --features amd`"
+    )))
 }
 
 /// Every OpenCL device, best first, and then `None` for the simulator.
@@ -92,16 +106,22 @@ fn routes(hardware: Option<&Hardware>) -> &'static [Route] {
 }
 
 fn takes(hardware: Option<&Hardware>, route: Route) -> bool {
-    #[cfg(feature = "amd")]
-    if let Route::AmdIl(_) = route {
-        return true;
+    match route {
+        #[cfg(feature = "amd")]
+        Route::AmdIl(_) => true,
+        #[cfg(feature = "amd")]
+        Route::Vliw(chip) => hardware.is_none_or(|hardware| hardware.chip == Some(chip)),
+        _ => routes(hardware).contains(&route),
     }
-    routes(hardware).contains(&route)
 }
 
 pub(crate) fn open(hardware: Option<&'static Hardware>, route: Option<Route>) -> Result<Device> {
     let routes = routes(hardware);
     let route = route.unwrap_or(routes[0]);
+    #[cfg(feature = "amd")]
+    if let Route::Vliw(chip) = route {
+        chip.require_vliw().map_err(Error::DeviceChoice)?;
+    }
     if !takes(hardware, route) {
         let own = routes.iter().map(|route| format!("`{route}`")).collect::<Vec<_>>().join(" or ");
         let name = name_and_kind(hardware).0;
@@ -127,7 +147,10 @@ impl Device {
             (Some("cpu"), (_, kind)) => kind == DeviceKind::Cpu,
             (Some(part), (name, _)) => name.to_lowercase().contains(part),
         };
-        let takes_route = |hardware: &Option<&Hardware>| route.is_none_or(|route| takes(*hardware, route));
+        // Where no chip is named, each device has its own.
+        let takes_route = |&hardware: &Option<&Hardware>| {
+            route_setting(hardware).is_ok_and(|it| it.is_none_or(|route| takes(hardware, route)))
+        };
         if let Some(hardware) = ranked().filter(is_wanted).find(takes_route).or_else(|| ranked().find(is_wanted)) {
             return open(hardware, route_setting(hardware)?);
         }

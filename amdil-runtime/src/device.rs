@@ -8,7 +8,10 @@ use amdil_core::types::Type;
 use amdil_sim::{Memory, Sanitizer};
 
 #[cfg(feature = "amd")]
-use crate::amd::round_trip::{self, RoundTrip};
+use crate::amd::{
+    dispatch::MachineCode,
+    round_trip::{self, RoundTrip},
+};
 use crate::binding::Launch;
 use crate::buffer::{Allocation, Region};
 use crate::launch::Argument;
@@ -93,9 +96,9 @@ impl Device {
     fn new(backend: Backend, limits: Limits, route: Route) -> Device {
         #[cfg(feature = "amd")]
         let (limits, round_trip) = match route {
-            Route::AmdIl(chip) => {
+            Route::AmdIl(chip) | Route::Vliw(chip) => {
                 let is_native = matches!(&backend, Backend::OpenCl(opencl) if opencl.hardware.chip == Some(chip));
-                (round_trip::narrowed(limits, chip), (!is_native).then(|| RoundTrip::new(chip)))
+                (round_trip::narrowed(limits, chip), (!is_native).then(|| RoundTrip::new(route)))
             }
             _ => (limits, None),
         };
@@ -308,6 +311,22 @@ impl Device {
         }
     }
 
+    /// Runs machine code on the simulator. The error says what the code did wrong.
+    #[cfg(feature = "amd")]
+    pub(crate) fn execute(
+        &self,
+        code: &MachineCode,
+        group: [u32; 3],
+        range: [u32; 3],
+        arguments: &[Argument],
+    ) -> Result<Event, String> {
+        let Backend::Simulator(simulator) = &self.0.backend else {
+            unreachable!("no other device stands in for the chip")
+        };
+        simulator.execute(&code.executable, &code.dispatch(group, range, arguments)?, self.clock())?;
+        Ok(Event { device: self.clone(), number: 0 })
+    }
+
     pub(crate) fn launch_as_it_is(&self, kernel: &Kernel, range: [u32; 3], arguments: &[Argument]) -> Result<Event> {
         let Shared { backend, limits, clock, .. } = &*self.0;
         let number = match backend {
@@ -346,7 +365,7 @@ impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}, route {}", self.name(), self.kind(), self.route())?;
         #[cfg(feature = "amd")]
-        if let Route::AmdIl(chip) = self.route() {
+        if let Route::AmdIl(chip) | Route::Vliw(chip) = self.route() {
             write!(f, " for {chip}")?;
         }
         write!(f, ")")

@@ -22,6 +22,9 @@ pub struct Kernel {
     pub(crate) needs_whole_groups: bool,
     /// The buffers whose `len` it reads as a `u32`.
     pub(crate) measured: Vec<SlotId>,
+    /// If it came from a binary with machine code, the chip of that, and the code.
+    #[cfg(feature = "amd")]
+    pub(crate) machine_code: Option<(crate::Chip, Result<Arc<crate::amd::dispatch::MachineCode>>)>,
 }
 
 /// One parameter of a [`Kernel`].
@@ -45,6 +48,8 @@ impl Kernel {
             needs_whole_groups: program.needs_whole_groups(),
             measured: measured.collect(),
             checked: checked.into(),
+            #[cfg(feature = "amd")]
+            machine_code: None,
         }
     }
 
@@ -146,7 +151,7 @@ impl Kernel {
         Ok(self.generate(target)?.1.listing(self.checked.source()))
     }
 
-    /// The bytes that a driver is given for `target`: text, or for AMD IL the ELF that holds it.
+    /// The bytes that a driver is given for `target`: text, or for AMD's targets an ELF.
     pub fn binary(&self, target: Target) -> Result<Vec<u8>> {
         binary(&self.generate(target)?.1, target)
     }
@@ -173,9 +178,9 @@ pub(crate) fn variant_name(name: &str, generics: &[(String, String)]) -> String 
 pub(crate) fn binary(code: &Code, target: Target) -> Result<Vec<u8>> {
     match target {
         #[cfg(feature = "amd")]
-        Target::AmdIl(chip) => {
+        Target::AmdIl(chip) | Target::Vliw(chip) => {
             let mut binary = crate::amd::Binary::new(chip);
-            binary.add(&code.text()).and_then(|()| binary.to_bytes())
+            binary.add(code).and_then(|()| binary.to_bytes())
         }
         _ => Ok(code.text().into()),
     }

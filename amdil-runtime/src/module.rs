@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 #[cfg(feature = "amd")]
-use amdil_core::amd::{self, metadata::Metadata, text::Text};
-use amdil_core::check::{self, Checked};
+use amdil_core::amd::{self, metadata::Metadata, text::Text, vliw::Executable};
+use amdil_core::check;
 use amdil_core::source::Source;
 
 use crate::kernel::variant_name;
@@ -26,9 +26,9 @@ type Request = (usize, Vec<u32>, Vec<u32>);
 enum Content {
     /// A kernel of this source, and which of its variants.
     Language(Arc<Source>, String, usize),
-    /// A program of this text, and the kernel's description.
+    /// A program of this text, the kernel's description, and any machine code that came with it.
     #[cfg(feature = "amd")]
-    Il(Arc<Text>, usize, Box<Metadata>),
+    Il(Arc<Text>, usize, Box<Metadata>, Option<(amd::Chip, Result<Executable>)>),
     #[cfg(feature = "amd")]
     Unusable(Error),
 }
@@ -114,13 +114,13 @@ impl Module {
         if let Some(kernel) = made.get(&key) {
             return Ok(kernel.clone());
         }
-        let kernel = Kernel::new(self.contents[at].checked(group, lds_bytes)?);
+        let kernel = self.contents[at].kernel(group, lds_bytes)?;
         Ok(made.entry(key).or_insert(kernel).clone())
     }
 }
 
 impl Content {
-    fn checked(&self, group: &[u32], lds_bytes: &[u32]) -> Result<Checked> {
+    fn kernel(&self, group: &[u32], lds_bytes: &[u32]) -> Result<Kernel> {
         match self {
             Content::Language(source, name, variant) => {
                 let checked = check::compile(source, name, *variant).map_err(Error::Source)?;
@@ -130,12 +130,17 @@ impl Content {
                         "`{name}` sets its own LDS and its own group, which is {own:?}"
                     )));
                 }
-                Ok(checked)
+                Ok(Kernel::new(checked))
             }
             #[cfg(feature = "amd")]
-            Content::Il(text, program, metadata) => {
-                amd::lift(text, &text.programs[*program], metadata, amd::Shape { group, lds_bytes })
-                    .map_err(Error::Source)
+            Content::Il(text, program, metadata, compiled) => {
+                let lifted = amd::lift(text, &text.programs[*program], metadata, amd::Shape { group, lds_bytes });
+                let code = |executable| {
+                    let (metadata, local_bytes) = (Metadata::clone(metadata), lds_bytes.into());
+                    Arc::new(crate::amd::dispatch::MachineCode { metadata, executable, local_bytes })
+                };
+                let machine_code = compiled.clone().map(|(chip, executable)| (chip, executable.map(code)));
+                Ok(Kernel { machine_code, ..Kernel::new(lifted.map_err(Error::Source)?) })
             }
             #[cfg(feature = "amd")]
             Content::Unusable(error) => Err(error.clone()),
@@ -157,7 +162,7 @@ impl Module {
         let programs = text.programs.iter().enumerate();
         let kernels = programs.flat_map(|(at, program)| program.kernels.iter().map(move |kernel| (at, kernel)));
         let mut kernels: Vec<_> =
-            kernels.map(|(at, it)| (it.name.clone(), Content::Il(text.clone(), at, it.clone().into()))).collect();
+            kernels.map(|(at, it)| (it.name.clone(), Content::Il(text.clone(), at, it.clone().into(), None))).collect();
         let mut counts = HashMap::new();
         for (name, _) in &mut kernels {
             let count = counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
@@ -172,12 +177,13 @@ impl Module {
 
     /// Reads an OpenCL binary of AMD's IL driver. Only a kernel whose IL it holds can be asked for.
     pub fn from_binary(bytes: &[u8]) -> Result<Module> {
+        let binary = crate::amd::Binary::read(bytes)?;
         let content = |entry: &crate::amd::Entry| {
             let text =
                 Text::parse(&format!("the IL of `{}`", entry.metadata.name), &entry.il()?).map_err(Error::Source)?;
-            Ok(Content::Il(text.into(), 0, entry.metadata.clone().into()))
+            let compiled = entry.image.map(|_| (binary.chip(), entry.executable()));
+            Ok(Content::Il(text.into(), 0, entry.metadata.clone().into(), compiled))
         };
-        let binary = crate::amd::Binary::read(bytes)?;
         let kernels = binary.kernels()?;
         let kernels =
             kernels.iter().map(|it| (it.metadata.name.clone(), content(it).unwrap_or_else(Content::Unusable)));

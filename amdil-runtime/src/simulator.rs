@@ -38,7 +38,7 @@ pub(crate) fn limits() -> Limits {
     }
 }
 
-fn memory(storage: &Storage) -> &Memory {
+pub(crate) fn memory(storage: &Storage) -> &Memory {
     match storage {
         Storage::Simulated(memory) => memory,
         Storage::OpenCl(_) | Storage::Image(..) => unreachable!("a buffer is used only on its own device"),
@@ -92,6 +92,17 @@ impl Simulator {
         let (output, found) = clock.charge(|timing| &mut timing.kernel, run);
         crate::show(&output);
         *fault = fault.take().or(found);
+    }
+
+    #[cfg(feature = "amd")]
+    pub fn execute(
+        &self,
+        executable: &amdil_core::amd::vliw::Executable,
+        dispatch: &amdil_sim::vliw::Dispatch,
+        clock: &Clock,
+    ) -> Result<(), String> {
+        let (sanitizer, _queue) = (*lock(&self.sanitizer), lock(&self.fault));
+        clock.charge(|timing| &mut timing.kernel, || amdil_sim::vliw::run(executable, dispatch, sanitizer))
     }
 
     #[cfg(feature = "amd")]

@@ -14,6 +14,8 @@ mod registers;
 mod sanitizer;
 mod shadow;
 mod statements;
+#[cfg(feature = "amd")]
+pub mod vliw;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};

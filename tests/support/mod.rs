@@ -15,9 +15,11 @@ pub fn skip(what: &str) {
     _ = writeln!(std::io::stderr(), "skipped: {what}");
 }
 
-/// A VLIW chip, and a GCN chip with each width of pointer.
-pub fn round_trips() -> [Route; 3] {
-    ["cypress", "tahiti", "tahiti64"].map(|chip| Route::AmdIl(chip.parse().unwrap()))
+/// IL for a VLIW chip and for a GCN chip with each width of pointer, and machine code for five slots and for four.
+pub fn round_trips() -> [Route; 5] {
+    let [cypress, cayman, tahiti, tahiti64] =
+        ["cypress", "cayman", "tahiti", "tahiti64"].map(|chip| chip.parse().unwrap());
+    [Route::AmdIl(cypress), Route::AmdIl(tahiti), Route::AmdIl(tahiti64), Route::Vliw(cypress), Route::Vliw(cayman)]
 }
 
 /// Every device, or the one that `AMDIL_DEVICE` names, by its own routes. The simulator is last.
@@ -36,7 +38,7 @@ pub fn native_devices() -> Vec<Device> {
     all.iter().flat_map(|device| routes.map(|route| device.with_route(route))).flatten().collect()
 }
 
-/// Those and the simulator's round trips through AMD IL, or else the one that `AMDIL_ROUTE` picks. The simulator's
+/// Those and the simulator's round trips through AMD's binaries, or else the one that `AMDIL_ROUTE` picks. The simulator's
 /// own route is last in either case.
 pub fn devices() -> Vec<Device> {
     let devices = match std::env::var_os("AMDIL_ROUTE") {

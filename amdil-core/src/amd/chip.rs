@@ -24,6 +24,17 @@ pub enum Family {
     Gcn,
 }
 
+impl Family {
+    /// The instructions in a bundle.
+    pub fn slots(self) -> usize {
+        match self {
+            Family::Vliw5 => 5,
+            Family::Vliw4 => 4,
+            Family::Gcn => 1,
+        }
+    }
+}
+
 #[derive(PartialEq, Eq, Hash)]
 struct Row {
     name: &'static str,
@@ -107,6 +118,15 @@ impl Chip {
 
     pub fn has_64_bit_atomics(self) -> bool {
         self.family() == Family::Gcn
+    }
+
+    /// Fails unless amdil writes machine code for it. Its relatives differ in their stacks, their wavefronts and their
+    /// faults.
+    pub fn require_vliw(self) -> Result<(), String> {
+        match self.name() {
+            "cypress" | "cayman" => Ok(()),
+            _ => Err(format!("amdil writes machine code for `cypress` and `cayman` only; for `{self}` use `amd-il`")),
+        }
     }
 
     /// How many work-items run in step.

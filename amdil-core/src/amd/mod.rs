@@ -1,6 +1,6 @@
-//! AMD's legacy OpenCL world: its chips, the metadata that describes a kernel, and IL as an input.
+//! AMD's legacy OpenCL world: its chips, the metadata that describes a kernel, IL as an input, and machine code.
 //!
-//! IL as an output is a target like the others.
+//! As outputs, IL and machine code are targets like the others.
 
 mod chip;
 pub mod declarations;
@@ -9,6 +9,7 @@ pub mod metadata;
 pub mod replacement;
 pub mod text;
 pub mod tokens;
+pub mod vliw;
 
 pub use chip::{Chip, Family};
 pub use lift::{Shape, lift};

@@ -257,11 +257,19 @@ impl Program {
         self.any(|action| matches!(action, Action::Atomic { values, .. } if values[0].ty().bytes() == 8))
     }
 
+    /// For each slot, its first byte in LDS if it is there.
+    pub fn lds_offsets(&self) -> impl Iterator<Item = Option<u64>> {
+        self.slots.iter().scan(0u64, |end, slot| {
+            Some(slot.lds_layout().map(|(bytes, align)| {
+                *end = end.next_multiple_of(align) + bytes;
+                *end - bytes
+            }))
+        })
+    }
+
     /// Bytes of LDS, padding included.
     pub fn lds_bytes(&self) -> u64 {
-        self.slots
-            .iter()
-            .filter_map(Slot::lds_layout)
-            .fold(0, |end, (bytes, align)| end.next_multiple_of(align) + bytes)
+        let ends = self.lds_offsets().zip(&self.slots).filter_map(|(start, slot)| Some(start? + slot.lds_layout()?.0));
+        ends.last().unwrap_or(0)
     }
 }

@@ -60,9 +60,14 @@ impl Lowering<'_> {
         let mut access = written.clone();
         let mut is_number = None;
         if let Some(index) = written.index.clone().filter(|index| index.ty().scalar == Scalar::F32) {
+            // An index that saturates an `i32` is then out of range, as it should be, but may have lost its alignment.
+            let is_short = self.machine.length == Scalar::U32
+                && (0..1 << 30).contains(&access.offset)
+                && access.alignment != Check::Needed;
+            let scalar = if is_short { Scalar::I32 } else { Scalar::I64 };
             let (whole, is_equal) =
-                (self.retype(Op::Cvt, Scalar::I64, index.clone()), self.op(Op::Eq, [index.clone(), index]));
-            let far_away = Operand::splat(whole.ty(), i64::MIN.into());
+                (self.retype(Op::Cvt, scalar, index.clone()), self.op(Op::Eq, [index.clone(), index]));
+            let far_away = Operand::splat(whole.ty(), scalar.range().0);
             access.index = Some(self.op(Op::Select, [is_equal.into(), whole, far_away]).into());
             is_number = Some(is_equal);
         }

@@ -7,10 +7,11 @@
 //! - the only inputs are `LID`, `GROUP` and the [`Lowered::arguments`];
 //! - integer `DIV` and `REM` never see a divisor of 0, or -1;
 //! - every `Compute` is one that the target said it has;
-//! - `Return` goes to the epilogue.
+//! - `Return` goes to the epilogue, on a target that has it.
 
 mod arithmetic;
 mod checks;
+mod exits;
 mod group;
 mod images;
 mod launch;
@@ -47,6 +48,10 @@ pub struct Machine<'a> {
     /// Whether a `CVT` from a float to an integer that `has` refuses is still right for all but NaN. If not, it is
     /// right only for 32-bit integers, and only within their range.
     pub saturates: bool,
+    /// Whether a work-item can leave the body from anywhere. If not, `Return` becomes `Break`s.
+    pub returns: bool,
+    /// The most lanes that a routine works on at once. Each takes registers of its own.
+    pub routine_lanes: usize,
 }
 
 /// Hardware that lowering makes up for where a target lacks it.
@@ -142,9 +147,11 @@ pub fn lower(kernel: &Checked, machine: Machine) -> Lowered {
         sites = this.report_fault();
     });
     let guard = lowering.captured(Lowering::skip_past_range);
+    let body =
+        if machine.returns { guard.into_iter().chain(body).collect() } else { lowering.without_returns(guard, body) };
     let zero = lowering.provided(Input::Range).lane(3);
     let Lowering { mut program, prologue, arguments, prints, .. } = lowering;
-    program.body = [prologue, guard, body].into_iter().flatten().collect();
+    program.body = prologue.into_iter().chain(body).collect();
     Lowered { program, epilogue, arguments, zero, sites, prints }
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+#[cfg(feature = "amd")]
+use crate::amd::{metadata::Metadata, vliw::Executable};
 use crate::ir::{Origin, Program, RegisterId, SlotId};
 use crate::source::Source;
 
@@ -15,6 +17,9 @@ pub struct Code {
     lines: Vec<(Origin, usize, String)>,
     pub(super) origin: Origin,
     pub(super) depth: usize,
+    /// What stands in place of the lines, if the target is a machine's own code.
+    #[cfg(feature = "amd")]
+    pub machine: Option<Box<(Metadata, Executable)>>,
 }
 
 /// A prefix that is unique and is no keyword or macro, then as much of the user's name as is plain ASCII.
@@ -33,6 +38,18 @@ pub(super) fn slot_name(program: &Program, slot: SlotId) -> String {
     identifier(format!("m{}", slot.0), &program.slots[slot.0].name)
 }
 
+/// The line and the text of the statement at `origin`, if it is the user's.
+fn heading(source: &Source, origin: Origin) -> Option<String> {
+    let text = (origin != Origin::default())
+        .then(|| format!("{}: {}", source.position(origin.span).0, source.spelling(origin.span)))?;
+    // ptxas takes ASCII only, and a line break would end the comment.
+    Some(
+        text.chars()
+            .map(|c| if matches!(c, ' '..='~') { c.to_string() } else { c.escape_default().to_string() })
+            .collect(),
+    )
+}
+
 impl Code {
     pub(super) fn new(program: &Program) -> Code {
         Code {
@@ -41,7 +58,14 @@ impl Code {
             lines: Vec::new(),
             origin: Origin::default(),
             depth: 0,
+            #[cfg(feature = "amd")]
+            machine: None,
         }
+    }
+
+    #[cfg(feature = "amd")]
+    pub(super) fn machine(program: &Program, metadata: Metadata, executable: Executable) -> Code {
+        Code { entry: metadata.name.clone(), machine: Some(Box::new((metadata, executable))), ..Code::new(program) }
     }
 
     pub(super) fn line(&mut self, text: impl Into<String>) {
@@ -59,20 +83,16 @@ impl Code {
 
     /// The same code, with each source line in a comment above what it became.
     pub fn listing(&self, source: &Source) -> String {
+        #[cfg(feature = "amd")]
+        if let Some((_, executable)) = self.machine.as_deref() {
+            return executable.listing(|origin| Some(heading(source, origin).unwrap_or("amdil's own".into())));
+        }
         let (mut out, mut shown) = (String::new(), Origin::default());
         for (origin, depth, text) in &self.lines {
             let indent = "    ".repeat(*depth);
             if std::mem::replace(&mut shown, *origin) != *origin && text != "}" {
-                let heading = if *origin == Origin::default() {
-                    "end of the work-item".to_owned()
-                } else {
-                    format!("{}: {}", source.position(origin.span).0, source.spelling(origin.span))
-                };
-                // ptxas takes ASCII only, and a line break would end the comment.
-                let plain = heading
-                    .chars()
-                    .map(|c| if matches!(c, ' '..='~') { c.to_string() } else { c.escape_default().to_string() });
-                let _ = writeln!(out, "{indent}{} {}", self.comment, plain.collect::<String>());
+                let heading = heading(source, *origin).unwrap_or("end of the work-item".into());
+                let _ = writeln!(out, "{indent}{} {heading}", self.comment);
             }
             let _ = writeln!(out, "{indent}{text}");
         }

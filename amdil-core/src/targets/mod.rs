@@ -1,10 +1,14 @@
 //! Code for a driver. A target is one folder: it says which instructions it has, and translates lowered IR.
 
 #[cfg(feature = "amd")]
+mod amd_abi;
+#[cfg(feature = "amd")]
 mod amd_il;
 mod code;
 mod opencl_c;
 mod ptx;
+#[cfg(feature = "amd")]
+mod vliw;
 
 use std::fmt;
 
@@ -30,6 +34,9 @@ pub enum Target {
     /// AMD IL for one chip, in the conventions of AMD's OpenCL driver.
     #[cfg(feature = "amd")]
     AmdIl(crate::amd::Chip),
+    /// The machine code of Cypress or Cayman, in the same conventions.
+    #[cfg(feature = "amd")]
+    Vliw(crate::amd::Chip),
 }
 
 impl Target {
@@ -40,6 +47,8 @@ impl Target {
         Target::PoclC,
         #[cfg(feature = "amd")]
         Target::AmdIl(crate::amd::Chip::CYPRESS),
+        #[cfg(feature = "amd")]
+        Target::Vliw(crate::amd::Chip::CYPRESS),
     ];
 
     /// The name that the `amdil` command knows it by.
@@ -50,6 +59,8 @@ impl Target {
             Target::PoclC => "pocl-c",
             #[cfg(feature = "amd")]
             Target::AmdIl(_) => "amd-il",
+            #[cfg(feature = "amd")]
+            Target::Vliw(_) => "vliw",
         }
     }
 }
@@ -58,7 +69,7 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             #[cfg(feature = "amd")]
-            Target::AmdIl(chip) => write!(f, "{} for {chip}", self.name()),
+            Target::AmdIl(chip) | Target::Vliw(chip) => write!(f, "{} for {chip}", self.name()),
             _ => f.write_str(self.name()),
         }
     }
@@ -67,7 +78,10 @@ impl fmt::Display for Target {
 /// Lowers `kernel` and translates it. The error says what the kernel needs and the target lacks.
 pub fn generate(kernel: &Checked, target: Target) -> Result<(Lowered, Code), String> {
     let lower = |has: &dyn Fn(_, _, _) -> _, offers: &dyn Fn(_) -> _| {
-        lower::lower(kernel, Machine { has, offers, length: Scalar::U64, saturates: true })
+        lower::lower(
+            kernel,
+            Machine { has, offers, length: Scalar::U64, saturates: true, returns: true, routine_lanes: 16 },
+        )
     };
     Ok(match target {
         Target::Ptx => return generate(kernel, Target::PtxFor(HOPPER)),
@@ -85,5 +99,7 @@ pub fn generate(kernel: &Checked, target: Target) -> Result<(Lowered, Code), Str
         }
         #[cfg(feature = "amd")]
         Target::AmdIl(chip) => return amd_il::generate(kernel, chip),
+        #[cfg(feature = "amd")]
+        Target::Vliw(chip) => return vliw::generate(kernel, chip),
     })
 }

@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 
 use amdil_core::amd::metadata::Metadata;
-use amdil_core::amd::{Chip, replacement, text, tokens};
+use amdil_core::amd::vliw::Executable;
+use amdil_core::amd::{Chip, Family, replacement, text, tokens};
+use amdil_core::targets::Code;
 
 use super::elf::Elf;
 use super::image::{self, Encoding};
+use super::notes;
 use crate::{Error, Result};
 
 /// A binary for one chip, with any number of kernels.
@@ -25,6 +28,7 @@ pub struct Entry<'a> {
     pub text: Option<&'a [u8]>,
     /// Its CAL image.
     pub image: Option<&'a [u8]>,
+    chip: Chip,
 }
 
 fn symbol(kernel: &str, role: &str) -> String {
@@ -102,7 +106,7 @@ impl Binary {
             let metadata =
                 found.into_iter().find(|it| it.name == name).ok_or_else(|| damaged("it is another kernel's".into()))?;
             let part = |role| symbols.get(symbol(name, role).as_str()).copied();
-            Ok(Entry { metadata, text: part("amdil"), image: part("kernel") })
+            Ok(Entry { metadata, text: part("amdil"), image: part("kernel"), chip: self.chip })
         };
         let described = self
             .elf
@@ -118,14 +122,31 @@ impl Binary {
         Ok(kernels.swap_remove(crate::module::position(&names, name)?))
     }
 
-    /// Adds the kernel that amdil's own target wrote as `il`.
-    pub fn add(&mut self, il: &str) -> Result<()> {
-        let metadata = Metadata::all_in((1..).zip(text::lines(il))).ok().and_then(|mut found| found.pop());
-        let metadata = metadata.ok_or_else(|| refused("the IL describes no kernel"))?;
-        if self.elf.symbols().any(|(name, _)| name == symbol(&metadata.name, "metadata")) {
-            return Err(refused(format!("it would have two kernels called `{}`", metadata.name)));
+    /// Adds a kernel that one of amdil's targets wrote for this chip.
+    pub fn add(&mut self, code: &Code) -> Result<()> {
+        let name = &code.entry;
+        if self.elf.symbols().any(|(other, _)| other == symbol(name, "metadata")) {
+            return Err(refused(format!("it would have two kernels called `{name}`")));
         }
-        self.set(il, &metadata);
+        let Some((metadata, executable)) = code.machine.as_deref() else {
+            let il = code.text();
+            let metadata = Metadata::all_in((1..).zip(text::lines(&il))).ok().and_then(|mut found| found.pop());
+            self.set(&il, &metadata.ok_or_else(|| refused("the IL describes no kernel"))?);
+            return Ok(());
+        };
+        self.add_machine_code(metadata, executable)
+    }
+
+    /// Adds a kernel that has only machine code, or replaces that of its name.
+    pub fn add_machine_code(&mut self, metadata: &Metadata, executable: &Executable) -> Result<()> {
+        // Cayman's own number is not known, but it is between those of Cypress and Tahiti. A driver takes the entry that
+        // has its chip's, and the outer file keeps other chips away.
+        let machines: Vec<_> = if self.chip == Chip::CYPRESS { vec![9] } else { (11..25).collect() };
+        let image = image::write(&machines, &notes::write(metadata, executable), &executable.program.encode());
+        let (name, header) = (&metadata.name, [0, 0, 0, metadata.lds_bytes, 0, 1, 0, 0].map(u32::to_le_bytes));
+        self.elf.set_symbol(&symbol(name, "metadata"), ".rodata", metadata.to_string().as_bytes());
+        self.elf.set_symbol(&symbol(name, "kernel"), ".text", &image.map_err(refused)?);
+        self.elf.set_symbol(&symbol(name, "header"), ".rodata", header.as_flattened());
         Ok(())
     }
 
@@ -156,6 +177,19 @@ impl Entry<'_> {
     pub fn encodings(&self) -> Result<Vec<Encoding<'_>>> {
         let damaged = |problem| refused(format!("the CAL image of `{}` is damaged: {problem}", self.metadata.name));
         self.image.map_or(Ok(Vec::new()), |bytes| image::read(bytes).map_err(damaged))
+    }
+
+    /// Its machine code, decoded.
+    pub fn executable(&self) -> Result<Executable> {
+        let (name, chip) = (&self.metadata.name, self.chip);
+        if chip.family() == Family::Gcn {
+            return Err(refused(format!("it is for {chip}, a GCN chip, and amdil reads only VLIW machine code")));
+        }
+        let encoding = self.encodings()?.into_iter().find(|encoding| !encoding.is_il());
+        let encoding = encoding
+            .ok_or_else(|| refused(format!("`{name}` has no machine code, only IL for the driver to compile")))?;
+        notes::read(&encoding, chip)
+            .map_err(|problem| refused(format!("the machine code of `{name}` is damaged: {problem}")))
     }
 
     /// Its IL: the text, or else the tokens in its image.

@@ -134,13 +134,21 @@ impl Elf {
     pub fn set_symbol(&mut self, name: &str, section: &str, bytes: &[u8]) {
         self.remove_symbol(name);
         let position = |names: &[&str]| self.sections.iter().position(|it| names.contains(&it.name.as_str()));
-        let (found, before) = (position(&[section]), position(&[".amdil", ".text"]).unwrap_or(self.sections.len()));
+        let (found, before) = (
+            position(&[section]),
+            position(&[".amdil", ".text"]).filter(|_| section != ".text").unwrap_or(self.sections.len()),
+        );
         let at = found.unwrap_or_else(|| {
-            let flags = if section == ".rodata" { elf::SHF_ALLOC } else { Default::default() };
+            let flags = match section {
+                ".rodata" => elf::SHF_ALLOC,
+                ".text" => elf::SHF_ALLOC | elf::SHF_EXECINSTR,
+                _ => Default::default(),
+            };
             self.sections.insert(before, Section { name: section.into(), flags, bytes: Vec::new() });
             before
         });
-        let (start, info) = (self.sections[at].bytes.len(), elf::SymbolInfo::new(elf::STB_LOCAL, elf::STT_OBJECT));
+        let kind = if section == ".text" { elf::STT_FUNC } else { elf::STT_OBJECT };
+        let (start, info) = (self.sections[at].bytes.len(), elf::SymbolInfo::new(elf::STB_LOCAL, kind));
         self.sections[at].bytes.extend_from_slice(bytes);
         self.symbols.push(Symbol {
             name: name.into(),

@@ -1,14 +1,17 @@
 //! The CAL image of a kernel: an inner ELF with its machine code, and notes that tell the driver how to run it.
 
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
-use object::{LittleEndian, elf};
+use object::write::elf as write;
+use object::{Endianness, LittleEndian, elf};
 
 const MACHINE: u16 = 125;
 /// The segment that lists the encodings, five words for each.
 const DICTIONARY: u32 = 0x7000_0002;
-const PROGRAM_INFO: u32 = 1;
+pub(super) const PROGRAM_INFO: u32 = 1;
 /// More than any real image has.
 const ENCODINGS: usize = 16;
+/// The size of `.data`, which holds nothing but has this size in every image.
+const DATA_BYTES: usize = 4736;
 
 /// One form of a kernel: IL tokens, or machine code.
 #[derive(Debug)]
@@ -44,7 +47,9 @@ pub(super) fn read(bytes: &[u8]) -> Result<Vec<Encoding<'_>>, Box<dyn std::error
         return Err("its dictionary is too long".into());
     }
     let mut encodings = Vec::new();
-    for &[machine, _, offset, size, _] in dictionary.as_chunks().0 {
+    let mut entries = dictionary.as_chunks::<5>().0.to_vec();
+    entries.dedup_by_key(|[_, _, offset, ..]| *offset);
+    for [machine, _, offset, size, _] in entries {
         // Every encoding has sections of the same names, so only their place says whose they are.
         let is_own = |start: u32| start.checked_sub(offset).is_some_and(|within| within < size);
         let is_code = |it: &&elf::SectionHeader32<_>| {
@@ -58,6 +63,97 @@ pub(super) fn read(bytes: &[u8]) -> Result<Vec<Encoding<'_>>, Box<dyn std::error
         encodings.push(Encoding { machine, code, notes: notes.collect::<Result<_, _>>()? });
     }
     Ok(encodings)
+}
+
+/// An image of `code` and its `notes`, which the dictionary offers to each of `machines`. It is laid out as AMD's are.
+pub(super) fn write(machines: &[u32], notes: &[Note], code: &[u8]) -> object::write::Result<Vec<u8>> {
+    let bytes_of = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+    let note = |Note { kind, words }: &Note| {
+        [bytes_of(&[8, 4 * words.len() as u32, *kind]), b"ATI CAL\0".into(), bytes_of(words)]
+    };
+    let (notes, mut bytes) = (notes.iter().flat_map(note).flatten().collect::<Vec<_>>(), Vec::new());
+    let mut writer = write::Writer::new(Endianness::Little, false, &mut bytes);
+    writer.reserve_file_header();
+    writer.reserve_program_headers(3);
+    let dictionary = writer.reserve(20 * machines.len() as u64, 1);
+    writer.reserve_shstrtab_section_index();
+    let names =
+        [".text", ".data"].map(|name| (writer.reserve_section_index(), writer.add_section_name(name.as_bytes())).1);
+    writer.reserve_symtab_section_index();
+    writer.reserve_strtab_section_index();
+    // In place of a section each has the kind of a note, and its value is its place in that.
+    let symbols = [("uav11", 16, 0), ("uav8", 16, 1), ("cb1", 10, 0), ("cb0", 10, 1)].map(|(name, kind, value)| {
+        writer.reserve_symbol_index(None);
+        (writer.add_string(name.as_bytes()), kind, value)
+    });
+    writer.reserve_shstrtab()?;
+    writer.reserve_section_headers();
+    let [start, text, data] = [notes.len(), code.len(), DATA_BYTES].map(|size| writer.reserve(size as u64, 1));
+    writer.reserve_symtab();
+    writer.reserve_strtab()?;
+    let end = writer.reserved_len();
+
+    writer.write_file_header(&write::FileHeader {
+        os_abi: elf::OsAbi(100),
+        abi_version: 1,
+        e_type: elf::ET_EXEC,
+        e_machine: elf::Machine(MACHINE),
+        e_flags: elf::FileFlags(1),
+        ..Default::default()
+    })?;
+    let segments = [
+        (elf::ProgramType(DICTIONARY), dictionary, 20 * machines.len() as u64),
+        (elf::PT_NOTE, start, text - start),
+        (elf::PT_LOAD, text, end - text),
+    ];
+    for (p_type, p_offset, p_filesz) in segments {
+        let p_memsz = if p_type == elf::PT_LOAD { p_filesz } else { 0 };
+        writer.write_program_header(&write::ProgramHeader {
+            p_type,
+            p_offset,
+            p_filesz,
+            p_memsz,
+            p_flags: Default::default(),
+            p_vaddr: 0,
+            p_paddr: 0,
+            p_align: 0,
+        });
+    }
+    machines.iter().for_each(|&machine| writer.write(&bytes_of(&[machine, 4, start as u32, (end - start) as u32, 0])));
+    writer.write_shstrtab();
+    writer.write_null_section_header();
+    writer.write_shstrtab_section_header();
+    for (name, (sh_offset, sh_size, sh_entsize)) in
+        names.into_iter().zip([(text, data - text, 0), (data, DATA_BYTES as u64, DATA_BYTES as u64)])
+    {
+        let (sh_name, sh_type) = (writer.section_name_offset(Some(name)), elf::SHT_PROGBITS);
+        writer.write_section_header(&write::SectionHeader {
+            sh_name,
+            sh_type,
+            sh_offset,
+            sh_size,
+            sh_entsize,
+            ..Default::default()
+        });
+    }
+    writer.write_symtab_section_header(1);
+    writer.write_strtab_section_header();
+    [&notes[..], code, &[0; DATA_BYTES]].into_iter().for_each(|part| writer.write(part));
+    writer.write_null_symbol();
+    for (name, kind, st_value) in symbols {
+        let st_name = writer.string_offset(Some(name));
+        writer.write_symbol(&write::Sym {
+            section: Some(kind),
+            st_name,
+            st_value,
+            st_size: 0,
+            st_info: Default::default(),
+            st_other: Default::default(),
+            st_shndx: Default::default(),
+        });
+    }
+    writer.write_strtab();
+    Ok(bytes)
 }
 
 impl Encoding<'_> {

@@ -1,6 +1,6 @@
-//! The `amd-il` route on a device that is not AMD's: it stands in for a Catalyst driver.
+//! The `amd-il` and `vliw` routes on a device that is not AMD's: it stands in for a Catalyst driver.
 //!
-//! A kernel goes to IL, into an ELF, and is read back. From there only the bytes of the binary are known, and they
+//! A kernel goes into an ELF, and is read back. From there only the bytes of the binary are known, and they
 //! are given what a driver would be given: whole allocations, and values of the sizes that the metadata names.
 
 use std::collections::HashMap;
@@ -9,17 +9,20 @@ use std::sync::{Arc, Mutex};
 use amdil_core::amd::Chip;
 use amdil_core::ir::SlotId;
 use amdil_core::lower::{LOG_WORDS, Lowered, RECORD_WORDS};
+use amdil_core::types::Type;
 
+use super::Binary;
+use super::dispatch::MachineCode;
 use crate::binding::{self, Given, Launch};
 use crate::buffer::Region;
 use crate::launch::{Argument, Content};
-use crate::{Buffer, Device, Event, Kernel, Limits, Module, Result, Target, lock};
+use crate::{Buffer, Device, Event, Kernel, Limits, Module, Result, Route, Target, lock};
 
 /// Launches here are never queued behind one another, so one number serves all kernels.
 const KERNEL_ID: u32 = 1;
 
 pub(crate) struct RoundTrip {
-    pub chip: Chip,
+    target: Target,
     /// By the address of the checked kernel, which its entry keeps alive.
     kernels: Mutex<HashMap<usize, Arc<Loaded>>>,
 }
@@ -27,7 +30,13 @@ pub(crate) struct RoundTrip {
 struct Loaded {
     _original: Kernel,
     lowered: Lowered,
-    lifted: Kernel,
+    reading: Reading,
+}
+
+/// What was read back from the binary.
+enum Reading {
+    Il(Kernel),
+    Machine(MachineCode),
 }
 
 /// What a device with `limits` has when it stands in for `chip`, or is it.
@@ -46,8 +55,8 @@ pub(crate) fn narrowed(limits: Limits, chip: Chip) -> Limits {
 }
 
 impl RoundTrip {
-    pub fn new(chip: Chip) -> RoundTrip {
-        RoundTrip { chip, kernels: Mutex::default() }
+    pub fn new(route: Route) -> RoundTrip {
+        RoundTrip { target: route.target().expect("it is a route to a driver"), kernels: Mutex::default() }
     }
 
     fn load(&self, device: &Device, kernel: &Kernel) -> Result<Arc<Loaded>> {
@@ -58,10 +67,21 @@ impl RoundTrip {
         let loaded = device.clock().charge(
             |timing| &mut timing.build,
             || {
-                let (lowered, code) = kernel.generate(Target::AmdIl(self.chip))?;
-                let module = Module::from_binary(&crate::kernel::binary(&code, Target::AmdIl(self.chip))?)?;
-                let lifted = module.kernel_with(&code.entry, kernel.group(), &[])?;
-                Result::Ok(Arc::new(Loaded { _original: kernel.clone(), lowered, lifted }))
+                let (lowered, code) = kernel.generate(self.target)?;
+                let bytes = crate::kernel::binary(&code, self.target)?;
+                let reading = match self.target {
+                    Target::Vliw(_) => {
+                        let binary = Binary::read(&bytes)?;
+                        let entry = binary.kernel(None)?;
+                        Reading::Machine(MachineCode {
+                            executable: entry.executable()?,
+                            metadata: entry.metadata,
+                            local_bytes: Vec::new(),
+                        })
+                    }
+                    _ => Reading::Il(Module::from_binary(&bytes)?.kernel_with(&code.entry, kernel.group(), &[])?),
+                };
+                Result::Ok(Arc::new(Loaded { _original: kernel.clone(), lowered, reading }))
             },
         )?;
         Ok(kernels.entry(kernel.identity()).or_insert(loaded).clone())
@@ -69,7 +89,15 @@ impl RoundTrip {
 
     /// Runs the launch to its end, since the kernel's own fault record and log are ordinary buffers here.
     pub fn launch(&self, device: &Device, kernel: &Kernel, range: [u32; 3], arguments: &[Argument]) -> Result<Event> {
-        let Loaded { lowered, lifted, .. } = &*self.load(device, kernel)?;
+        let group = kernel.program().group;
+        let stopped = |problem| kernel.refused_launch(format!("the simulator stopped its machine code: {problem}"));
+        if let Some((_, code)) = kernel.machine_code.as_ref().filter(|(chip, _)| self.target == Target::Vliw(*chip)) {
+            if range.iter().zip(group).any(|(items, size)| !items.is_multiple_of(size)) {
+                return Err(kernel.refused_launch(format!("machine code runs on whole groups of {:?}", kernel.group())));
+            }
+            return device.execute(code.as_ref().map_err(Clone::clone)?, group, range, arguments).map_err(stopped);
+        }
+        let Loaded { lowered, reading, .. } = &*self.load(device, kernel)?;
         let (record, log) = (
             device.allocate::<u32>(RECORD_WORDS, true)?,
             device.allocate::<u32>(if lowered.prints() { LOG_WORDS } else { 0 }, true)?,
@@ -97,21 +125,24 @@ impl RoundTrip {
             });
             Result::Ok(())
         })?;
-        let typed = given.iter().zip(&lifted.program().parameters).map(|(given, parameter)| {
+        let typed = given.iter().zip(reading.types()).map(|(given, ty)| {
             let content = match given {
-                Ok(allocation) => {
-                    Content::Buffer(Region { allocation, start: 0, len: allocation.bytes / parameter.ty.bytes() })
-                }
+                Ok(allocation) => Content::Buffer(Region { allocation, start: 0, len: allocation.bytes / ty.bytes() }),
                 Err(bytes) => Content::Value(bytes),
             };
-            Argument { ty: parameter.ty, is_writable: true, width: 0, content }
+            Argument { ty, is_writable: true, width: 0, content }
         });
         let typed: Vec<_> = typed.collect();
-        crate::launch::check_arguments(device, lifted, &typed).map_err(|reason| kernel.refused_launch(reason))?;
         // Where the padding would pass `u32::MAX`, the work-items left out are those that the kernel would end at once.
-        let padded = [0, 1, 2]
-            .map(|axis| range[axis].checked_next_multiple_of(kernel.program().group[axis]).unwrap_or(u32::MAX));
-        let event = device.launch_as_it_is(lifted, padded, &typed)?;
+        let padded = [0, 1, 2].map(|axis| range[axis].checked_next_multiple_of(group[axis]).unwrap_or(u32::MAX));
+        let event = match reading {
+            Reading::Il(lifted) => {
+                crate::launch::check_arguments(device, lifted, &typed)
+                    .map_err(|reason| kernel.refused_launch(reason))?;
+                device.launch_as_it_is(lifted, padded, &typed)?
+            }
+            Reading::Machine(code) => device.execute(code, group, padded, &typed).map_err(stopped)?,
+        };
         if lowered.prints() {
             crate::show(&lowered.read_log(&words(&log)?));
         }
@@ -122,6 +153,18 @@ impl RoundTrip {
             device.raise(fault);
         }
         Ok(event)
+    }
+}
+
+impl Reading {
+    /// The type of each argument, or of its elements.
+    fn types(&self) -> Vec<Type> {
+        match self {
+            Reading::Il(lifted) => lifted.program().parameters.iter().map(|parameter| parameter.ty).collect(),
+            Reading::Machine(code) => {
+                code.metadata.arguments.iter().filter_map(|it| Some(it.scalar()?.into())).collect()
+            }
+        }
     }
 }
 

@@ -71,7 +71,7 @@ pub(super) fn build(
         Target::PtxFor(_) => build(Loadable::Binary((text + "\0").as_bytes()), verbose),
         // Late drivers need `-legacy` for such a chip, and early ones do not know the option.
         #[cfg(feature = "amd")]
-        Target::AmdIl(chip) => {
+        Target::AmdIl(chip) | Target::Vliw(chip) => {
             let bytes = crate::kernel::binary(&code, target)?;
             let build = |options| build(Loadable::Binary(&bytes), options);
             chip.has_hsail().then(|| build("-legacy")).filter(|(built, _)| built.is_ok()).unwrap_or_else(|| build(""))

@@ -110,6 +110,8 @@ impl Hardware {
         match route {
             #[cfg(feature = "amd")]
             Route::AmdIl(chip) if self.chip == Some(chip) => Target::AmdIl(chip),
+            #[cfg(feature = "amd")]
+            Route::Vliw(chip) => Target::Vliw(chip),
             _ if self.takes_ptx && route != Route::OpenClC => Target::PtxFor(self.architecture),
             _ => self.portable_target,
         }

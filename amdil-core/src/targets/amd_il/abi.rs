@@ -2,40 +2,18 @@
 
 use super::memory::Home;
 use super::words::Word;
-use super::{BODY_FUNCTION, KERNEL_FUNCTION, Writer};
+use super::{BODY_FUNCTION, Writer};
 use crate::amd::Family;
-use crate::amd::metadata::{self, Kind, Metadata, Pointer, ROW};
-use crate::ir::{Input, Lanes, Slot, SlotId};
-use crate::lower::Argument;
-use crate::types::{Scalar, Type};
+use crate::amd::metadata::{self, Metadata, ROW};
+use crate::ir::{Input, Lanes, SlotId};
+use crate::lower::{Argument, Lowered};
+use crate::targets::amd_abi::{self, FIRST_GROUP_ROW};
+use crate::types::Scalar;
 
 /// Before GCN all buffers share this UAV. On GCN it is the default, and each buffer has one of those after it.
 const RAW_UAV: u32 = 11;
 /// Before GCN, the only way to store less than a word.
 const ARENA_UAV: u32 = 8;
-/// The row of `cb0` that says at which group this part of a split launch begins.
-const FIRST_GROUP_ROW: u32 = 7;
-
-/// `name` in the characters that every field of the metadata takes.
-fn plain(name: &str) -> String {
-    let spell =
-        |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c.into() } else { format!("_u{:04X}", c as u32) };
-    let mut plain: String = name.trim_start_matches("r#").chars().map(spell).collect();
-    plain.truncate(200);
-    plain
-}
-
-/// The type as OpenCL C spells it, which `clGetKernelArgInfo` reports.
-fn c_type(ty: Type) -> String {
-    let scalar = match metadata::type_name(ty.scalar) {
-        name @ ("half" | "float" | "double") => name.into(),
-        _ => {
-            let name = ["char", "short", "int", "long"][ty.scalar.bytes().ilog2() as usize];
-            format!("{}{name}", if ty.scalar.is_signed() { "" } else { "u" })
-        }
-    };
-    if ty.lanes == 1 { scalar } else { format!("{scalar}{}", ty.lanes) }
-}
 
 impl Writer<'_> {
     fn is_gcn(&self) -> bool {
@@ -43,12 +21,11 @@ impl Writer<'_> {
     }
 
     /// Gives each slot its home and each argument its rows.
-    pub(super) fn place_arguments(&mut self, arguments: &[Argument]) -> Metadata {
-        let (mut uavs, mut lds_end) = (RAW_UAV + 1.., 0u64);
-        for slot in &self.program.slots {
-            let home = if let Some((bytes, align)) = slot.lds_layout() {
-                lds_end = lds_end.next_multiple_of(align) + bytes;
-                Home::Lds((lds_end - bytes) as u32)
+    pub(super) fn place_arguments(&mut self, lowered: &Lowered) -> Metadata {
+        let mut uavs = RAW_UAV + 1..;
+        for (slot, offset) in self.program.slots.iter().zip(self.program.lds_offsets()) {
+            let home = if let Some(offset) = offset {
+                Home::Lds(offset as u32)
             } else {
                 let pointer = self.lasting(if self.chip.is_64_bit() { 2 } else { 1 });
                 match slot.element.scalar.bytes() {
@@ -59,53 +36,11 @@ impl Writer<'_> {
             };
             self.homes.push(home);
         }
-        let (version, records) = match self.is_gcn() {
-            true => (
-                111,
-                &["memory:uavprivate:0", "memory:hwregion:0", "uavid:11", "printfid:9", "cbid:10", "privateid:8"][..],
-            ),
-            false => (104, &["memory:hwprivate:0", "memory:hwregion:0", "uavid:11", "privateid:1"][..]),
+        let uav = |slot: SlotId| match self.homes[slot.0] {
+            Home::Raw(id, _) | Home::Arena(id, _) => id,
+            Home::Lds(_) => unreachable!("LDS is no argument"),
         };
-        let mut metadata = Metadata {
-            name: plain(&self.program.name),
-            version: [3, 1, version],
-            device: self.chip.name().into(),
-            function: KERNEL_FUNCTION,
-            lds_bytes: lds_end.next_multiple_of(4) as u32,
-            group: Some(self.program.group),
-            is_64_bit: self.chip.is_64_bit(),
-            arguments: Vec::new(),
-            calls: vec![BODY_FUNCTION],
-            others: records.iter().map(|&record| record.into()).collect(),
-        };
-        for (position, &argument) in arguments.iter().enumerate() {
-            let (name, ty, kind) = match argument {
-                Argument::Buffer(id, _)
-                | Argument::FaultRecord(id)
-                | Argument::Log(id)
-                | Argument::Zeroed(id)
-                | Argument::Image(id) => {
-                    let slot = &self.program.slots[id.0];
-                    (&slot.name, slot.element, self.pointer(id, slot))
-                }
-                Argument::Value(lanes, _) => {
-                    (&self.program.registers[lanes.register.0].name, lanes.ty(), Kind::Value(lanes.picks.len() as u32))
-                }
-            };
-            let star = if matches!(kind, Kind::Pointer(_)) { "*" } else { "" };
-            metadata.others.push(format!("reflection:{position}:{}{star}", c_type(ty)));
-            let is_ours = position >= self.program.parameters.len() && !name.contains('.');
-            let name = plain(&format!("{}{name}", if is_ours { "amdil." } else { "" }));
-            let (ty, offset) = (metadata::type_name(ty.scalar).into(), ROW * metadata.rows());
-            metadata.arguments.push(metadata::Argument { name, ty, offset, kind });
-        }
-        metadata
-    }
-
-    fn pointer(&self, id: SlotId, slot: &Slot) -> Kind {
-        let (Home::Raw(id, _) | Home::Arena(id, _)) = self.homes[id.0] else { unreachable!("LDS is no argument") };
-        let traits = [if slot.is_read_only() { "RO" } else { "RW" }, "0", "0"].map(String::from).into();
-        Kind::Pointer(Pointer { space: "uav".into(), id, align: slot.element.bytes() as u32, traits })
+        Metadata { calls: vec![BODY_FUNCTION], ..amd_abi::describe(lowered, self.chip, uav) }
     }
 
     pub(super) fn declare(&mut self, metadata: &Metadata) {

@@ -12,17 +12,15 @@ use std::collections::HashMap;
 
 use words::Word;
 
+use super::amd_abi::{self, KERNEL_FUNCTION};
 use super::code::Code;
 use crate::amd::Chip;
 use crate::amd::metadata::function_name;
 use crate::check::Checked;
-use crate::diagnostic::Diagnostic;
-use crate::ir::{self, Action, Language, Native, Operand, Origin, Program, RegisterId, Statement};
+use crate::ir::{Action, Language, Native, Operand, Origin, Program, RegisterId, Statement};
 use crate::lower::{self, Feature, Lowered, Machine};
-use crate::table::Op;
 use crate::types::{Scalar, lane_letter};
 
-const KERNEL_FUNCTION: u32 = 1024;
 const BODY_FUNCTION: u32 = 1025;
 /// A register's or literal's number has 16 bits in IL's binary form.
 const NUMBERS: usize = 1 << 16;
@@ -43,12 +41,19 @@ struct Writer<'a> {
 }
 
 pub(super) fn generate(kernel: &Checked, chip: Chip) -> Result<(Lowered, Code), String> {
-    refuse_instructions(kernel, chip)?;
+    amd_abi::refuse_instructions(kernel, chip)?;
     let has = |op, from, to| arithmetic::has(chip, op, from, to);
     let length = if chip.is_64_bit() { Scalar::U64 } else { Scalar::U32 };
     let lowered = lower::lower(
         kernel,
-        Machine { has: &has, offers: &|feature| feature == Feature::Raw(Language::Il), length, saturates: false },
+        Machine {
+            has: &has,
+            offers: &|feature| feature == Feature::Raw(Language::Il),
+            length,
+            saturates: false,
+            returns: true,
+            routine_lanes: 16,
+        },
     );
     let program = &lowered.program;
     let mut writer = Writer {
@@ -64,37 +69,11 @@ pub(super) fn generate(kernel: &Checked, chip: Chip) -> Result<(Lowered, Code), 
     };
     let code = writer.write(&lowered);
     let amounts = [
-        (program.group_size().into(), Chip::GROUP_SIZE.into(), "work-items in a group"),
-        (program.lds_bytes(), Chip::LDS_BYTES, "bytes of LDS"),
         (writer.registers.into(), NUMBERS as u64, "IL registers"),
         (writer.literals.len() as u64, NUMBERS as u64, "IL literals"),
     ];
-    match amounts.into_iter().find(|(needed, available, _)| needed > available) {
-        Some((needed, available, what)) => Err(format!("it needs {needed} {what}, and {chip} has {available}")),
-        None => Ok((lowered, code)),
-    }
-}
-
-/// Fails at the first instruction that `chip` has no hardware for.
-fn refuse_instructions(kernel: &Checked, chip: Chip) -> Result<(), String> {
-    let is_double = |operand: &Operand| operand.ty().scalar == Scalar::F64;
-    let lack = |action: &Action| match action {
-        Action::Atomic { values, .. } if values[0].ty().bytes() == 8 && !chip.has_64_bit_atomics() => {
-            Some("64-bit atomics")
-        }
-        _ if chip.has_doubles() => None,
-        Action::Compute { op: Op::Fma, dest, .. } if dest.scalar == Scalar::F32 => Some("fused multiply-add"),
-        Action::Compute { sources, .. } if sources.iter().any(is_double) => Some("`f64`"),
-        Action::Store { value, .. } if is_double(value) => Some("`f64`"),
-        _ => action.dest().filter(|dest| dest.scalar == Scalar::F64).map(|_| "`f64`"),
-    };
-    let mut first = None;
-    ir::walk(&kernel.program().body, &mut |statement| {
-        first = first.or(lack(&statement.action).zip(Some(statement.origin)))
-    });
-    let Some((what, origin)) = first else { return Ok(()) };
-    let message = format!("`{}` cannot run on {chip}, which has no {what}", kernel.source().spelling(origin.span));
-    Err(Diagnostic::new(origin.span, message).within(origin.call).render(kernel.source()))
+    amd_abi::require_room(program, chip, &amounts)?;
+    Ok((lowered, code))
 }
 
 /// Whether a loop with this body has a `Continue` of its own.
@@ -107,7 +86,7 @@ fn continues(body: &[Statement]) -> bool {
 
 impl Writer<'_> {
     fn write(&mut self, lowered: &Lowered) -> Code {
-        let metadata = self.place_arguments(&lowered.arguments);
+        let metadata = self.place_arguments(lowered);
         let function = function_name(&metadata.name);
         self.code.line(format!("func {KERNEL_FUNCTION} ; {function}"));
         self.code.depth = 1;

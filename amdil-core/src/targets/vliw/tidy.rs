@@ -1,0 +1,114 @@
+//! Takes out what amdil added and nothing needs, and lets neighbouring loads share a clause.
+//!
+//! Only amdil's own arithmetic is bypassed, dropped or moved. The user's instructions stay, in their order.
+
+use std::collections::HashMap;
+
+use super::steps::{Action, Step, Steps, Value, WordId};
+use crate::amd::vliw::Opcode;
+use crate::amd::vliw::rules::CLAUSE_FETCHES;
+
+pub fn tidy(steps: &mut Steps) {
+    bypass_copies(steps);
+    drop_unread(steps);
+    let mut fetches = 0;
+    let moves = |step: &Step| step.is_of_load && (step.is_pure() || is_fetch(step));
+    let continues = |before: &Step, step: &Step| {
+        fetches += usize::from(is_fetch(before));
+        let goes_on = moves(before) && moves(step) && fetches < CLAUSE_FETCHES;
+        fetches *= usize::from(goes_on);
+        goes_on
+    };
+    steps.list.chunk_by_mut(continues).for_each(gather_fetches);
+}
+
+fn is_fetch(step: &Step) -> bool {
+    matches!(step.action, Action::Fetch { .. })
+}
+
+/// Makes readers of amdil's copies read the original.
+fn bypass_copies(steps: &mut Steps) {
+    let mut writers = vec![0; steps.words.len()];
+    steps.list.iter().flat_map(Step::writes).for_each(|word| writers[word.0] += 1);
+    // For each word, the step that last wrote it, and what it is a copy of.
+    let (mut written, mut originals) = (vec![0; writers.len()], vec![None; writers.len()]);
+    let mut last_branch = 0;
+    for (now, step) in (1..).zip(&mut steps.list) {
+        let mut copied = None;
+        match &mut step.action {
+            Action::Alu(operations) => {
+                for input in operations.iter_mut().flat_map(|operation| &mut operation.inputs) {
+                    let Some((copy, original)) = input.word().and_then(|it| Some((it, originals[it.0]?))) else {
+                        continue;
+                    };
+                    let source = if let Value::Word(word) = original { Some(word) } else { None };
+                    // Every path writes a word before it is read, so one that has one writer is the same everywhere.
+                    let is_lasting = writers[copy.0] == 1 && source.is_none_or(|word| writers[word.0] <= 1);
+                    let is_fresh =
+                        written[copy.0] > last_branch && source.is_none_or(|it| written[it.0] < written[copy.0]);
+                    if is_lasting || is_fresh {
+                        input.value = original;
+                    }
+                }
+                if let [copy] = &operations[..]
+                    && copy.op == Opcode::MOV
+                    && copy.is_pure()
+                {
+                    copied = copy.inputs[0].plain();
+                }
+            }
+            Action::Together(_) | Action::Fetch { .. } | Action::Write { .. } | Action::Wait => {}
+            _ => last_branch = now,
+        }
+        for word in step.writes() {
+            (written[word.0], originals[word.0]) = (now, copied.filter(|_| !steps.words[word.0].is_users));
+        }
+    }
+}
+
+/// Drops amdil's arithmetic that nothing of the user's depends on.
+fn drop_unread(steps: &mut Steps) {
+    let is_own = |step: &Step| step.is_pure() && step.writes().iter().all(|word| !steps.words[word.0].is_users);
+    let (mut writers, mut is_kept) = (vec![Vec::new(); steps.words.len()], vec![false; steps.list.len()]);
+    for (at, step) in steps.list.iter().enumerate() {
+        step.writes().into_iter().for_each(|word| writers[word.0].push(at));
+    }
+    let mut needed: Vec<_> = (0..is_kept.len()).filter(|&at| !is_own(&steps.list[at])).collect();
+    while let Some(at) = needed.pop() {
+        if !std::mem::replace(&mut is_kept[at], true) {
+            steps.list[at].reads().into_iter().for_each(|word| needed.append(&mut writers[word.0]));
+        }
+    }
+    let mut is_kept = is_kept.into_iter();
+    steps.list.retain(|_| is_kept.next() == Some(true));
+}
+
+/// Sorts the checks, addresses and fetches of neighbouring loads, so that each comes as early as it can and the
+/// fetches keep their order.
+fn gather_fetches(run: &mut [Step]) {
+    /// Which fetch clause a step comes before, and in which bundle. The fetches themselves come last.
+    type Time = (usize, usize);
+    const FETCH: usize = usize::MAX;
+    let after = |(clause, bundle): Time| if bundle == FETCH { (clause + 1, 0) } else { (clause, bundle + 1) };
+    let (mut written, mut read) = (HashMap::<WordId, Time>::new(), HashMap::<WordId, Time>::new());
+    let (mut timed, mut last_fetch) = (Vec::new(), (0, FETCH));
+    for step in &*run {
+        let (reads, writes) = (step.reads(), step.writes());
+        let inputs = reads.iter().chain(&writes).filter_map(|word| written.get(word)).map(|&time| after(time));
+        let readers = writes.iter().filter_map(|word| read.get(word).copied());
+        let mut time = inputs.chain(readers).max().unwrap_or((0, 0));
+        if is_fetch(step) {
+            last_fetch = last_fetch.max((time.0, FETCH));
+            time = last_fetch;
+        } else if time.1 == FETCH {
+            time = after(time);
+        }
+        for word in reads {
+            read.insert(word, read.get(&word).map_or(time, |&earlier| time.max(earlier)));
+        }
+        written.extend(writes.into_iter().map(|word| (word, time)));
+        timed.push((time, step.clone()));
+    }
+    timed.sort_by_key(|&(time, _)| time);
+    run.iter_mut().zip(timed).for_each(|(place, (_, step))| *place = step);
+}
