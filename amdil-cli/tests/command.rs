@@ -199,3 +199,23 @@ fn output_goes_through_a_link_and_into_a_pipe() {
         assert!(reader.join().unwrap().contains(".entry amdil_bump"));
     });
 }
+
+#[test]
+fn machine_code_is_listed_written_and_read_back() {
+    let folder = Folder::with(&[("a.kernel", KERNEL.as_bytes())]);
+    let listing = folder.output("emit a.kernel --target vliw --chip cayman");
+    assert!(
+        listing.lines().any(|line| line.contains("ADD_INT") && line.ends_with("; 4: ADD R0.x, R0.x, 1")),
+        "{listing}"
+    );
+    folder.output("emit a.kernel --target vliw --chip cayman --binary -o a.bin");
+    let without_source = listing.lines().map(|line| line.split(" ; ").next().unwrap().trim_end());
+    assert!(folder.output("disasm a.bin").lines().eq(without_source));
+    assert_eq!(folder.output("inspect a.bin").matches("bytes of machine code").count(), 1);
+    folder.refuses("disasm a.bin --kernel other", "there is no kernel `other`");
+    folder.refuses("emit a.kernel --target vliw --chip tahiti", "`cypress` and `cayman` only");
+    folder.output("emit a.kernel --target amd-il --binary -o il.bin");
+    folder.refuses("disasm il.bin", "has no machine code");
+    folder.output("emit a.kernel --target amd-il --chip tahiti --binary -o gcn.bin");
+    folder.refuses("disasm gcn.bin", "a GCN chip");
+}

@@ -10,6 +10,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for kernel in binary.kernels().unwrap() {
         let name = &kernel.metadata.name;
         kernel.encodings().iter().flatten().flat_map(|it| &it.notes).for_each(|note| _ = note.description());
+        _ = kernel.executable().map(|executable| (executable.check(), executable.listing(|_| None)));
         _ = module.kernel(name);
         let mut changed = binary.clone();
         _ = kernel.il().and_then(|il| changed.replace(Some(name), "its own", &il));

@@ -38,6 +38,7 @@ fn exercise(bytes: &[u8]) -> bool {
     let mut texts = Vec::new();
     for kernel in binary.kernels().unwrap() {
         kernel.encodings().iter().flatten().flat_map(|it| &it.notes).for_each(|note| _ = note.description());
+        _ = kernel.executable().map(|executable| (executable.check(), executable.listing(|_| None)));
         texts.extend(kernel.il().map(|il| (kernel.metadata.name.clone(), il)));
     }
     for (name, il) in texts {
@@ -51,7 +52,8 @@ fn exercise(bytes: &[u8]) -> bool {
 fn originals() -> Vec<Vec<u8>> {
     let theirs =
         ["cypress_vector_add.bin", "tahiti_vector_add.bin", "pitcairn32_add_multiply.clo", "pitcairn64_alltypes.clo"];
-    theirs.into_iter().filter_map(sample).chain(["cypress", "tahiti64"].map(ours)).collect()
+    let machine_code = compile(KERNEL).binary(Target::Vliw("cayman".parse().unwrap())).unwrap();
+    theirs.into_iter().filter_map(sample).chain(["cypress", "tahiti64"].map(ours)).chain([machine_code]).collect()
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn binaries() -> impl Iterator<Item = Binary> {
     let records = ["src1:i32:1:1:0:uav:11:4:RO", "src2:i32:1:1:16:uav:11:4:RO", "dst:i32:1:1:32:uav:11:4:RW"];
     let il = crate::program(&records.map(|record| format!("pointer:{record}:0:0")).join(" "), "");
     let mut ours = Binary::new(amdil::Chip::CYPRESS);
-    ours.add(&il.replace("_k_", "_vector_add_")).unwrap();
+    ours.add_il(&il.replace("_k_", "_vector_add_")).unwrap();
     sample("cypress_vector_add.bin").map(|bytes| Binary::read(&bytes).unwrap()).into_iter().chain([ours])
 }
 
@@ -162,8 +162,10 @@ fn the_other_kernels_stay_as_they_were() {
     let mut ours = Binary::new(chip);
     for name in ["add", "multiply"] {
         let records = "value:n:u32:1:1:0 pointer:a:u32:1:1:16:uav:12:4:RO pointer:b:u32:1:1:32:uav:13:4:RO pointer:c:u32:1:1:48:uav:14:4:RW";
-        ours.add(&crate::program(records, "nop").replace("cypress", "pitcairn").replace("_k_", &format!("_{name}_")))
-            .unwrap();
+        ours.add_il(
+            &crate::program(records, "nop").replace("cypress", "pitcairn").replace("_k_", &format!("_{name}_")),
+        )
+        .unwrap();
     }
     for before in sample("pitcairn32_add_multiply.clo").map(|it| Binary::read(&it).unwrap()).into_iter().chain([ours]) {
         let mut after = before.clone();

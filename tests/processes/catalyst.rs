@@ -23,7 +23,8 @@ int clGetPlatformInfo(void *platform, unsigned what, size_t room, void *value, s
     return ((Query *)real("clGetPlatformInfo"))(platform, what, room, value, size);
 }
 int clGetDeviceInfo(void *device, unsigned what, size_t room, void *value, size_t *size) {
-    if (what == 0x102B) return answer("Pitcairn", room, value, size);
+    if (what == 0x102B) return answer(getenv("CHIP_NAME"), room, value, size);
+    if (what == 0x100D && value) return *(unsigned *)value = atoi(getenv("CHIP_BITS")), 0;
     return ((Query *)real("clGetDeviceInfo"))(device, what, room, value, size);
 }
 void * clCreateProgramWithBinary(void *context, unsigned count, void *devices, size_t *sizes, char **binaries, int *each, int *status) {
@@ -56,9 +57,11 @@ fn its_own_chip_is_given_the_elf_only_on_request() {
     let mock = [
         ("OPENCL_DYLIB_PATH", library.to_str().unwrap()),
         ("KEPT_BINARY", kept.to_str().unwrap()),
+        ("CHIP_NAME", "Pitcairn"),
+        ("CHIP_BITS", "64"),
         ("AMDIL_DEVICE", "cpu"),
     ];
-    if !in_child("catalyst::launch", &mock[..2]).contains("Pitcairn") {
+    if !in_child("catalyst::launch", &mock[..4]).contains("Pitcairn") {
         return skip("there is no OpenCL driver to stand behind a mock of Catalyst");
     }
     assert!(in_child("catalyst::launch", &mock).contains("route opencl-c) says Ok(())"));
@@ -68,5 +71,11 @@ fn its_own_chip_is_given_the_elf_only_on_request() {
         "{said}"
     );
     let target = Target::AmdIl("pitcairn64".parse().unwrap());
-    assert_eq!(std::fs::read(kept).unwrap(), count_description().unwrap().binary(target).unwrap());
+    assert_eq!(std::fs::read(&kept).unwrap(), count_description().unwrap().binary(target).unwrap());
+
+    let cayman = [("CHIP_NAME", "Cayman"), ("CHIP_BITS", "32"), ("AMDIL_ROUTE", "vliw")];
+    let said = in_child("catalyst::launch", &[&mock[..2], &cayman].concat());
+    assert!(said.contains("route vliw for cayman) says Err(the driver of Cayman could not build"), "{said}");
+    let target = Target::Vliw("cayman".parse().unwrap());
+    assert_eq!(std::fs::read(&kept).unwrap(), count_description().unwrap().binary(target).unwrap());
 }

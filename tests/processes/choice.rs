@@ -63,6 +63,10 @@ fn a_route_is_taken_or_refused_by_name() {
     let (kind, name) = &all()[0];
     assert!(best(&[("AMDIL_ROUTE", "amd-il")]).contains(&format!("chose {name} ({kind}, route amd-il for cypress)")));
     assert!(best(&[("AMDIL_ROUTE", "amd-il"), ("AMDIL_CHIP", "Hawaii64")]).contains("route amd-il for hawaii64"));
+    assert!(
+        best(&[("AMDIL_ROUTE", "VLIW"), ("AMDIL_CHIP", "cayman")]).contains("simulator (sim, route vliw for cayman)")
+    );
+    assert!(best(&[("AMDIL_ROUTE", "vliw"), ("AMDIL_CHIP", "tahiti")]).contains("`cypress` and `cayman` only"));
     assert!(best(&[("AMDIL_ROUTE", "amd-il"), ("AMDIL_CHIP", "navi")]).contains("`navi` is no chip; the chips are"));
     if kind != "sim" {
         assert!(best(&[("AMDIL_ROUTE", "OpenCL-C")]).contains(&format!("chose {name} ({kind}, route opencl-c)")));

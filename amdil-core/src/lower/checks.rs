@@ -184,6 +184,11 @@ impl Lowering<'_> {
     fn in_short_range(&mut self, access: &Access, index: Operand) -> Lanes {
         const HALF: i128 = 1 << 31;
         let (offset, (least, most)) = (i128::from(access.offset), index.ty().scalar.range());
+        // Each such limit takes a register for the whole kernel, so only a few offsets have their own.
+        if index.ty().scalar == Scalar::U32 && (0..16).contains(&offset) && access.index.is_some() {
+            let limit = self.limit(access.slot, offset as usize + access.count);
+            return self.op(Op::Lt, [index, limit.into()]);
+        }
         let word = self.retype(Op::Cvt, Scalar::U32, index.clone());
         let first = if offset == 0 { word } else { self.with(Op::Add, word, offset).into() };
         let limit = self.limit(access.slot, access.count);

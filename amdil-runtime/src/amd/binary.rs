@@ -124,21 +124,31 @@ impl Binary {
 
     /// Adds a kernel that one of amdil's targets wrote for this chip.
     pub fn add(&mut self, code: &Code) -> Result<()> {
-        let name = &code.entry;
-        if self.elf.symbols().any(|(other, _)| other == symbol(name, "metadata")) {
-            return Err(refused(format!("it would have two kernels called `{name}`")));
+        match code.machine.as_deref() {
+            Some((metadata, executable)) => self.add_machine_code(metadata, executable),
+            None => self.add_il(&code.text()),
         }
-        let Some((metadata, executable)) = code.machine.as_deref() else {
-            let il = code.text();
-            let metadata = Metadata::all_in((1..).zip(text::lines(&il))).ok().and_then(|mut found| found.pop());
-            self.set(&il, &metadata.ok_or_else(|| refused("the IL describes no kernel"))?);
-            return Ok(());
-        };
-        self.add_machine_code(metadata, executable)
     }
 
-    /// Adds a kernel that has only machine code, or replaces that of its name.
+    fn require_new(&self, name: &str) -> Result<()> {
+        match self.elf.symbols().any(|(other, _)| other == symbol(name, "metadata")) {
+            true => Err(refused(format!("it would have two kernels called `{name}`"))),
+            false => Ok(()),
+        }
+    }
+
+    /// Adds the kernel that `il` describes.
+    pub fn add_il(&mut self, il: &str) -> Result<()> {
+        let metadata = Metadata::all_in((1..).zip(text::lines(il))).ok().and_then(|mut found| found.pop());
+        let metadata = metadata.ok_or_else(|| refused("the IL describes no kernel"))?;
+        self.require_new(&metadata.name)?;
+        self.set(il, &metadata);
+        Ok(())
+    }
+
+    /// Adds a kernel that has only machine code.
     pub fn add_machine_code(&mut self, metadata: &Metadata, executable: &Executable) -> Result<()> {
+        self.require_new(&metadata.name)?;
         // Cayman's own number is not known, but it is between those of Cypress and Tahiti. A driver takes the entry that
         // has its chip's, and the outer file keeps other chips away.
         let machines: Vec<_> = if self.chip == Chip::CYPRESS { vec![9] } else { (11..25).collect() };

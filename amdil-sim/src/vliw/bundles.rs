@@ -14,6 +14,8 @@ pub struct Results {
     /// PV and PS.
     previous: [Row; 5],
     queues: [VecDeque<Row>; 2],
+    /// Those for which the last test held.
+    predicate: u64,
     /// What each slot of the current bundle has read.
     sources: [[Row; 3]; 5],
 }
@@ -21,13 +23,13 @@ pub struct Results {
 impl Default for Results {
     fn default() -> Results {
         let row = [RUBBISH; WAVEFRONT];
-        Results { previous: [row; 5], queues: Default::default(), sources: [[row; 3]; 5] }
+        Results { previous: [row; 5], queues: Default::default(), predicate: 0, sources: [[row; 3]; 5] }
     }
 }
 
 fn is_plain(alu: &Alu) -> bool {
     let is_relative = alu.dest_is_relative || alu.used().iter().any(|source| source.is_relative);
-    !is_relative && !alu.clamps && alu.output_modifier == 0 && alu.predicate == 0 && alu.lds_offset == [false; 6]
+    !is_relative && !alu.clamps && alu.output_modifier == 0 && alu.predicate != 1 && alu.lds_offset == [false; 6]
 }
 
 impl Wavefront<'_> {
@@ -81,12 +83,14 @@ impl Wavefront<'_> {
             }
         }
         let (mut kept, width, family) = (u64::MAX, self.width, self.family());
+        let selections = [u64::MAX, 0, !self.results.predicate, self.results.predicate];
         for (slot, alu) in bundle.filled() {
-            let Results { previous, sources, queues } = &mut self.results;
+            let Results { previous, sources, queues, predicate } = &mut self.results;
+            let active = self.active & selections[alu.predicate as usize];
             let result = &mut previous[slot];
             let is_known = is_plain(alu)
                 && match alu.op.slots(family) {
-                    Slots::Lds => alu::lds(alu.op, &sources[slot], self.active, lds, queues)?,
+                    Slots::Lds => alu::lds(alu.op, &sources[slot], active, lds, queues)?,
                     Slots::Pair => {
                         alu::double(alu.op, [&sources[slot | 1], &sources[slot & 2]], slot % 2, &mut result[..width])
                     }
@@ -102,14 +106,16 @@ impl Wavefront<'_> {
             if !is_known {
                 return Err(format!("the simulator does not have {:?} in this form", alu.op));
             }
-            if alu.updates_mask {
-                kept = members(self.active).filter(|&item| result[item] == 0).map(|item| 1 << item).sum();
+            if alu.updates_mask || alu.updates_predicate {
+                let holds = members(active).filter(|&item| result[item] == 0).map(|item| 1 << item).sum();
+                kept = if alu.updates_mask { holds } else { kept };
+                *predicate = if alu.updates_predicate { holds } else { *predicate };
             }
             if alu.writes && alu.op.layout() != Layout::Lds {
                 let dest = &mut self.rows[4 * alu.dest as usize + alu.lane as usize];
-                match self.active.count_ones() as usize {
+                match active.count_ones() as usize {
                     all if all == width => *dest = *result,
-                    _ => members(self.active).for_each(|item| dest[item] = result[item]),
+                    _ => members(active).for_each(|item| dest[item] = result[item]),
                 }
             }
         }

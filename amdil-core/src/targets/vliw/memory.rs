@@ -14,8 +14,10 @@ use crate::lower::{Argument, Lowered};
 use crate::table::AtomicOp;
 use crate::types::Scalar;
 
-/// The words of the widest load.
-const ZEROS: u64 = 32;
+/// The most words that a fetch adds to its index by itself.
+const FETCH_OFFSET: u32 = 256;
+/// Those, and the words of the widest load.
+const ZEROS: u64 = FETCH_OFFSET as u64 + 32;
 
 /// Gives the kernel its buffer of zeros, if it needs one.
 pub fn add_zeros(lowered: &mut Lowered) -> Option<SlotId> {
@@ -89,10 +91,10 @@ impl Selector<'_> {
         })
     }
 
-    /// Reads consecutive words, from the one at `index` on.
-    fn fetch(&mut self, resource: u32, index: Input, dests: &[WordId]) {
+    /// Reads consecutive words, from the one at `index + skipped` on.
+    fn fetch(&mut self, resource: u32, index: Input, skipped: u32, dests: &[WordId]) {
         let index = self.in_word(index);
-        for (offset, row) in (0..).step_by(16).zip(dests.chunks(4)) {
+        for (offset, row) in (4 * skipped..).step_by(16).zip(dests.chunks(4)) {
             let registers: Vec<_> = row.iter().map(|word| self.steps.words[word.0].register).collect();
             for (at, register) in registers.iter().enumerate().filter(|&(at, it)| !registers[..at].contains(it)) {
                 let own = row.iter().zip(&registers).skip(at).map(|(&word, its)| (its == register).then_some(word));
@@ -110,14 +112,18 @@ impl Selector<'_> {
         }
         let (slot, is_narrow) = (&self.program.slots[access.slot.0], self.is_narrow(access.slot));
         let resource = if slot.is_read_only() { resource::CACHED } else { resource::UNCACHED };
-        let (mut address, dests) = (self.address(access, 0), self.words(dest));
+        // A signed index alone might lie before the UAV.
+        let is_unsigned = access.index.as_ref().is_none_or(|index| !index.ty().scalar.is_signed());
+        let skipped = u32::try_from(access.offset).ok().and_then(|offset| offset.checked_mul(self.stride(access.slot)));
+        let skipped = skipped.filter(|&words| words <= FETCH_OFFSET && is_unsigned && !is_narrow).unwrap_or(0);
+        let (mut address, dests) = (self.address(access, skipped.wrapping_neg()), self.words(dest));
         if let (Some(guard), Some(zeros)) = (access.guard, self.zeros) {
             let zeros = self.derive(LSHL_INT, &[&[self.bases[zeros.0]], &literal(if is_narrow { 2 } else { 0 })]);
             let guard = self.read(&guard.into());
             address = self.alu(CNDE_INT, &[&guard, &zeros, &address]);
         }
         if !is_narrow {
-            return self.fetch(resource, address[0], &dests);
+            return self.fetch(resource, address[0], skipped, &dests);
         }
         let scalar = slot.element.scalar;
         let distances: Inputs = (0..dests.len()).flat_map(|lane| literal((lane * scalar.bytes()) as u32)).collect();
@@ -125,7 +131,7 @@ impl Selector<'_> {
         let (shifts, mut words) = (self.alu(LSHL_INT, &[&bytes, &literal(3)]), Vec::new());
         for index in self.alu(LSHR_INT, &[&bytes, &literal(2)]) {
             let word = self.steps.temporary();
-            self.fetch(resource, index, &[word]);
+            self.fetch(resource, index, 0, &[word]);
             words.push(word.into());
         }
         let values =
@@ -229,7 +235,7 @@ impl Selector<'_> {
             if let Some(old) = old {
                 this.settle();
                 let dests = this.words(old);
-                this.fetch(resource::RETURNS, place.into(), &dests);
+                this.fetch(resource::RETURNS, place.into(), 0, &dests);
             }
         });
     }

@@ -5,9 +5,11 @@
 //!
 //! A 64-bit lane is two words, low word first; a `bool` is 0 or all ones; a 16-bit float is the low half of a word.
 
+mod abi;
 mod arithmetic;
 mod bundles;
 mod clauses;
+mod control;
 mod doubles;
 mod lds;
 mod memory;
@@ -19,8 +21,8 @@ mod wide;
 
 use super::amd_abi;
 use super::code::Code;
+use crate::amd::Chip;
 use crate::amd::vliw::Executable;
-use crate::amd::{Chip, Family};
 use crate::check::Checked;
 use crate::lower::{self, Lowered, Machine};
 use crate::types::Scalar;
@@ -56,9 +58,4 @@ pub(super) fn generate(kernel: &Checked, chip: Chip) -> Result<(Lowered, Code), 
     let executable = Executable { program, registers, stack, lds_bytes: metadata.lds_bytes };
     let code = Code::machine(&lowered.program, metadata, executable);
     Ok((lowered, code))
-}
-
-/// Whether an ALU clause can itself leave a loop.
-fn has_breaking_clause(family: Family) -> bool {
-    family == Family::Vliw5
 }

@@ -1,16 +1,15 @@
-//! From lowered statements to steps: registers as words, the launch's values, and control.
+//! What every kind of statement needs to become steps: registers as words, operands, and results.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::steps::{Action, Input, Operation, Step, Steps, Value, WordId, literal};
 use crate::amd::Family;
-use crate::amd::metadata::{self, Metadata, ROW};
+use crate::amd::metadata::Metadata;
 use crate::amd::vliw::Opcode::{self, *};
 use crate::check::Checked;
-use crate::ir::{self, Lanes, Operand, Origin, Program, RegisterId, Role, SlotId, Statement};
-use crate::lower::{Argument, Lowered};
+use crate::ir::{self, Lanes, Operand, Origin, Program, RegisterId, Role, SlotId};
+use crate::lower::Lowered;
 use crate::source::Span;
-use crate::targets::amd_abi::FIRST_GROUP_ROW;
 use crate::types::Scalar;
 
 /// An input for each lane, or for each word.
@@ -34,9 +33,9 @@ pub struct Selector<'a> {
     /// The buffers whose writes must go through the path that atomics take.
     pub updated: HashSet<SlotId>,
     loads: HashSet<Span>,
-    origin: Origin,
+    pub origin: Origin,
     /// The first step of the statement, or of the arm of it.
-    first_step: usize,
+    pub first_step: usize,
     /// Doubles take the lanes xy and zw by turns.
     pairs: u32,
 }
@@ -147,6 +146,10 @@ impl Selector<'_> {
         let (id, size) = (lanes.register, words_in(lanes.scalar));
         if !self.registers.contains_key(&id) {
             let words: Vec<_> = match self.program.registers[id.0].ty.lanes * size {
+                // What lowering keeps of each check is updated together, so it needs lanes of its own.
+                1 if id.0 >= self.written.registers.len() && !self.program.registers[id.0].name.is_empty() => {
+                    self.steps.in_lanes([id.0 as u32 % 4])
+                }
                 1 => vec![self.steps.temporary()],
                 2 => {
                     let first = self.next_pair();
@@ -229,157 +232,10 @@ impl Selector<'_> {
         words
     }
 
-    fn receive(&mut self, arguments: &[Argument], metadata: &Metadata) {
-        let constant = |buffer, row, lane: usize| Input::from(Value::Constant { buffer, row, lane: lane as u32 });
-        let [lid, group] = [(); 2].map(|()| inputs(&self.steps.in_lanes(0..3)));
-        let rows = || arguments.iter().zip(metadata.arguments.iter().map(|described| described.offset / ROW));
-        for (argument, first_row) in rows() {
-            let Argument::Value(lanes, _) = *argument else { continue };
-            let mut values = Vec::new();
-            for (row, byte) in (0..lanes.picks.len()).map(|lane| metadata::place_of_lane(lanes.scalar, lane)) {
-                let words = (byte / 4..).take(words_in(lanes.scalar));
-                let words: Inputs = words.map(|word| constant(1, first_row + row, word)).collect();
-                values.extend(match lanes.scalar.is_half() {
-                    true => self.alu(BFE_UINT, &[&words, &literal(byte as u32 % 4 * 8), &literal(16)]),
-                    false => words,
-                });
-            }
-            self.set(lanes, &values);
-        }
-        self.bases = self.program.lds_offsets().map(|offset| literal(offset.unwrap_or(0) as u32)[0]).collect();
-        for (argument, row) in rows() {
-            let (slot, start) = match *argument {
-                Argument::Buffer(slot, start) => (slot, self.read(&start.into())),
-                Argument::FaultRecord(slot) | Argument::Log(slot) | Argument::Zeroed(slot) => (slot, literal(0).into()),
-                Argument::Value(..) | Argument::Image(_) => continue,
-            };
-            self.bases[slot.0] = self.base(slot, constant(1, row, 0), &start);
-        }
-        for (lanes, input) in self.program.inputs() {
-            let first_group: Inputs = (0..3).map(|axis| constant(0, FIRST_GROUP_ROW, axis)).collect();
-            let values = match input {
-                ir::Input::Lid => lid.clone(),
-                ir::Input::Group => self.alu(ADD_INT, &[&group, &first_group]),
-                _ => continue,
-            };
-            self.set(lanes, &values);
-        }
-        self.lid = lid;
-    }
-
     pub fn set(&mut self, lanes: Lanes, values: &[Input]) {
         let dests = self.words(lanes);
         self.assign(&dests, values);
         self.first_step = self.steps.list.len();
-    }
-
-    /// `latch` is that of the loop around it.
-    fn block(&mut self, block: &[Statement], latch: &[Statement]) {
-        use ir::Action as Ir;
-        for statement in block {
-            (self.origin, self.first_step) = (statement.origin, self.steps.list.len());
-            match &statement.action {
-                Ir::Compute { op, dest, sources } => self.compute(*op, *dest, sources),
-                Ir::Load { dest, access } => self.load(*dest, access),
-                Ir::Store { access, value } => self.store(access, value),
-                Ir::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
-                Ir::Barrier => {
-                    self.settle();
-                    self.effect(GROUP_BARRIER, Vec::new());
-                }
-                Ir::Fence => self.settle(),
-                Ir::If { condition, then, otherwise } => self.fork(condition, then, otherwise, latch),
-                Ir::Loop { body, latch, .. } => self.cycle(body, latch),
-                Ir::Break => self.push(Action::Break),
-                // The machine's goes straight to the head of the loop.
-                Ir::Continue => {
-                    self.block(latch, &[]);
-                    self.origin = statement.origin;
-                    self.push(Action::Continue);
-                }
-                Ir::Shuffle { .. }
-                | Ir::Ballot { .. }
-                | Ir::GridBarrier
-                | Ir::Copy { .. }
-                | Ir::Commit
-                | Ir::Wait(_)
-                | Ir::Uniform { .. }
-                | Ir::Print { .. }
-                | Ir::Assert { .. }
-                | Ir::Native { .. }
-                | Ir::Return => unreachable!("lowering removes these"),
-            }
-        }
-    }
-
-    fn cycle(&mut self, body: &[Statement], latch: &[Statement]) {
-        let (origin, mut unsettled) = (self.origin, self.unsettled.clone());
-        ir::walk(body, &mut |statement| {
-            if let ir::Action::Store { access, .. } | ir::Action::Atomic { access, .. } = &statement.action {
-                unsettled.extend(Some(access.slot).filter(|&slot| self.is_buffer(slot)));
-            }
-        });
-        self.push(Action::Loop);
-        self.unsettled = unsettled.clone();
-        self.block(body, latch);
-        self.block(latch, &[]);
-        (self.origin, self.unsettled) = (origin, unsettled);
-        self.push(Action::EndLoop);
-    }
-
-    fn fork(&mut self, condition: &Operand, then: &[Statement], otherwise: &[Statement], latch: &[Statement]) {
-        let (wanted, then, otherwise) =
-            if then.is_empty() { (false, otherwise, then) } else { (true, then, otherwise) };
-        if let ([Statement { action: ir::Action::Break, .. }], []) = (then, otherwise)
-            && super::has_breaking_clause(self.family)
-        {
-            self.narrow_mask(condition, !wanted);
-            return self.push(Action::BreakUnless);
-        }
-        self.narrow_mask(condition, wanted);
-        let second = |this: &mut Self| this.block(otherwise, latch);
-        self.arms(|this| this.block(then, latch), (!otherwise.is_empty()).then_some(second));
-    }
-
-    /// The two sides of the branch that [`narrow_mask`](Self::narrow_mask) began.
-    pub fn arms(&mut self, then: impl FnOnce(&mut Self), otherwise: Option<impl FnOnce(&mut Self)>) {
-        let (origin, before) = (self.origin, self.unsettled.clone());
-        self.push(Action::If);
-        then(self);
-        let after = std::mem::replace(&mut self.unsettled, before);
-        if let Some(otherwise) = otherwise {
-            self.origin = origin;
-            self.push(Action::Else);
-            self.first_step = self.steps.list.len();
-            otherwise(self);
-        }
-        self.origin = origin;
-        self.unsettled.extend(after);
-        self.push(Action::EndIf);
-    }
-
-    /// Keeps running the work-items whose `condition` is `wanted`. If a compare has just made it, that is repeated here,
-    /// which saves a bundle.
-    pub fn narrow_mask(&mut self, condition: &Operand, wanted: bool) {
-        let condition = self.read(condition)[0];
-        let repeated = || {
-            let Action::Alu(last) = &self.steps.list.last()?.action else { return None };
-            let [Operation { op, dest: Some(dest), inputs, .. }] = &last[..] else { return None };
-            let ([a, b], true) = (&inputs[..], condition == (*dest).into()) else { return None };
-            let (same, opposite) = match op {
-                SETE_INT => (PRED_SETE_INT, PRED_SETNE_INT),
-                SETNE_INT => (PRED_SETNE_INT, PRED_SETE_INT),
-                SETGT_INT => (PRED_SETGT_INT, PRED_SETGE_INT),
-                SETGE_INT => (PRED_SETGE_INT, PRED_SETGT_INT),
-                SETGT_UINT => (PRED_SETGT_UINT, PRED_SETGE_UINT),
-                SETGE_UINT => (PRED_SETGE_UINT, PRED_SETGT_UINT),
-                _ => return None,
-            };
-            (!inputs.contains(&condition)).then(|| if wanted { (same, vec![*a, *b]) } else { (opposite, vec![*b, *a]) })
-        };
-        let test = if wanted { PRED_SETNE_INT } else { PRED_SETE_INT };
-        let (op, inputs) = repeated().unwrap_or((test, vec![condition, literal(0)[0]]));
-        self.push(Action::Alu(vec![Operation { updates_mask: true, ..Operation::new(op, None, inputs) }]));
     }
 
     /// Zeros for each word of `lanes`.

@@ -4,9 +4,12 @@
 
 use std::collections::HashMap;
 
-use super::steps::{Action, Step, Steps, Value, WordId};
+use super::steps::{Action, Input, Operation, Step, Steps, Value, WordId};
 use crate::amd::vliw::Opcode;
 use crate::amd::vliw::rules::CLAUSE_FETCHES;
+
+/// How far back a repeated sum is looked for.
+const RECENT: usize = 128;
 
 pub fn tidy(steps: &mut Steps) {
     bypass_copies(steps);
@@ -26,42 +29,76 @@ fn is_fetch(step: &Step) -> bool {
     matches!(step.action, Action::Fetch { .. })
 }
 
-/// Makes readers of amdil's copies read the original.
+/// What is known of the words, at one point of a walk through the steps. Times count steps from 1.
+struct Known {
+    /// How many steps write each.
+    writers: Vec<usize>,
+    /// When each was last written, and what it is then a copy of.
+    written: Vec<usize>,
+    originals: Vec<Option<Value>>,
+    last_branch: usize,
+}
+
+impl Known {
+    /// What can be read in place of `copy`.
+    fn original(&self, copy: WordId) -> Option<Value> {
+        let original = self.originals[copy.0]?;
+        let source = Input::from(original).word();
+        // Every path writes a word before it is read, so one that has one writer is the same everywhere.
+        let is_lasting = self.writers[copy.0] == 1 && source.is_none_or(|word| self.writers[word.0] <= 1);
+        (is_lasting || self.is_unchanged(copy, source)).then_some(original)
+    }
+
+    /// Whether `word` was written since the last branch, and none of `sources` since then.
+    fn is_unchanged(&self, word: WordId, sources: impl IntoIterator<Item = WordId>) -> bool {
+        let time = self.written[word.0];
+        time > self.last_branch && sources.into_iter().all(|source| self.written[source.0] < time)
+    }
+
+    /// What the result of `operation` is a copy of: its source, or the result of one of the `recent`.
+    fn copied(&self, operation: &Operation, recent: &[Operation]) -> Option<Value> {
+        if operation.op == Opcode::MOV {
+            return operation.inputs[0].plain();
+        }
+        let same = recent.iter().filter(|it| (it.op, &it.inputs) == (operation.op, &operation.inputs));
+        let sources = || operation.inputs.iter().filter_map(|input| input.word());
+        let is_kept = |dest: &WordId| self.writers[dest.0] == 1 && self.is_unchanged(*dest, sources());
+        same.filter_map(|earlier| earlier.dest).find(is_kept).map(Value::Word)
+    }
+}
+
+/// Makes readers of amdil's copies read the original. Where neighbouring loads repeat a sum, the later is a copy too.
 fn bypass_copies(steps: &mut Steps) {
-    let mut writers = vec![0; steps.words.len()];
-    steps.list.iter().flat_map(Step::writes).for_each(|word| writers[word.0] += 1);
-    // For each word, the step that last wrote it, and what it is a copy of.
-    let (mut written, mut originals) = (vec![0; writers.len()], vec![None; writers.len()]);
-    let mut last_branch = 0;
+    let count = steps.words.len();
+    let mut known =
+        Known { writers: vec![0; count], written: vec![0; count], originals: vec![None; count], last_branch: 0 };
+    steps.list.iter().flat_map(Step::writes).for_each(|word| known.writers[word.0] += 1);
+    let mut recent = Vec::new();
     for (now, step) in (1..).zip(&mut steps.list) {
         let mut copied = None;
+        if !step.is_of_load || recent.len() == RECENT {
+            recent.clear();
+        }
         match &mut step.action {
             Action::Alu(operations) => {
                 for input in operations.iter_mut().flat_map(|operation| &mut operation.inputs) {
-                    let Some((copy, original)) = input.word().and_then(|it| Some((it, originals[it.0]?))) else {
-                        continue;
-                    };
-                    let source = if let Value::Word(word) = original { Some(word) } else { None };
-                    // Every path writes a word before it is read, so one that has one writer is the same everywhere.
-                    let is_lasting = writers[copy.0] == 1 && source.is_none_or(|word| writers[word.0] <= 1);
-                    let is_fresh =
-                        written[copy.0] > last_branch && source.is_none_or(|it| written[it.0] < written[copy.0]);
-                    if is_lasting || is_fresh {
-                        input.value = original;
-                    }
+                    input.value = input.word().and_then(|word| known.original(word)).unwrap_or(input.value);
                 }
-                if let [copy] = &operations[..]
-                    && copy.op == Opcode::MOV
-                    && copy.is_pure()
+                if let [operation] = &operations[..]
+                    && operation.is_pure()
                 {
-                    copied = copy.inputs[0].plain();
+                    copied = known.copied(operation, &recent);
+                    recent.push(operation.clone());
                 }
             }
-            Action::Together(_) | Action::Fetch { .. } | Action::Write { .. } | Action::Wait => {}
-            _ => last_branch = now,
+            Action::Fetch { index, .. } => {
+                *index = known.original(*index).and_then(|it| Input::from(it).word()).unwrap_or(*index)
+            }
+            Action::Together(_) | Action::Write { .. } | Action::Wait => {}
+            _ => known.last_branch = now,
         }
         for word in step.writes() {
-            (written[word.0], originals[word.0]) = (now, copied.filter(|_| !steps.words[word.0].is_users));
+            (known.written[word.0], known.originals[word.0]) = (now, copied.filter(|_| !steps.words[word.0].is_users));
         }
     }
 }
