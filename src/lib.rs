@@ -4,13 +4,15 @@
 pub use amdil_macros as __macros;
 #[cfg(feature = "amd")]
 pub use amdil_runtime::Chip;
+#[cfg(feature = "opencl")]
+pub use amdil_runtime::interop;
 #[doc(hidden)]
 pub use amdil_runtime::launch::Embedded as __Embedded;
 pub use amdil_runtime::vectors::*;
 pub use amdil_runtime::{
     Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceKind, Element, Error, Event, Fault, FaultKind, Image2D,
-    Kernel, Limits, Location, Module, Parameter, Passing, Resources, Result, Route, Sanitizer, Scalar, Slice, SliceMut,
-    Target, Timing, bf16, f16,
+    Kernel, Limits, Location, Module, Parameter, Passing, Pinned, Resources, Result, Route, Sanitizer, Scalar, Slice,
+    SliceMut, Target, Timing, bf16, f16,
 };
 
 /// Checks a block of kernels at compile time, and makes a Rust function that launches each.
@@ -62,6 +64,11 @@ macro_rules! include_kernel {
 /// Makes each program in the manual a test.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../docs/tutorial.md")]
+    struct Tutorial;
+    #[cfg(feature = "ndarray")]
+    #[doc = include_str!("../docs/fitting-in.md")]
+    struct FittingIn;
     #[doc = include_str!("../docs/language.md")]
     struct Language;
     #[doc = include_str!("../docs/host.md")]

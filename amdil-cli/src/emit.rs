@@ -2,22 +2,19 @@
 
 use std::path::PathBuf;
 
+use amdil_runtime::Target;
 use amdil_runtime::amd::Binary;
-use amdil_runtime::{Chip, Target};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::kernels::Kernels;
+use crate::targets::Choice;
 use crate::{Outcome, files};
 
 #[derive(clap::Args)]
 pub struct Emit {
     #[command(flatten)]
     kernels: Kernels,
-    #[arg(long, value_parser = target_parser(), ignore_case = true)]
-    target: Target,
-    /// For `amd-il` and `vliw`: `cypress` unless another is named. `tahiti64` is Tahiti with 64-bit pointers.
-    #[arg(long)]
-    chip: Option<Chip>,
+    #[command(flatten)]
+    target: Choice,
     /// Writes what a driver is given: for `amd-il` and `vliw`, an OpenCL ELF with every kernel.
     #[arg(long, requires = "output")]
     binary: bool,
@@ -26,20 +23,9 @@ pub struct Emit {
     output: Option<PathBuf>,
 }
 
-fn target_parser() -> impl TypedValueParser<Value = Target> {
-    let named = |name: String| Target::ALL.iter().copied().find(|target| target.name().eq_ignore_ascii_case(&name));
-    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()))
-        .try_map(move |name| named(name).ok_or("unknown target"))
-}
-
 impl Emit {
     pub fn execute(self) -> Outcome<Vec<u8>> {
-        let target = match (self.target, self.chip) {
-            (Target::AmdIl(_), Some(chip)) => Target::AmdIl(chip),
-            (Target::Vliw(_), Some(chip)) => Target::Vliw(chip),
-            (target, None) => target,
-            (target, Some(_)) => return Err(format!("`--chip` is for `amd-il` and `vliw`, not for `{target}`").into()),
-        };
+        let target = self.target.target()?;
         let bytes = match (target, self.binary) {
             (Target::AmdIl(chip) | Target::Vliw(chip), true) => {
                 let mut binary = Binary::new(chip);

@@ -59,7 +59,8 @@ fn describe_kernel(out: &mut String, kernel: &Entry) -> Outcome<()> {
 
 fn describe_encoding(out: &mut String, encoding: &Encoding) -> Outcome<()> {
     let what = if encoding.is_il() { "IL tokens" } else { "machine code" };
-    writeln!(out, "  image: {} bytes of {what} for CAL machine {}", encoding.code.len(), encoding.machine)?;
+    let machines: Vec<_> = encoding.machines.iter().map(u32::to_string).collect();
+    writeln!(out, "  image: {} bytes of {what} for CAL machine {}", encoding.code.len(), machines.join(" or "))?;
     for note in encoding.notes.iter().filter(|note| !note.words.is_empty() && !note.is_program_info()) {
         writeln!(
             out,

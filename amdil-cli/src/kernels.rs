@@ -29,7 +29,7 @@ pub fn plain(error: Error) -> Box<dyn std::error::Error> {
 }
 
 fn compile(file: &Path, text: &str) -> Outcome<Module> {
-    Module::compile_named(&file.to_string_lossy(), text).map_err(plain)
+    Module::compile_files(&[(&file.to_string_lossy(), text)]).map_err(plain)
 }
 
 fn modules(file: &Path) -> Outcome<Vec<Module>> {

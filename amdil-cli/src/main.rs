@@ -3,10 +3,12 @@
 mod arrays;
 mod blocks;
 mod emit;
+mod export;
 mod files;
 mod inspect;
 mod kernels;
 mod run;
+mod targets;
 
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
@@ -28,6 +30,8 @@ enum Command {
     Check(Kernels),
     /// Prints the code of every kernel in a file, each source line above what it became.
     Emit(emit::Emit),
+    /// Writes a kernel's code and the layout of its arguments, for a host in C or Python.
+    Export(export::Export),
     /// Launches a kernel on `.npy` arrays, and prints its time.
     Run(run::Run),
     /// Describes an AMD OpenCL binary: its chip, kernels, arguments and CAL images.
@@ -86,6 +90,7 @@ fn execute(command: Command) -> Outcome<Vec<u8>> {
             kernels.all()?.iter().map(|(name, _)| format!("ok: {name}\n")).collect::<String>().into()
         }
         Command::Emit(emit) => emit.execute()?,
+        Command::Export(export) => export.execute().map(|()| Vec::new())?,
         Command::Run(run) => run.execute()?.into(),
         Command::Inspect { binary } => inspect::describe(&files::read_binary(&binary)?)?.into(),
         Command::Disasm { binary, kernel } => {

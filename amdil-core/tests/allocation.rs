@@ -39,7 +39,7 @@ fn every_read_finds_the_same_write() {
             Instruction { reads, writes, successors }
         };
         let program: Vec<_> = (0..60).map(instruction).collect();
-        let numbers = allocate(&Liveness::of(&program), 0, 40).unwrap();
+        let numbers = allocate(&Liveness::of(&program, usize::MAX), 0, 40).unwrap();
         saved += numbers.len() - numbers.values().max().unwrap() - 1;
         for path in (0..8).map(Rng::with_seed) {
             let renamed = |old: Lane| lane(numbers[&old.register], old.lane);
@@ -55,7 +55,7 @@ fn a_value_lives_round_its_loop_and_the_peak_is_found() {
     let back = Instruction { successors: Some(vec![1, 4]), ..step(&[passing], &[]) };
     let program =
         [step(&[lane(0, 0)], &[kept]), step(&[kept], &[dropped]), step(&[], &[passing]), back, step(&[], &[])];
-    let liveness = Liveness::of(&program);
+    let liveness = Liveness::of(&program, usize::MAX);
     assert!(liveness.is_unread(1, dropped) && !liveness.is_unread(0, kept));
     assert_eq!(Vec::from_iter(allocate(&liveness, 1, 2).unwrap().into_values()), [0, 0, 1, 0]);
     let pressure = allocate(&liveness, 1, 1).unwrap_err();

@@ -71,6 +71,18 @@ pub trait AsSliceMut<T>: AsSlice<T> {
     fn as_slice_mut(&mut self) -> SliceMut<'_, T>;
 }
 
+fn unequal(from: usize, to: usize) -> Error {
+    Error::Shape(format!("cannot copy {from} elements over {to}; take a slice of the longer one"))
+}
+
+pub(crate) fn host_zeros<T: Element>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let refused = |_| Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; take a slice at a time", T::TYPE));
+    values.try_reserve_exact(len).map_err(refused)?;
+    values.resize(len, T::ZEROED);
+    Ok(values)
+}
+
 impl<'a> Region<'a> {
     fn part(self, range: impl RangeBounds<usize>) -> Result<Region<'a>> {
         let start = match range.start_bound() {
@@ -101,20 +113,20 @@ impl<'a> Region<'a> {
     }
 
     fn require_len(self, len: usize) -> Result<()> {
-        if len == self.len {
-            return Ok(());
-        }
-        Err(Error::Shape(format!("cannot copy {len} elements over {}; take a slice of the longer one", self.len)))
+        if len == self.len { Ok(()) } else { Err(unequal(len, self.len)) }
     }
 
     pub fn to_vec<T: Element>(self) -> Result<Vec<T>> {
-        let (Allocation { device, storage, .. }, len, mut values) = (self.allocation, self.len, Vec::new());
-        values.try_reserve_exact(len).map_err(|_| {
-            Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; read a slice at a time", T::TYPE))
-        })?;
-        values.resize(len, T::ZEROED);
-        T::fill(&mut values, |bytes| device.transfer(|| device.read(storage, self.start * size_of::<T>(), bytes)))?;
-        Ok(values)
+        let mut values = host_zeros(self.len)?;
+        self.read_into(&mut values).map(|()| values)
+    }
+
+    fn read_into<T: Element>(self, values: &mut [T]) -> Result<()> {
+        if values.len() != self.len {
+            return Err(unequal(self.len, values.len()));
+        }
+        let Allocation { device, storage, .. } = self.allocation;
+        T::fill(values, |bytes| device.transfer(|| device.read(storage, self.start * size_of::<T>(), bytes)))
     }
 
     pub fn write<T: Element>(self, values: &[T]) -> Result<()> {
@@ -188,6 +200,11 @@ macro_rules! readable {
             /// Waits for all queued work and copies the elements to the host. Fails while the device has a fault.
             pub fn to_vec(&self) -> Result<Vec<T>> {
                 self.region().to_vec()
+            }
+
+            /// As [`to_vec`](Self::to_vec), over as many `values`.
+            pub fn read_into(&self, values: &mut [T]) -> Result<()> {
+                self.region().read_into(values)
             }
 
             /// The elements in `range`, to read.

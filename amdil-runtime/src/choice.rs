@@ -98,11 +98,7 @@ fn name_and_kind(hardware: Option<&Hardware>) -> (&str, DeviceKind) {
 
 /// The routes of its own that a device has, its default first.
 fn routes(hardware: Option<&Hardware>) -> &'static [Route] {
-    match hardware {
-        None => &[Route::Simulator],
-        Some(hardware) if hardware.takes_ptx => &[Route::Ptx, Route::OpenClC],
-        Some(_) => &[Route::OpenClC],
-    }
+    hardware.map_or(&[Route::Simulator], Hardware::routes)
 }
 
 fn takes(hardware: Option<&Hardware>, route: Route) -> bool {

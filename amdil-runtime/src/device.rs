@@ -93,6 +93,13 @@ impl Device {
         })
     }
 
+    /// A device that takes its default route.
+    #[cfg(feature = "opencl")]
+    pub(crate) fn in_opencl(opencl: OpenCl) -> Device {
+        let (hardware, route) = (opencl.hardware, opencl.hardware.routes()[0]);
+        Device::new(Backend::OpenCl(opencl), hardware.limits_for(hardware.target(route)), route)
+    }
+
     fn new(backend: Backend, limits: Limits, route: Route) -> Device {
         #[cfg(feature = "amd")]
         let (limits, round_trip) = match route {
@@ -103,21 +110,23 @@ impl Device {
             _ => (limits, None),
         };
         let clock = Clock::default();
-        Device(Arc::new(Shared {
+        let device = Device(Arc::new(Shared {
             backend,
             route,
             #[cfg(feature = "amd")]
             round_trip,
             limits,
             clock,
-        }))
+        }));
+        log::info!(target: "amdil", "opened {device:?}, with the driver {}", device.driver());
+        device
     }
 
     pub(crate) fn clock(&self) -> &Clock {
         &self.0.clock
     }
 
-    fn opencl(&self) -> Option<&OpenCl> {
+    pub(crate) fn opencl(&self) -> Option<&OpenCl> {
         match &self.0.backend {
             Backend::OpenCl(opencl) => Some(opencl),
             Backend::Simulator(_) => None,
@@ -173,16 +182,23 @@ impl Device {
         self.transfer(|| self.allocate(len, true))
     }
 
-    pub(crate) fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
-        let too_large =
-            |limit: &str| Error::OutOfMemory(format!("{len} `{}`s do not fit on {}: {limit}", T::TYPE, self.name()));
+    fn too_large<T: Element>(&self, len: usize, limit: &str) -> Error {
+        Error::OutOfMemory(format!("{len} `{}`s do not fit on {}: {limit}", T::TYPE, self.name()))
+    }
+
+    /// The size of `len` elements, if a buffer can have that.
+    pub(crate) fn bytes_of<T: Element>(&self, len: usize) -> Result<usize> {
         let most = self.limits().buffer_bytes.min(isize::MAX as u64);
         let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes as u64 <= most);
-        let bytes = bytes.ok_or_else(|| too_large(&format!("a buffer has at most {most} bytes")))?;
+        bytes.ok_or_else(|| self.too_large::<T>(len, &format!("a buffer has at most {most} bytes")))
+    }
+
+    pub(crate) fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
+        let bytes = self.bytes_of::<T>(len)?;
         let storage = match self.opencl() {
             Some(opencl) => opencl.allocate(bytes, is_zeroed).map(Storage::OpenCl),
             None => (Memory::zeros(T::TYPE.scalar, len * T::TYPE.lanes).map(Storage::Simulated))
-                .ok_or_else(|| too_large("the host has too little memory")),
+                .ok_or_else(|| self.too_large::<T>(len, "the host has too little memory")),
         }?;
         Ok(Buffer::new(Allocation { storage, bytes, device: self.clone() }, len))
     }

@@ -1,5 +1,5 @@
-//! Launching a kernel, as generated launchers and users of a `Module` do. Nothing here trusts its caller: the kernel is checked again from its tokens,
-//! and the arguments against that.
+//! Launching a kernel, as generated launchers and users of a `Module` do. Nothing here trusts its caller: the kernel is
+//! checked again from its tokens, and the arguments against that.
 
 use std::sync::OnceLock;
 
@@ -107,8 +107,7 @@ impl<'a> Argument<'a> {
 
 impl Kernel {
     /// Queues the kernel on `range` work-items along each axis of its group, or on `&[]` if it is `#[resident]`.
-    /// Arguments that do not suit it are an
-    /// error, and so is an `unsafe fn`.
+    /// Arguments that do not suit it are an error, and so is an `unsafe fn`.
     pub fn launch(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
         if self.program().is_unsafe {
             return Err(self.refused_launch("it is an `unsafe fn`".into()));
@@ -127,7 +126,9 @@ impl Kernel {
 
     fn queue(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
         let range = check_arguments(device, self, arguments).and_then(|()| check_range(device, self, range));
-        device.launch(self, range.map_err(|reason| self.refused_launch(reason))?, arguments)
+        let range = range.map_err(|reason| self.refused_launch(reason))?;
+        log::trace!(target: "amdil", "launching `{}` on {:?} work-items of {}", self.variant_name(), &range[..self.group().len()], device.name());
+        device.launch(self, range, arguments)
     }
 }
 

@@ -10,11 +10,16 @@ mod device;
 mod element;
 mod error;
 mod image;
+#[cfg(feature = "opencl")]
+pub mod interop;
 mod kernel;
 pub mod launch;
 mod limits;
 mod module;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod opencl;
+mod pinned;
 mod resources;
 mod simulator;
 mod timing;
@@ -36,6 +41,7 @@ pub use kernel::{Kernel, Parameter};
 pub use launch::Argument;
 pub use limits::Limits;
 pub use module::{Module, position as kernel_position};
+pub use pinned::Pinned;
 pub use resources::Resources;
 pub use timing::Timing;
 

@@ -59,15 +59,10 @@ impl Module {
 
     /// Checks every kernel in `text`, which is what a `kernel!` block would hold.
     pub fn compile(text: &str) -> Result<Module> {
-        Module::compile_named("<kernel text>", text)
+        Module::compile_files(&[("<kernel text>", text)])
     }
 
-    /// The same, where errors and faults call the text `file`.
-    pub fn compile_named(file: &str, text: &str) -> Result<Module> {
-        Module::compile_files(&[(file, text)])
-    }
-
-    /// The same for the names and texts of several files, which make one block.
+    /// The same for the names and texts of files, which make one block. Errors and faults use the names.
     pub fn compile_files(files: &[(&str, &str)]) -> Result<Module> {
         let source = Arc::new(Source::from_files(files).map_err(|error| Error::Source(error.to_string()))?);
         let report = check::check(&source);

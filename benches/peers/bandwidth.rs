@@ -9,22 +9,22 @@ use crate::measure::{Outcome, race, report, require};
 const BATCH: usize = 10;
 
 /// A square matrix of 1 GiB, or less on a CPU.
-struct Stream<'a> {
+pub struct Stream<'a> {
     device: &'a Device,
     side: usize,
-    host: Vec<f32>,
-    x: Buffer<f32>,
+    pub host: Vec<f32>,
+    pub x: Buffer<f32>,
 }
 
 impl Stream<'_> {
-    fn new(device: &Device) -> Outcome<Stream<'_>> {
+    pub fn new(device: &Device) -> Outcome<Stream<'_>> {
         let side = if device.kind() == DeviceKind::Gpu { 16384 } else { 4096 };
         let host = random(side * side, 1);
         Ok(Stream { device, side, x: device.upload(&host)?, host })
     }
 
     /// Times `work`, which moves as many bytes as `passes` over the matrix.
-    fn compare(
+    pub fn compare(
         &self,
         case: &str,
         note: &str,

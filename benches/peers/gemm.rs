@@ -28,7 +28,7 @@ pub trait Peer<T> {
 }
 
 impl<T: Number> Inputs<T> {
-    fn new(size @ [m, n, k]: [usize; 3], flips: [bool; 2]) -> Inputs<T> {
+    pub fn new(size @ [m, n, k]: [usize; 3], flips: [bool; 2]) -> Inputs<T> {
         Inputs { size, flips, a: random(m * k, 1), b: random(k * n, 2) }
     }
 
@@ -39,7 +39,7 @@ impl<T: Number> Inputs<T> {
     }
 
     /// Allows what rounding each sum and the result can do, which is far less than TF32 would.
-    fn is_product(&self, c: &[T]) -> bool {
+    pub fn is_product(&self, c: &[T]) -> bool {
         let ([m, n, k], precision) = (self.size, T::EPSILON.min(f32::EPSILON.into()));
         let a = |i: usize, p: usize| self.a[if self.flips[0] { p * m + i } else { i * k + p }].into();
         let b = |p: usize, j: usize| self.b[if self.flips[1] { j * k + p } else { p * n + j }].into();

@@ -16,6 +16,8 @@ mod openblas;
 #[path = "../../examples/sgemm/reference.rs"]
 mod reference;
 mod sanitizer;
+mod transfer;
+mod tutorial;
 
 use amdil::Device;
 use measure::Outcome;
@@ -23,7 +25,7 @@ use measure::Outcome;
 type Case = fn(&Device) -> Outcome<()>;
 
 /// A filter picks the cases that have it in their names.
-const CASES: [(&str, Case); 12] = [
+const CASES: [(&str, Case); 14] = [
     ("sgemm", gemm::sgemm),
     ("dgemm", gemm::dgemm),
     ("bf16gemm", gemm::half_gemms),
@@ -35,6 +37,8 @@ const CASES: [(&str, Case); 12] = [
     ("transpose", bandwidth::transpose),
     ("sweep", gemm::sweep),
     ("launch", launch::run),
+    ("transfer", transfer::run),
+    ("tutorial", tutorial::run),
     ("sanitizer", sanitizer::run),
 ];
 

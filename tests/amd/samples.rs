@@ -22,7 +22,8 @@ fn each_is_read_or_refused_by_name() {
     {
         let binary = Binary::read(&bytes).unwrap();
         let summary = |kernel: &amdil_runtime::amd::Entry| {
-            let machines: String = kernel.encodings().unwrap().iter().map(|it| format!(" {}", it.machine)).collect();
+            let machines: String =
+                kernel.encodings().unwrap().iter().map(|it| format!(" {}", it.machines[0])).collect();
             format!("{} {}{machines}", kernel.metadata.name, kernel.metadata.arguments.len())
         };
         assert_eq!(binary.chip().to_string(), chip);

@@ -3,6 +3,7 @@
 mod buffers;
 mod faults;
 mod hardware;
+mod interop;
 mod launches;
 mod modules;
 mod sanitizer;

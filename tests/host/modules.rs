@@ -63,7 +63,8 @@ fn a_launch_is_checked_when_it_is_called() {
 
 #[test]
 fn every_error_has_its_line() {
-    let message = Module::compile_named("made.kernel", "fn a() { FOO }\nfn b() { BREAK }").unwrap_err().to_string();
+    let message =
+        Module::compile_files(&[("made.kernel", "fn a() { FOO }\nfn b() { BREAK }")]).unwrap_err().to_string();
     assert!(message.contains("--> made.kernel:1:10") && message.contains("--> made.kernel:2:10"), "{message}");
 }
 

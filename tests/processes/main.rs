@@ -6,6 +6,7 @@
 mod abandoned;
 mod catalyst;
 mod choice;
+mod logging;
 mod old_driver;
 mod printing;
 #[path = "../support/mod.rs"]

@@ -48,7 +48,9 @@ impl Blocks {
 
 impl Liveness {
     /// Follows `program` from its first instruction. A lane that is read before it is written is live from the start.
-    pub fn of(program: &[Instruction]) -> Liveness {
+    ///
+    /// It leaves the remaining lanes out once `most` are live together, so that a program which cannot fit is refused soon.
+    pub fn of(program: &[Instruction], most: usize) -> Liveness {
         let (blocks, mut times) = (Blocks::new(program), BTreeMap::<Lane, [Vec<usize>; 2]>::new());
         for (at, instruction) in program.iter().enumerate() {
             for (phase, lanes) in [&instruction.reads, &instruction.writes].into_iter().enumerate() {
@@ -56,8 +58,12 @@ impl Liveness {
             }
         }
         let mut liveness = Liveness { spans: BTreeMap::new(), unread: HashSet::new() };
-        let mut entered_by = vec![None; blocks.starts.len()];
+        let (mut entered_by, mut entering, mut crowd) =
+            (vec![None; blocks.starts.len()], vec![0; blocks.starts.len()], 0);
         for (lane, [reads, writes]) in times {
+            if crowd >= most {
+                break;
+            }
             let mut spans: Vec<_> = writes.iter().map(|&time| time..time + 1).collect();
             let mut is_read = vec![false; writes.len()];
             // Each is a block, and the time up to which the lane must live in it.
@@ -71,6 +77,8 @@ impl Liveness {
                 }
                 spans.push(start..end);
                 if entered_by[block].replace(lane) != Some(lane) {
+                    entering[block] += 1;
+                    crowd = crowd.max(entering[block]);
                     needs.extend(blocks.predecessors[block].iter().map(|&from| (from, blocks.starts[from + 1])));
                 }
             }

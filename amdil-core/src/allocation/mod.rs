@@ -38,7 +38,7 @@ pub struct Pressure {
     pub registers: usize,
     /// The instruction at which most are live.
     pub peak: usize,
-    /// The lanes that are live there.
+    /// The lanes that are live there, in order.
     pub live: Vec<Lane>,
 }
 

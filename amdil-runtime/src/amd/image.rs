@@ -16,8 +16,8 @@ const DATA_BYTES: usize = 4736;
 /// One form of a kernel: IL tokens, or machine code.
 #[derive(Debug)]
 pub struct Encoding<'a> {
-    /// CAL's number for the chip. It is not the outer file's.
-    pub machine: u32,
+    /// CAL's number for each chip that it is offered to. Those are not the outer file's numbers.
+    pub machines: Vec<u32>,
     /// The tokens or the instructions.
     pub code: &'a [u8],
     /// Its notes in order.
@@ -47,9 +47,8 @@ pub(super) fn read(bytes: &[u8]) -> Result<Vec<Encoding<'_>>, Box<dyn std::error
         return Err("its dictionary is too long".into());
     }
     let mut encodings = Vec::new();
-    let mut entries = dictionary.as_chunks::<5>().0.to_vec();
-    entries.dedup_by_key(|[_, _, offset, ..]| *offset);
-    for [machine, _, offset, size, _] in entries {
+    for entries in dictionary.as_chunks::<5>().0.chunk_by(|a, b| a[1..] == b[1..]) {
+        let ([_, _, offset, size, _], machines) = (entries[0], entries.iter().map(|entry| entry[0]).collect());
         // Every encoding has sections of the same names, so only their place says whose they are.
         let is_own = |start: u32| start.checked_sub(offset).is_some_and(|within| within < size);
         let is_code = |it: &&elf::SectionHeader32<_>| {
@@ -60,7 +59,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Vec<Encoding<'_>>, Box<dyn std::error
         let notes =
             segment.map(|it| it.notes(endian, bytes)).transpose()?.flatten().ok_or("an encoding has no notes")?;
         let notes = notes.map(|note| note.map(|note| Note { kind: note.n_type(endian).0, words: words(note.desc()) }));
-        encodings.push(Encoding { machine, code, notes: notes.collect::<Result<_, _>>()? });
+        encodings.push(Encoding { machines, code, notes: notes.collect::<Result<_, _>>()? });
     }
     Ok(encodings)
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::time::Instant;
 
 use amdil_core::ir::SlotId;
 use amdil_core::lower::{self, Lowered};
 use amdil_core::targets::Target;
 
 use super::driver::{self, Loadable, Memory, Outcome, Queue};
-use super::{GRANULE, Hardware, memory};
+use super::{GRANULE, OpenCl, memory};
 use crate::binding::{self, Given, Launch};
 use crate::{Error, Kernel, Result, lock};
 
@@ -50,8 +51,7 @@ fn argument_bytes(lowered: &Lowered) -> u64 {
 
 /// Has the driver build `kernel`. If `is_verbose`, NVIDIA's driver reports in the log what its assembler did.
 pub(super) fn build(
-    hardware: &Hardware,
-    target: Target,
+    &OpenCl { hardware, target, ref context, .. }: &OpenCl,
     kernel: &Kernel,
     is_verbose: bool,
 ) -> Result<(Lowered, driver::Kernel, String)> {
@@ -64,7 +64,6 @@ pub(super) fn build(
         true => (format!("{}// {:?}\n", code.text(), std::time::SystemTime::now()), " -cl-nv-verbose"),
         false => (code.text(), ""),
     };
-    let context = hardware.context()?;
     let build = |loadable: Loadable, options: &str| context.build(hardware.id, loadable, options, &code.entry);
     let (built, log) = match target {
         // NVIDIA's driver reads PTX as a C string.
@@ -92,13 +91,15 @@ pub(super) fn build(
 }
 
 impl Built {
-    /// Builds `kernel`. A fault in it writes `id` to `record`.
-    pub fn new(hardware: &Hardware, target: Target, kernel: &Kernel, id: u32, record: &Memory) -> Result<Built> {
-        let (lowered, mut handle, _) = build(hardware, target, kernel, false)?;
+    /// Builds `kernel`. A fault in it writes `id` to the device's record.
+    pub fn new(device @ OpenCl { hardware, context, record, .. }: &OpenCl, kernel: &Kernel, id: u32) -> Result<Built> {
+        let start = Instant::now();
+        let (lowered, mut handle, _) = build(device, kernel, false)?;
+        log::debug!(target: "amdil", "built `{}` for {} as {} in {:.1?}", kernel.variant_name(), hardware.name, device.target, start.elapsed());
         let action = format!("prepare kernel `{}`", kernel.name());
         let allocate = |(slot, bytes): (SlotId, usize)| {
             let bytes = bytes.next_multiple_of(GRANULE);
-            Ok((slot, (hardware.context()?.allocate(bytes).map_err(|status| hardware.error(&action, status))?, bytes)))
+            Ok((slot, (context.allocate(bytes).map_err(|status| hardware.error(&action, status))?, bytes)))
         };
         let zeroed = lowered.zeroed().map(allocate).collect::<Result<_>>()?;
         if let Some(position) = lowered.arguments.iter().position(|it| matches!(it, lower::Argument::FaultRecord(_))) {

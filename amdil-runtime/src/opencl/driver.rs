@@ -50,10 +50,52 @@ owned! {
 pub struct Queue {
     handle: QueueHandle,
     pub is_profiling: bool,
+    /// Whether the program puts commands of its own in it.
+    pub is_shared: bool,
 }
 
-fn owned_event(event: Outcome<*mut c_void>) -> Outcome<Event> {
-    event.map(|event| Event(Handle(event)))
+impl Memory {
+    pub(super) fn raw(&self) -> *mut c_void {
+        self.0.0
+    }
+}
+
+#[cfg(feature = "opencl")]
+mod shared {
+    use opencl3::command_queue::CommandQueue;
+    use opencl3::memory::ClMem;
+
+    use super::*;
+
+    impl Context {
+        /// Another reference to the context of `queue`.
+        pub fn of(queue: &CommandQueue) -> Outcome<Context> {
+            let raw = queue.context().map_err(|error| error.0)?;
+            // SAFETY: a queue keeps its context alive.
+            unsafe { context::retain_context(raw) }.map(|()| Context(Handle(raw)))
+        }
+
+        pub fn is(&self, raw: *mut c_void) -> bool {
+            self.0.0 == raw
+        }
+    }
+
+    impl Queue {
+        /// Another reference to `other`.
+        pub fn shared(other: &CommandQueue) -> Outcome<Queue> {
+            // SAFETY: `other` owns a reference.
+            unsafe { queue::retain_command_queue(other.get()) }?;
+            Ok(Queue { handle: QueueHandle(Handle(other.get())), is_profiling: false, is_shared: true })
+        }
+    }
+
+    impl Memory {
+        /// Another reference to `other`.
+        pub fn shared(other: &impl ClMem) -> Outcome<Memory> {
+            // SAFETY: `other` owns a reference.
+            unsafe { memory::retain_mem_object(other.get()) }.map(|()| Memory(Handle(other.get())))
+        }
+    }
 }
 
 /// What a program is made from.
@@ -71,14 +113,20 @@ impl Context {
     pub fn queue(&self, device: Handle, is_profiling: bool) -> Outcome<Queue> {
         let properties = if is_profiling { queue::CL_QUEUE_PROFILING_ENABLE } else { 0 };
         // SAFETY: the context is live, and the driver checks that the device is its own.
-        unsafe { queue::create_command_queue(self.0.0, device.0, properties) }
-            .map(|queue| Queue { handle: QueueHandle(Handle(queue)), is_profiling })
+        unsafe { queue::create_command_queue(self.0.0, device.0, properties) }.map(|queue| Queue {
+            handle: QueueHandle(Handle(queue)),
+            is_profiling,
+            is_shared: false,
+        })
     }
 
     pub fn allocate(&self, bytes: usize) -> Outcome<Memory> {
-        // SAFETY: no host memory is involved.
-        unsafe { memory::create_buffer(self.0.0, memory::CL_MEM_READ_WRITE, bytes, null_mut()) }
-            .map(|memory| Memory(Handle(memory)))
+        self.allocate_as(memory::CL_MEM_READ_WRITE, bytes)
+    }
+
+    pub(super) fn allocate_as(&self, flags: memory::cl_mem_flags, bytes: usize) -> Outcome<Memory> {
+        // SAFETY: no memory of the host's own is involved.
+        unsafe { memory::create_buffer(self.0.0, flags, bytes, null_mut()) }.map(|memory| Memory(Handle(memory)))
     }
 
     /// An image whose pixels are 1 or 4 unsigned integers of `bytes` each.
@@ -147,6 +195,10 @@ impl Kernel {
 }
 
 impl Queue {
+    pub(super) fn raw(&self) -> *mut c_void {
+        self.handle.0.0
+    }
+
     /// Queues `kernel`. An event is a large part of a launch's cost, so only a profiling queue gives one.
     pub fn launch(&self, kernel: &mut Kernel, global: &[usize], local: &[usize]) -> Outcome<Option<Event>> {
         assert_eq!(global.len(), local.len());
@@ -177,7 +229,7 @@ impl Queue {
     pub fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
         let (len, to) = (bytes.len(), bytes.as_mut_ptr().cast());
         // SAFETY: the call blocks, so `bytes` outlives it. The driver checks the device's side.
-        owned_event(unsafe {
+        Event::own(unsafe {
             queue::enqueue_read_buffer(self.handle.0.0, memory.0.0, CL_BLOCKING, offset, len, to, 0, null())
         })
         .map(drop)
@@ -186,7 +238,7 @@ impl Queue {
     pub fn write(&self, memory: &Memory, offset: usize, bytes: &[u8]) -> Outcome<()> {
         let (len, from) = (bytes.len(), bytes.as_ptr().cast());
         // SAFETY: as for `read`.
-        owned_event(unsafe {
+        Event::own(unsafe {
             queue::enqueue_write_buffer(self.handle.0.0, memory.0.0, CL_BLOCKING, offset, len, from, 0, null())
         })
         .map(drop)
@@ -196,7 +248,7 @@ impl Queue {
     pub fn read_image(&self, image: &Memory, [width, height]: [usize; 2], bytes: &mut [u8]) -> Outcome<()> {
         let (origin, region, pitch, to) = ([0; 3], [width, height, 1], bytes.len() / height, bytes.as_mut_ptr().cast());
         // SAFETY: the call blocks, and moves `height` rows of at most `pitch` bytes; the driver refuses longer rows.
-        owned_event(unsafe {
+        Event::own(unsafe {
             queue::enqueue_read_image(
                 self.handle.0.0,
                 image.0.0,
@@ -217,7 +269,7 @@ impl Queue {
         let (origin, region, pitch, from) =
             ([0; 3], [width, height, 1], bytes.len() / height, bytes.as_ptr().cast_mut().cast());
         // SAFETY: as for `read_image`. The driver only reads from the pointer.
-        owned_event(unsafe {
+        Event::own(unsafe {
             queue::enqueue_write_image(
                 self.handle.0.0,
                 image.0.0,
@@ -238,7 +290,7 @@ impl Queue {
     pub fn zero(&self, memory: &Memory, bytes: usize) -> Outcome<()> {
         static ZEROS: [u64; 2] = [0; 2];
         // SAFETY: the pattern is static, and the driver checks the range.
-        owned_event(unsafe {
+        Event::own(unsafe {
             queue::enqueue_fill_buffer(self.handle.0.0, memory.0.0, ZEROS.as_ptr().cast(), 16, 0, bytes, 0, null())
         })
         .map(drop)
@@ -246,7 +298,7 @@ impl Queue {
 
     pub fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Outcome<()> {
         // SAFETY: both handles are live, and the driver checks the ranges.
-        owned_event(unsafe {
+        Event::own(unsafe {
             queue::enqueue_copy_buffer(self.handle.0.0, from.0.0.0, to.0.0.0, from.1, to.1, bytes, 0, null())
         })
         .map(drop)
@@ -258,6 +310,10 @@ impl Queue {
 }
 
 impl Event {
+    pub(super) fn own(event: Outcome<*mut c_void>) -> Outcome<Event> {
+        event.map(|event| Event(Handle(event)))
+    }
+
     /// How long its command ran on a profiling queue, once it has.
     pub fn duration(&self) -> Outcome<Duration> {
         event::wait_for_events(&[self.0.0])?;

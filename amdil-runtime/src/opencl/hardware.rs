@@ -1,7 +1,7 @@
 //! The OpenCL devices of this machine, found once and ranked.
 
 use std::cmp::Reverse;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use amdil_core::targets::{HOPPER, HOPPER_LDS_BYTES};
 use opencl3::device::{self, Device};
@@ -35,16 +35,20 @@ pub(crate) struct Hardware {
     shares_host_memory: bool,
     pub(super) id: Handle,
     /// One for the process: a GPU's context takes long to make and holds much of its memory.
-    context: OnceLock<Outcome<Context>>,
+    context: OnceLock<Outcome<Arc<Context>>>,
 }
 
 /// Every usable device, best first. A platform or device that fails to answer is passed over.
 pub(crate) fn hardware() -> &'static [Hardware] {
     static FOUND: LazyLock<Vec<Hardware>> = LazyLock::new(|| {
-        let platforms = opencl3::platform::get_platforms().unwrap_or_default();
+        let unanswered = |error: &ClError| log::info!(target: "amdil", "there is no OpenCL driver to use: {error}");
+        let platforms = opencl3::platform::get_platforms().inspect_err(unanswered).unwrap_or_default();
         let ids =
             platforms.iter().flat_map(|platform| platform.get_devices(device::CL_DEVICE_TYPE_ALL).unwrap_or_default());
-        let mut found: Vec<_> = ids.filter_map(|id| describe(Device::new(id)).ok().flatten()).collect();
+        let passed_over =
+            |error: &ClError| log::warn!(target: "amdil", "a device is passed over, since it answers {error}");
+        let mut found: Vec<_> =
+            ids.filter_map(|id| describe(Device::new(id)).inspect_err(passed_over).ok().flatten()).collect();
         found.sort_by_key(|it| (it.kind != DeviceKind::Gpu, it.shares_host_memory, Reverse(it.limits.compute_units)));
         found
     });
@@ -105,6 +109,11 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
 }
 
 impl Hardware {
+    /// The routes that it takes unasked, its default first.
+    pub fn routes(&self) -> &'static [Route] {
+        if self.takes_ptx { &[Route::Ptx, Route::OpenClC] } else { &[Route::OpenClC] }
+    }
+
     /// What its driver is given on `route`. One that stands in for an AMD chip is given what it takes by default.
     pub fn target(&self, route: Route) -> Target {
         match route {
@@ -126,8 +135,11 @@ impl Hardware {
         }
     }
 
-    pub(super) fn context(&self) -> Result<&Context> {
-        self.context.get_or_init(|| Context::new(self.id)).as_ref().map_err(|&status| self.error("open it", status))
+    pub(super) fn context(&self) -> Result<Arc<Context>> {
+        self.context
+            .get_or_init(|| Context::new(self.id).map(Arc::new))
+            .clone()
+            .map_err(|status| self.error("open it", status))
     }
 
     /// The driver's refusal to do `action`, in words.

@@ -4,10 +4,13 @@
 //! guarded or proved against the length that `Built::launch` binds, and that length is a `Region`'s, which lies
 //! within its allocation. The exception is `.unchecked`, whose launch is `unsafe`.
 
+#[cfg(feature = "opencl")]
+mod adoption;
 mod built;
 mod driver;
 mod hardware;
 mod logs;
+mod mapped;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -17,14 +20,15 @@ use amdil_core::lower::{LOG_WORDS, Lowered, RECORD_WORDS};
 use amdil_core::types::Type;
 use built::Built;
 pub(crate) use driver::Memory;
-use driver::{Outcome, Queue};
+use driver::{Context, Outcome, Queue};
 pub(crate) use hardware::{Hardware, hardware};
 use logs::Logs;
+pub(crate) use mapped::Mapped;
 
 use crate::binding::Launch;
 use crate::device::Storage;
 use crate::timing::Clock;
-use crate::{Error, Fault, Kernel, Resources, Result, Target, lock};
+use crate::{Element, Error, Fault, Kernel, Resources, Result, Target, lock};
 
 /// Drivers refuse an empty buffer, and zeroing works in units of this.
 const GRANULE: usize = 16;
@@ -36,6 +40,7 @@ const EVENTS_KEPT: usize = 4096;
 pub(crate) struct OpenCl {
     pub hardware: &'static Hardware,
     target: Target,
+    context: Arc<Context>,
     /// A profiling queue doubles the cost of a launch, so one stands in only while the clock runs.
     queue: RwLock<Queue>,
     timed: Mutex<Vec<driver::Event>>,
@@ -80,14 +85,18 @@ fn memory(storage: &Storage) -> &Memory {
 impl OpenCl {
     pub fn open(hardware: &'static Hardware, target: Target) -> Result<OpenCl> {
         let context = hardware.context()?;
-        let open = || {
-            let (queue, record) = (context.queue(hardware.id, false)?, context.allocate(RECORD_BYTES)?);
-            queue.zero(&record, RECORD_BYTES).map(|()| (queue, record))
-        };
-        let (queue, record) = open().map_err(|status| hardware.error("open it", status))?;
+        let queue = context.queue(hardware.id, false).map_err(|status| hardware.error("open it", status))?;
+        OpenCl::in_queue(hardware, target, context, queue)
+    }
+
+    fn in_queue(hardware: &'static Hardware, target: Target, context: Arc<Context>, queue: Queue) -> Result<OpenCl> {
+        let record =
+            context.allocate(RECORD_BYTES).and_then(|record| queue.zero(&record, RECORD_BYTES).map(|()| record));
+        let record = record.map_err(|status| hardware.error("open it", status))?;
         Ok(OpenCl {
             hardware,
             target,
+            context,
             queue: RwLock::new(queue),
             timed: Mutex::default(),
             kernels: Mutex::default(),
@@ -109,20 +118,27 @@ impl OpenCl {
 
     pub fn allocate(&self, bytes: usize, is_zeroed: bool) -> Result<Memory> {
         let (bytes, action) = (bytes.max(1).next_multiple_of(GRANULE), format!("allocate {bytes} bytes"));
-        let memory = self.explained(&action, self.hardware.context()?.allocate(bytes))?;
+        let memory = self.explained(&action, self.context.allocate(bytes))?;
         if is_zeroed {
             self.explained(&action, self.queue().zero(&memory, bytes))?;
         }
         Ok(memory)
     }
 
+    pub fn map<T: Element>(&self, len: usize) -> Result<Mapped<T>> {
+        self.explained(
+            &format!("pin {} bytes", len * size_of::<T>()),
+            Mapped::new(&self.context, self.hardware.id, len),
+        )
+    }
+
     pub fn allocate_image(&self, pixel: Type, size: [usize; 2]) -> Result<Memory> {
-        let image = self.hardware.context()?.allocate_image(pixel.lanes, pixel.scalar.bytes(), size);
+        let image = self.context.allocate_image(pixel.lanes, pixel.scalar.bytes(), size);
         self.explained(&format!("make an image of {} x {} `{pixel}`s", size[0], size[1]), image)
     }
 
     pub fn resources(&self, kernel: &Kernel) -> Result<Resources> {
-        let (lowered, _, log) = built::build(self.hardware, self.target, kernel, self.hardware.takes_ptx)?;
+        let (lowered, _, log) = built::build(self, kernel, self.hardware.takes_ptx)?;
         Ok(Resources::from_log(&log, lowered.program.lds_bytes()))
     }
 
@@ -162,7 +178,7 @@ impl OpenCl {
             let new = || Arc::new(Entry { kernel: kernel.clone(), id, built: OnceLock::new() });
             kernels.entry(kernel.identity()).or_insert_with(new).clone()
         };
-        let build = || Built::new(self.hardware, self.target, kernel, entry.id, &self.record);
+        let build = || Built::new(self, kernel, entry.id);
         let built = entry.built.get_or_init(|| clock.charge(|timing| &mut timing.build, build));
         let built = built.as_ref().map_err(Error::clone)?;
         if launch.range.contains(&0) {
@@ -173,12 +189,19 @@ impl OpenCl {
         }
         let log = built.lowered.prints().then(|| self.allocate(4 * LOG_WORDS, true)).transpose()?;
         let mut queue = self.queue();
-        if queue.is_profiling != clock.is_running() {
+        if queue.is_profiling != clock.is_running() && !queue.is_shared {
             drop(queue);
             self.switch_queue(clock.is_running())?;
             queue = self.queue();
         }
-        let event = built.launch(&queue, launch, log.as_ref());
+        let start = || built.launch(&queue, launch, log.as_ref());
+        // A program's own queue cannot be swapped for a profiling one, so there the host's clock times a launch.
+        let event = match queue.is_shared && clock.is_running() {
+            true => queue.finish().and_then(|()| {
+                clock.charge(|timing| &mut timing.kernel, || start().and_then(|event| queue.finish().map(|()| event)))
+            }),
+            false => start(),
+        };
         let event =
             event.map_err(|status| self.hardware.error(&format!("launch kernel `{}`", kernel.name()), status))?;
         if let Some(log) = log {
@@ -200,7 +223,7 @@ impl OpenCl {
     fn switch_queue(&self, is_profiling: bool) -> Result<()> {
         let mut queue = self.queue.write().unwrap_or_else(PoisonError::into_inner);
         self.explained("wait for its work", queue.finish())?;
-        *queue = self.explained("open a queue", self.hardware.context()?.queue(self.hardware.id, is_profiling))?;
+        *queue = self.explained("open a queue", self.context.queue(self.hardware.id, is_profiling))?;
         Ok(())
     }
 

@@ -38,7 +38,7 @@ fn our_notes_for_their_code_are_theirs() {
         ours.add_machine_code(&kernel.metadata, &kernel.executable().unwrap()).unwrap();
         let (ours, theirs) = (ours.kernel(None).unwrap(), kernel.encodings().unwrap().remove(1));
         let ours = ours.encodings().unwrap().remove(0);
-        assert_eq!((ours.machine, ours.code), (theirs.machine, theirs.code));
+        assert_eq!((&ours.machines, ours.code), (&theirs.machines, theirs.code));
         assert_eq!(format!("{:x?}", ours.notes), format!("{:x?}", theirs.notes));
     }
 }

@@ -130,6 +130,35 @@ fn a_kernel_over_budget_is_shown_its_peak() -> Result<()> {
 }
 
 #[test]
+fn doubles_fill_both_halves_of_registers_and_take_nothing_from_pv() {
+    let kernel = compile(
+        "#[group(256)] fn k(x: &[f64], out: &mut [f64]) {
+            REG a: [f64; 64]
+            UNROLL i IN 0..64 { REG t: f64  LOAD.clip(x) t, GID.x + i  MUL a[i], t, t  ADD a[i], a[i], t }
+            UNROLL i IN 0..64 { STORE.clip(out) GID.x + i, a[i] }
+        }",
+    );
+    for chip in chips() {
+        assert!(read_back(&kernel, chip).registers <= 48);
+        let listing = kernel.listing(Target::Vliw(chip)).unwrap();
+        assert!(listing.contains("ADD_64") && !listing.lines().any(|line| line.contains("_64") && line.contains("PV")));
+    }
+}
+
+#[test]
+fn a_crowded_lane_is_named_and_so_is_a_great_crowd() {
+    let listing = |body: String| {
+        compile(&format!("#[group(256)] fn k(x: &mut [u32]) {{ {body} }}")).listing(Target::Vliw(chips()[0]))
+    };
+    let [writes, reads] = ["NOT R#.y, GID.x ", "STORE(x) 0, R#.y "]
+        .map(|line| (0..70).map(|number| line.replace('#', &number.to_string())).collect::<String>());
+    assert_refused(listing(writes + &reads), "most are in lane y");
+    let crowd =
+        "REG a: [u32; 8000]  UNROLL i IN 0..8000 { ADD a[i], GID.x, i }  UNROLL i IN 0..8000 { STORE(x) i, a[i] }";
+    assert_refused(listing(crowd.into()), "keep fewer values live here, or use a smaller group");
+}
+
+#[test]
 fn many_constants_and_arguments_find_their_ports_and_windows() -> Result<()> {
     let parameters: String = (0..40).map(|at| format!(", p{at}: f64x2")).collect();
     let sums: String = (0..40)

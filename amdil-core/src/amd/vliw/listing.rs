@@ -143,16 +143,17 @@ fn register(number: u32, is_relative: bool) -> String {
 }
 
 /// `number` is the bundle's.
-fn source(source: &Source, bundle: &Bundle, number: usize) -> String {
+fn source(source: &Source, is_half_a_double: bool, bundle: &Bundle, number: usize) -> String {
     let (lane, previous) = (lane_letter(source.lane as usize), number.saturating_sub(1));
     let text = match source.place {
         Place::Register(number) => format!("{}.{lane}", register(number, source.is_relative)),
         Place::Constant(window, row) => {
             format!("KC{window}[{row}{}].{lane}", if source.is_relative { "+AR" } else { "" })
         }
+        Place::LITERAL if is_half_a_double => format!("({:#010x})", bundle.literals[source.lane as usize]),
         Place::LITERAL => {
             let bits = bundle.literals[source.lane as usize];
-            let as_float = Some(f32::from_bits(bits)).filter(|float| (1e-9..1e12).contains(&float.abs()));
+            let as_float = Some(f32::from_bits(bits)).filter(|float| (1e-20..1e20).contains(&float.abs()));
             format!("({bits:#010x}, {})", as_float.map_or(bits.cast_signed().to_string(), |it| format!("{it:?}f")))
         }
         Place::PV => format!("PV{previous}.{lane}"),
@@ -169,12 +170,19 @@ fn source(source: &Source, bundle: &Bundle, number: usize) -> String {
 }
 
 fn instruction(alu: &Alu, slot: usize, bundle: &Bundle, number: usize) -> String {
+    let name = format!("{:?}", alu.op);
     let dest = match alu.op.layout() {
         Layout::Lds => ["____", "QA", "QAB"][alu.op.queues()].into(),
         _ if alu.writes => format!("{}.{}", register(alu.dest, alu.dest_is_relative), lane_letter(alu.lane as usize)),
         _ => "____".into(),
     };
-    let sources: String = alu.used().iter().map(|it| format!(", {}", source(it, bundle, number))).collect();
+    let sources: String = alu
+        .used()
+        .iter()
+        .map(|it| {
+            format!(", {}", source(it, name.ends_with("_64") || alu.op == Opcode::FLT64_TO_FLT32, bundle, number))
+        })
+        .collect();
     let swizzle = match cycles(slot).get(alu.swizzle as usize) {
         _ if alu.swizzle == 0 => String::new(),
         Some([a, b, c]) => format!(" {}_{a}{b}{c}", if slot == SLOT_T { "SCL" } else { "VEC" }),
@@ -190,7 +198,7 @@ fn instruction(alu: &Alu, slot: usize, bundle: &Bundle, number: usize) -> String
         ],
         &[("CLAMP", alu.clamps), ("UPDATE_EXEC_MASK", alu.updates_mask), ("UPDATE_PRED", alu.updates_predicate)],
     );
-    format!("{:<15} {dest}{sources}{swizzle}{settings}", format!("{:?}", alu.op))
+    format!("{name:<15} {dest}{sources}{swizzle}{settings}")
 }
 
 impl fmt::Display for Clause {

@@ -26,7 +26,7 @@ pub struct Packer<'a> {
     steps: &'a mut Steps,
     family: Family,
     closed: Vec<Bundle>,
-    /// What each slot of the last of those wrote.
+    /// What each slot of the last of those passes on.
     previous: [Option<WordId>; 5],
     open: Open,
     /// For each lane, the last step of each word that is in use there.
@@ -119,8 +119,10 @@ impl<'a> Packer<'a> {
         if self.open.bundle.size() == 0 {
             return;
         }
-        let Open { bundle, dests, windows, mut queued, .. } = std::mem::take(&mut self.open);
+        let Open { bundle, mut dests, windows, mut queued, .. } = std::mem::take(&mut self.open);
         bundle.filled().for_each(|(_, alu)| queued[..alu.op.queues()].iter_mut().for_each(|words| *words += 1));
+        let doubles = bundle.filled().filter(|(_, alu)| matches!(alu.op.slots(self.family), Slots::Pair | Slots::Quad));
+        doubles.for_each(|(slot, _)| dests[slot] = None);
         self.closed.push(bundle);
         (self.previous, self.open) = (dests, Open { windows, queued, ..Open::default() });
     }
@@ -160,7 +162,7 @@ impl<'a> Packer<'a> {
             let mut alu = Alu { op: operation.op, origin, ..Alu::default() };
             (alu.updates_mask, alu.updates_predicate) = (operation.updates_mask, operation.updates_mask);
             for (source, &input) in alu.sources.iter_mut().zip(&operation.inputs) {
-                *source = self.source(input, &mut open)?;
+                *source = self.source(input, operations.len() == 1, &mut open)?;
             }
             if let Some(word) = operation.dest {
                 (alu.dest, alu.writes) = (self.steps.words[word.0].register, true);
@@ -201,11 +203,12 @@ impl<'a> Packer<'a> {
         in_own.take(1).chain(in_t).find_map(fits)
     }
 
-    /// How the open bundle reads `input`, unless it cannot.
-    fn source(&mut self, input: Input, open: &mut Open) -> Option<Source> {
+    /// How the open bundle reads `input`, unless it cannot. Nothing shows that PV and PS work for doubles, so they are not
+    /// used to or from one.
+    fn source(&mut self, input: Input, may_forward: bool, open: &mut Open) -> Option<Source> {
         let (place, lane) = match input.value {
             Value::Word(word) if open.dests.contains(&Some(word)) => return None,
-            Value::Word(word) => match self.previous.iter().position(|&dest| dest == Some(word)) {
+            Value::Word(word) => match self.previous.iter().position(|&dest| may_forward && dest == Some(word)) {
                 Some(SLOT_T) => (Place::PS, 0),
                 Some(slot) => (Place::PV, slot as u32),
                 None => {

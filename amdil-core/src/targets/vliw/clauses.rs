@@ -117,8 +117,9 @@ impl Assembler<'_> {
             }
             Action::BreakUnless => self.end_clause(ClauseOp::ALU_BREAK),
         }
-        self.stack =
-            self.stack.max(rules::stack_entries(self.family, self.loops.len() as u32, self.branches.len() as u32));
+        // A clause that leaves a loop may push while it does.
+        let branches = self.branches.len() as u32 + u32::from(matches!(step.action, Action::BreakUnless));
+        self.stack = self.stack.max(rules::stack_entries(self.family, self.loops.len() as u32, branches));
     }
 
     fn alu(&mut self, operations: &[Operation]) {

@@ -36,7 +36,7 @@ impl Selector<'_> {
         };
         let (size, mut results) = (words_in(dest.scalar), Vec::new());
         for (lane, words) in self.words(dest).chunks(size).enumerate() {
-            let first = self.steps.words[words[0].0].lane.map_or_else(|| self.next_pair(), |lane| lane & 2);
+            let first = self.steps.words[words[0].0].lane.map_or(0, |lane| lane & 2);
             let slots = if opcode.slots(self.family) == Slots::Quad { 0..4 } else { first..first + 2 };
             let dests = self.steps.in_lanes(slots.clone());
             let operation = |(at, &word)| {

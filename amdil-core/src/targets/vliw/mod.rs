@@ -13,6 +13,7 @@ mod control;
 mod doubles;
 mod lds;
 mod memory;
+mod pairs;
 mod registers;
 mod select;
 mod steps;

@@ -10,9 +10,12 @@ use crate::amd::vliw::{
 use crate::check::Checked;
 use crate::diagnostic::{Diagnostic, counted};
 use crate::ir::{Origin, Program};
+use crate::types::lane_letter;
 
 /// How many registers of the user's an error names.
 const NAMED: usize = 12;
+/// More live words than any work-item has room for.
+const CROWD: usize = 5 * CLAUSE_REGISTERS as usize;
 
 fn lane(register: u32, lane: u32) -> Lane {
     Lane { register: register as usize, lane: lane as usize }
@@ -72,7 +75,7 @@ fn instructions(program: &vliw::Program) -> (Vec<Instruction>, Vec<Origin>) {
 }
 
 fn mask_unread(program: &mut vliw::Program) {
-    let (liveness, mut at) = (Liveness::of(&instructions(program).0), 0);
+    let (liveness, mut at) = (Liveness::of(&instructions(program).0, CROWD), 0);
     for control in &mut program.control {
         match control {
             Control::Alu(_, bundles) => {
@@ -122,45 +125,51 @@ pub fn assign(program: &mut vliw::Program, words: &[Word], kernel: &Checked, low
     let (instructions, origins) = instructions(program);
     // All the wavefronts of a group run on one SIMD.
     let budget = CLAUSE_REGISTERS.min(SIMD_REGISTERS / lowered.group_size().div_ceil(WAVEFRONT as u32));
-    match allocation::allocate(&Liveness::of(&instructions), LAUNCH_REGISTERS as usize, budget as usize) {
+    match allocation::allocate(&Liveness::of(&instructions, CROWD), LAUNCH_REGISTERS as usize, budget as usize) {
         Ok(numbers) => {
             renumber(program, &numbers);
             Ok(numbers.values().fold(LAUNCH_REGISTERS, |count, &number| count.max(number as u32 + 1)))
         }
-        Err(Pressure { registers, peak, live }) => {
-            let (live, size) = (BTreeSet::from_iter(live), lowered.group_size());
-            let is_live = |word: &&Word| word.lane.is_some_and(|own| live.contains(&lane(word.register, own)));
-            let owners: BTreeSet<_> =
-                words.iter().filter(is_live).filter(|it| it.is_users).filter_map(|it| it.owner).collect();
-            let mut names: Vec<_> =
-                owners.iter().map(|id| lowered.registers[id.0].name.split('[').next().unwrap_or_default()).collect();
-            names.dedup();
-            let more = if names.len() > NAMED { ", .." } else { "" };
-            let names: Vec<_> = names.iter().take(NAMED).map(|name| format!("`{name}`")).collect();
-            let of =
-                if names.is_empty() { String::new() } else { format!(", with those of {}{more}", names.join(", ")) };
-            let message = format!(
-                "it needs at least {registers} registers of four words, and in a group of {size} each work-item has {budget}\n\
-                 the pressure peaks here, where {} are live{of}",
-                counted(live.len(), "word"),
-            );
-            let fix = if budget < CLAUSE_REGISTERS {
-                "keep fewer values live here, or use a smaller group"
-            } else {
-                "keep fewer values live here"
-            };
-            let (before, after) = origins.split_at(peak + 1);
-            let origin = before
-                .iter()
-                .rev()
-                .chain(after)
-                .find(|&&origin| origin != Origin::default())
-                .copied()
-                .unwrap_or_default();
-            Err(Diagnostic::new(origin.span, message)
-                .help(format!("amdil never spills: {fix}"))
-                .within(origin.call)
-                .render(kernel.source()))
+        Err(pressure) => {
+            let (before, after) = origins.split_at(pressure.peak + 1);
+            let origin = before.iter().rev().chain(after).find(|&&origin| origin != Origin::default());
+            let Origin { span, call } = origin.copied().unwrap_or_default();
+            let (message, fix) = explain(&pressure, budget, words, lowered);
+            Err(Diagnostic::new(span, message).help(fix).within(call).render(kernel.source()))
         }
     }
+}
+
+/// What is live at the peak, and what to do about it.
+fn explain(
+    Pressure { registers, live, .. }: &Pressure,
+    budget: u32,
+    words: &[Word],
+    lowered: &Program,
+) -> (String, String) {
+    let is_live = |word: &&Word| word.lane.is_some_and(|own| live.binary_search(&lane(word.register, own)).is_ok());
+    let owners: BTreeSet<_> = words.iter().filter(is_live).filter(|it| it.is_users).filter_map(|it| it.owner).collect();
+    let mut names: Vec<_> = owners.iter().filter_map(|id| lowered.registers[id.0].name.split('[').next()).collect();
+    names.dedup();
+    let mut listed: String = names.iter().take(NAMED).map(|name| format!("`{name}`, ")).collect();
+    listed += if names.len() > NAMED { "others, " } else { "" };
+    let message = format!(
+        "it needs at least {registers} registers of four words, and in a group of {} each work-item has {budget}\n\
+         the pressure peaks here, where at least {} are live: those of {listed}and amdil's own",
+        lowered.group_size(),
+        counted(live.len(), "word"),
+    );
+    let fullest = (0..4).max_by_key(|&own| live.iter().filter(|it| it.lane == own).count()).unwrap_or(0);
+    let fix = if live.len() < 3 * budget as usize {
+        format!(
+            "most are in lane {}, and a lane of a vector cannot move; use its other lanes, or `REG`s of one",
+            lane_letter(fullest)
+        )
+    } else {
+        format!(
+            "keep fewer values live here{}",
+            if budget < CLAUSE_REGISTERS { ", or use a smaller group" } else { "" }
+        )
+    };
+    (message, format!("amdil never spills: {fix}"))
 }

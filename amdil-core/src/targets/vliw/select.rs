@@ -36,8 +36,8 @@ pub struct Selector<'a> {
     pub origin: Origin,
     /// The first step of the statement, or of the arm of it.
     pub first_step: usize,
-    /// Doubles take the lanes xy and zw by turns.
-    pairs: u32,
+    /// The first lane of each register of two words.
+    pairs: HashMap<RegisterId, u32>,
 }
 
 pub fn select(
@@ -61,7 +61,7 @@ pub fn select(
         loads: HashSet::new(),
         origin: Origin::default(),
         first_step: 0,
-        pairs: 0,
+        pairs: super::pairs::choose(lowered),
     };
     for block in [&lowered.program.body, &lowered.epilogue] {
         ir::walk(block, &mut |statement| match &statement.action {
@@ -135,12 +135,6 @@ impl Selector<'_> {
         dest.into()
     }
 
-    /// The first lane of the pair whose turn it is.
-    pub fn next_pair(&mut self) -> u32 {
-        self.pairs += 1;
-        self.pairs % 2 * 2
-    }
-
     /// The words of `lanes`.
     pub fn words(&mut self, lanes: Lanes) -> Vec<WordId> {
         let (id, size) = (lanes.register, words_in(lanes.scalar));
@@ -152,7 +146,7 @@ impl Selector<'_> {
                 }
                 1 => vec![self.steps.temporary()],
                 2 => {
-                    let first = self.next_pair();
+                    let first = self.pairs.get(&id).copied().unwrap_or(0);
                     self.steps.in_lanes([first, first + 1])
                 }
                 count => (0..count.div_ceil(4)).flat_map(|_| self.steps.in_lanes(0..4)).collect(),

@@ -1,0 +1,88 @@
+//! `amdil export`: a kernel for a host that is not written in Rust.
+
+use std::path::PathBuf;
+
+use amdil_core::ir::{Input, Program, SlotId};
+use amdil_core::lower::{Argument, LOG_WORDS, RECORD_WORDS};
+use amdil_core::types::Type;
+use amdil_runtime::Target;
+use serde_json::{Value, json};
+
+use crate::kernels::Kernels;
+use crate::targets::Choice;
+use crate::{Outcome, files};
+
+/// It goes up if a host written for the last would misread a layout.
+const FORMAT: u32 = 1;
+
+#[derive(clap::Args)]
+pub struct Export {
+    #[command(flatten)]
+    kernels: Kernels,
+    #[command(flatten)]
+    target: Choice,
+    /// The layout to write, such as `saxpy.json`. The code goes beside it.
+    #[arg(short, long)]
+    output: PathBuf,
+}
+
+fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
+    let typed = |role: &str, name: Option<&str>, ty: Type| json!({ "role": role, "parameter": name, "type": ty.scalar.name(), "lanes": ty.lanes });
+    let zeros = |role: &str, bytes: usize| json!({ "role": role, "bytes": bytes.next_multiple_of(16) });
+    let name = |slot: SlotId| Some(program.slots[slot.0].name.as_str());
+    Ok(match argument {
+        Argument::Buffer(slot, _) => {
+            let slot_type = &program.slots[slot.0];
+            typed(if slot_type.is_read_only() { "input" } else { "output" }, name(slot), slot_type.element)
+        }
+        Argument::FaultRecord(_) => zeros("fault", 4 * RECORD_WORDS),
+        Argument::Log(_) => zeros("zeros", 4 * LOG_WORDS),
+        Argument::Zeroed(slot) => {
+            let slot = &program.slots[slot.0];
+            zeros("zeros", slot.fixed_len().unwrap_or(0) as usize * slot.element.bytes())
+        }
+        Argument::Value(lanes, Input::Value(position)) => {
+            typed("value", Some(&program.parameters[position].name), lanes.ty())
+        }
+        Argument::Value(lanes, Input::Start(slot)) => typed("start", name(slot), lanes.ty()),
+        Argument::Value(lanes, Input::Len64(slot)) => typed("length", name(slot), lanes.ty()),
+        Argument::Value(lanes, Input::Range) => typed("range", None, lanes.ty()),
+        Argument::Value(lanes, Input::KernelId) => typed("one", None, lanes.ty()),
+        Argument::Image(_) | Argument::Value(..) => {
+            return Err("a kernel that takes an image or is `#[resident]` cannot be exported".into());
+        }
+    })
+}
+
+impl Export {
+    pub fn execute(self) -> Outcome<()> {
+        let (kernel, target) = (self.kernels.one()?, self.target.target()?);
+        let ((lowered, code), mut bytes) = (kernel.generate(target)?, kernel.binary(target)?);
+        let extension = match target {
+            Target::OpenClC | Target::PoclC => "cl",
+            Target::Ptx | Target::PtxFor(_) => {
+                // NVIDIA's driver reads it as a C string.
+                bytes.push(0);
+                "ptx"
+            }
+            _ => "bin",
+        };
+        let beside = self.output.with_extension(extension);
+        if beside == self.output {
+            return Err(format!("the code goes in {}, so name the layout `.json`", beside.display()).into());
+        }
+        let arguments = lowered.arguments.iter().map(|&argument| describe(&lowered.program, argument));
+        let layout = json!({
+            "format": FORMAT,
+            "kernel": kernel.variant_name(),
+            "target": target.name(),
+            "code": beside.file_name().map(|name| name.to_string_lossy()),
+            "is_source": extension == "cl",
+            "entry": code.entry,
+            "group": kernel.group(),
+            "whole_groups": kernel.program().needs_whole_groups(),
+            "arguments": arguments.collect::<Outcome<Vec<_>>>()?,
+        });
+        files::write(&[(&beside, bytes), (&self.output, format!("{layout:#}\n").into())])
+    }
+}

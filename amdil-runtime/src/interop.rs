@@ -1,0 +1,36 @@
+//! Fitting into a program that already uses OpenCL through [`opencl3`]. It needs the feature `opencl`.
+//!
+//! amdil takes references of its own, so either side may drop its handles first.
+
+pub use opencl3;
+use opencl3::command_queue::CommandQueue;
+
+use crate::buffer::Allocation;
+use crate::device::Storage;
+use crate::opencl::OpenCl;
+use crate::{Buffer, Device, Element, Error, Result};
+
+/// A [`Device`] that works in `queue` and its context, so that its launches are in order with the program's own.
+///
+/// The queue must be in order, and of a device that [`Device::all`] lists. The route is that device's default.
+pub fn device(queue: &CommandQueue) -> Result<Device> {
+    OpenCl::adopt(queue).map(Device::in_opencl)
+}
+
+/// A [`Buffer`] that is the memory of `buffer`, which is in the context of `device`.
+///
+/// # Safety
+/// - While the result lives, the program must not make another `Buffer` of any of the same memory. A kernel could then
+///   write what it reads through `&[T]`.
+/// - The program's own commands on that memory must be in the queue of `device`, or be waited for.
+/// - If it was made `CL_MEM_READ_ONLY` no kernel may write it, and if `CL_MEM_WRITE_ONLY` none may read it.
+/// - If it was made `CL_MEM_USE_HOST_PTR`, that memory must outlive the result and the work queued on it.
+#[expect(unsafe_code, reason = "it passes these obligations to the caller")]
+pub unsafe fn buffer<T: Element>(device: &Device, buffer: &opencl3::memory::Buffer<T>) -> Result<Buffer<T>> {
+    let simulated = || Error::DeviceChoice("the simulator cannot adopt an OpenCL buffer".into());
+    let (memory, bytes) = device.opencl().ok_or_else(simulated)?.adopt_memory(buffer)?;
+    Ok(Buffer::new(
+        Allocation { storage: Storage::OpenCl(memory), bytes, device: device.clone() },
+        bytes / size_of::<T>(),
+    ))
+}
