@@ -143,17 +143,17 @@ impl Launcher<'_> {
         let many = (parameters.len() > 5).then(|| quote!(#[allow(clippy::too_many_arguments)]));
         let warnings = self.warnings.iter().map(|warning| errors::warning(input, warning));
         quote! {
-                    #attributes
-        #many
-                    #visibility #safety fn #name<#(#declarations),*>(
-                        #device: &#amdil::Device,
-                        #range
-                        #(#parameters),*
-                    ) -> #amdil::Result<#amdil::Event> #bound {
-                        #(#warnings)*
-                        #call
-                    }
-                }
+            #attributes
+            #many
+            #visibility #safety fn #name<#(#declarations),*>(
+                #device: &#amdil::Device,
+                #range
+                #(#parameters),*
+            ) -> #amdil::Result<#amdil::Event> #bound {
+                #(#warnings)*
+                #call
+            }
+        }
     }
 
     fn description(&self) -> TokenStream {
@@ -166,17 +166,17 @@ impl Launcher<'_> {
         let (count, variants) = (self.signature.variants(), 0..self.signature.variants());
         let doc = format!("The description of the kernel `{kernel}`: its group, its parameters and its listing.");
         quote! {
-                    #configuration
-                    #[doc = #doc]
-                    #visibility fn #name<#(#declarations),*>() -> #amdil::Result<&'static #amdil::Kernel> #bound {
-                        ({
-                            static TOKENS: &::core::primitive::str = #tokens;
-                            static VARIANTS: [#amdil::__Embedded; #count] =
-                                [#(#amdil::__Embedded::new(#file, TOKENS, #kernel, #variants)),*];
-                            &VARIANTS
-        })[#variant].kernel()
-                    }
-                }
+            #configuration
+            #[doc = #doc]
+            #visibility fn #name<#(#declarations),*>() -> #amdil::Result<&'static #amdil::Kernel> #bound {
+                ({
+                    static TOKENS: &::core::primitive::str = #tokens;
+                    static VARIANTS: [#amdil::__Embedded; #count] =
+                        [#(#amdil::__Embedded::new(#file, TOKENS, #kernel, #variants)),*];
+                    &VARIANTS
+                })[#variant].kernel()
+            }
+        }
     }
 
     fn listed_trait(&self) -> TokenStream {
