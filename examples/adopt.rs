@@ -19,7 +19,7 @@ const FILL: &str = "kernel void fill(global float *a) { a[get_global_id(0)] = ge
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let ids = get_all_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
     let Some(&id) = ids.iter().max_by_key(|&&id| Device::new(id).max_compute_units().unwrap_or(0)) else {
-        println!("This example needs OpenCL. {}", amdil::Device::OPENCL_ADVICE);
+        println!("This example needs an OpenCL driver.");
         return Ok(());
     };
     let context = Context::from_device(&Device::new(id))?;

@@ -4,7 +4,7 @@
 pub use amdil_macros as __macros;
 #[cfg(feature = "amd")]
 pub use amdil_runtime::Chip;
-#[cfg(feature = "opencl")]
+#[cfg(feature = "opencl3")]
 pub use amdil_runtime::interop;
 #[doc(hidden)]
 pub use amdil_runtime::launch::Embedded as __Embedded;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use amdil_core::ir::{Input, Program, SlotId};
 use amdil_core::lower::{Argument, LOG_WORDS, RECORD_WORDS};
+use amdil_core::targets::HOPPER;
 use amdil_core::types::Type;
 use amdil_runtime::Target;
 use serde_json::{Value, json};
@@ -21,14 +22,17 @@ pub struct Export {
     kernels: Kernels,
     #[command(flatten)]
     target: Choice,
-    /// The layout to write, such as `saxpy.json`. The code goes beside it.
+    /// The layout to write, such as `saxpy.json`. The code goes beside it, as in `saxpy.amdil.cl`.
     #[arg(short, long)]
     output: PathBuf,
 }
 
+fn typed(role: &str, parameter: Option<&str>, ty: Type) -> Value {
+    json!({ "role": role, "parameter": parameter, "type": ty.scalar.name(), "lanes": ty.lanes })
+}
+
 fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
-    let typed = |role: &str, name: Option<&str>, ty: Type| json!({ "role": role, "parameter": name, "type": ty.scalar.name(), "lanes": ty.lanes });
-    let zeros = |role: &str, bytes: usize| json!({ "role": role, "bytes": bytes.next_multiple_of(16) });
+    let zeros = |role: &str, bytes: usize| json!({ "role": role, "bytes": bytes.next_multiple_of(4) });
     let name = |slot: SlotId| Some(program.slots[slot.0].name.as_str());
     Ok(match argument {
         Argument::Buffer(slot, _) => {
@@ -67,15 +71,21 @@ impl Export {
             }
             _ => "bin",
         };
-        let beside = self.output.with_extension(extension);
-        if beside == self.output {
-            return Err(format!("the code goes in {}, so name the layout `.json`", beside.display()).into());
-        }
+        // A user who comes from OpenCL C may well have a `saxpy.cl` of their own.
+        let beside = self.output.with_extension(format!("amdil.{extension}"));
+        let machine = match target {
+            Target::Ptx => Some(format!("sm_{HOPPER}")),
+            Target::PtxFor(capability) => Some(format!("sm_{capability}")),
+            Target::AmdIl(chip) | Target::Vliw(chip) => Some(chip.to_string()),
+            _ => None,
+        };
         let arguments = lowered.arguments.iter().map(|&argument| describe(&lowered.program, argument));
         let layout = json!({
             "format": FORMAT,
             "kernel": kernel.variant_name(),
             "target": target.name(),
+            "machine": machine,
+            "is_unsafe": kernel.program().is_unsafe,
             "code": beside.file_name().map(|name| name.to_string_lossy()),
             "is_source": extension == "cl",
             "entry": code.entry,

@@ -224,18 +224,26 @@ fn machine_code_is_listed_written_and_read_back() {
 fn an_export_lists_every_argument_beside_its_code() {
     let (image, half) =
         (b"fn k(x: &Image2D<f32>) {}", b"fn k(a: f32, x: &mut [bf16]) { CVT.bf16 R0.x, a  STORE(x) 0, R0.x }");
-    let folder = Folder::with(&[("a.kernel", KERNEL.as_bytes()), ("image.kernel", image), ("half.kernel", half)]);
+    let folder = Folder::with(&[
+        ("a.kernel", KERNEL.as_bytes()),
+        ("image.kernel", image),
+        ("half.kernel", half),
+        ("unsafe.kernel", b"unsafe fn k() {}"),
+    ]);
     folder.output("export a.kernel --target ptx -o bump.json");
     let (files, text) = (folder.files(), |bytes: &[u8]| String::from_utf8(bytes.into()).unwrap());
-    let (layout, code) = (text(&files["bump.json"]).parse::<serde_json::Value>().unwrap(), text(&files["bump.ptx"]));
+    let (layout, code) =
+        (text(&files["bump.json"]).parse::<serde_json::Value>().unwrap(), text(&files["bump.amdil.ptx"]));
     let roles: Vec<_> = layout["arguments"].as_array().unwrap().iter().map(|it| it["role"].as_str().unwrap()).collect();
     assert_eq!(roles, ["output", "start", "length", "range", "fault", "one"]);
     assert_eq!(code.lines().filter(|line| line.contains(".param .")).count(), roles.len(), "{code}");
     assert!(code.contains(layout["entry"].as_str().unwrap()) && code.ends_with('\0'));
-    assert_eq!((&layout["code"], &layout["group"]), (&"bump.ptx".into(), &[64].into()));
+    assert_eq!((&layout["code"], &layout["group"]), (&"bump.amdil.ptx".into(), &[64].into()));
     let is_native = |sm| folder.output(&format!("emit half.kernel --target ptx --sm {sm}")).contains("cvt.rn.bf16");
     assert_eq!([70, 90].map(is_native), [false, true]);
-    folder.refuses("export a.kernel --target opencl-c -o bump.cl", "name the layout `.json`");
+    assert_eq!((&layout["machine"], &layout["is_unsafe"]), (&"sm_90".into(), &false.into()));
+    folder.output("export unsafe.kernel --target opencl-c -o unsafe.json");
+    assert!(text(&folder.files()["unsafe.json"]).contains("\"is_unsafe\": true"));
     folder.refuses("export a.kernel --target opencl-c --sm 80 -o bump.json", "`--sm` for `ptx`");
     folder.refuses("export image.kernel --target ptx -o bump.json", "takes an image");
 }

@@ -66,6 +66,11 @@ impl Diagnostic {
     }
 }
 
+/// Each of `errors`, rendered. Whoever shows them says `error:` before the first.
+pub fn render_all(errors: &[Diagnostic], source: &Source) -> String {
+    errors.iter().map(|error| error.render(source)).collect::<Vec<_>>().join("\n\nerror: ")
+}
+
 /// The candidate that `word` is most likely a slip for, if any is close.
 pub(crate) fn nearest<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
     let (word, reach) = (word.to_lowercase(), (word.len() / 3).min(4));

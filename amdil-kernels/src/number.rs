@@ -40,23 +40,24 @@ pub trait Float:
 #[diagnostic::on_unimplemented(message = "a product of `{T}`s cannot be stored as `{Self}`")]
 pub trait Output<T: Factor>: Product<T> {}
 
+/// A bound on `Factor` brings these names into scope, so they are ones that other crates' traits do not have.
 pub trait Number: Scalar + Debug + PartialEq + Into<f64> {
-    const ZERO: Self;
-    const ONE: Self;
+    const NOUGHT: Self;
+    const UNITY: Self;
     /// Sixteen bytes of it, which a GPU moves at once.
-    type Vector: Element<Scalar = Self>;
+    type GpuVector: Element<Scalar = Self>;
 
-    fn rounded(value: f64) -> Self;
+    fn nearest_to(value: f64) -> Self;
 }
 
 macro_rules! factors {
     ($($ty:ty: $sum:ty, $zero:expr, $one:expr, $round:expr, $as_sums:expr;)*) => {$(
         impl Number for $ty {
-            const ZERO: $ty = $zero;
-            const ONE: $ty = $one;
-            type Vector = [$ty; 16 / size_of::<$ty>()];
+            const NOUGHT: $ty = $zero;
+            const UNITY: $ty = $one;
+            type GpuVector = [$ty; 16 / size_of::<$ty>()];
 
-            fn rounded(value: f64) -> $ty {
+            fn nearest_to(value: f64) -> $ty {
                 $round(value)
             }
         }

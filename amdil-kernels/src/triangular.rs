@@ -36,9 +36,9 @@ impl Blas {
         let (n, columns) = (a.shape.require_square("a triangular solve")?, b.columns());
         require(b.rows() == n, || format!("a {} matrix cannot solve for a {}", a.shape, b.shape))?;
         self.require_own(&[a.data.device(), b.data.device()])?;
-        if alpha == T::ZERO || b.shape.is_empty() {
+        if alpha == T::NOUGHT || b.shape.is_empty() {
             let nothing = |rows| Matrix::padded(&a.data, rows, 0, crate::Layout::RowMajor, 0);
-            return self.multiply([T::ZERO; 2], [nothing(n)?, nothing(columns)?], b, None);
+            return self.multiply([T::NOUGHT; 2], [nothing(n)?, nothing(columns)?], b, None);
         }
         self.with_panel(n.next_multiple_of(BLOCK) * BLOCK, aligned_stride::<T>(columns) * n, |blas, blocks, solved| {
             let [first, down, across, _] = place(triangle, a.shape, 0);
@@ -80,7 +80,7 @@ impl<T: Float> Solve<'_, T> {
             .map(|turns| if self.triangle == Triangle::Lower { turns } else { n - turns.end..n - turns.start });
         let solved = self.solved.as_matrix().part(done.clone(), 0..columns)?;
         let sides = [self.a.part(rest.clone(), done)?, solved.transposed()];
-        self.blas.multiply([T::rounded(-1.0), alpha], sides, &mut self.b.part(rest, 0..columns)?, None)?;
-        self.solve(middle..turns.end, T::ONE)
+        self.blas.multiply([T::nearest_to(-1.0), alpha], sides, &mut self.b.part(rest, 0..columns)?, None)?;
+        self.solve(middle..turns.end, T::UNITY)
     }
 }

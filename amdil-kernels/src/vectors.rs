@@ -34,7 +34,7 @@ impl Blas {
     pub fn axpy<T: Float>(&mut self, alpha: T, x: &impl AsSlice<T>, y: &mut impl AsSliceMut<T>) -> Result<()> {
         let (x, mut y) = (x.as_slice(), y.as_slice_mut());
         self.require_alike(x, y.as_slice())?;
-        if alpha == T::ZERO {
+        if alpha == T::NOUGHT {
             return Ok(());
         }
         let groups = x.len().div_ceil(GROUP_VECTORS * self.lanes::<T>());
@@ -74,7 +74,7 @@ impl Blas {
         self.require_own(&[a.data.device(), x.device(), y.device()])?;
         let device = self.device.clone();
         let (alpha, sums, stride) = match a.shape.layout {
-            _ if alpha == T::ZERO || a.shape.is_empty() => (T::ZERO, self.packed.slice(&device, 0)?, rows),
+            _ if alpha == T::NOUGHT || a.shape.is_empty() => (T::NOUGHT, self.packed.slice(&device, 0)?, rows),
             Layout::RowMajor => (alpha, self.sum_along(a, x)?, rows),
             Layout::ColumnMajor => {
                 let stride = rows.next_multiple_of(self.lanes::<T>());
@@ -120,7 +120,7 @@ impl Blas {
             (false, false) => total::<T, false, false>,
         };
         launch(&self.device, groups * group, walk.map(|it| it as u64), &x, &weights.unwrap_or(x), &mut sums)?;
-        Ok(T::rounded(sums.to_vec()?.into_iter().fold(0.0, |sum, piece| sum + piece.into())))
+        Ok(T::nearest_to(sums.to_vec()?.into_iter().fold(0.0, |sum, piece| sum + piece.into())))
     }
 
     /// The sums of pieces of the rows of `a`.

@@ -62,8 +62,8 @@ fn verbatim(input: &Input, span: source::Span) -> TokenStream {
 
 /// The attributes of `header` whose first word passes `keep`.
 pub fn attributes(input: &Input, header: &Header, keep: impl Fn(&str) -> bool) -> TokenStream {
-    let kept = header.attributes.iter().filter(|span| keep(input.source.text(span.start as usize + 2)));
-    kept.map(|&span| verbatim(input, span)).collect()
+    let kept = header.named_attributes(&input.source).filter(|(word, _)| keep(word));
+    kept.map(|(_, span)| verbatim(input, span)).collect()
 }
 
 pub fn visibility(input: &Input, header: &Header) -> TokenStream {

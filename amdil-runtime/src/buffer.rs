@@ -77,9 +77,10 @@ fn unequal(from: usize, to: usize) -> Error {
 
 pub(crate) fn host_zeros<T: Element>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
-    let refused = |_| Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; take a slice at a time", T::TYPE));
+    let refused =
+        |_| Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; take a slice at a time", T::KERNEL_TYPE));
     values.try_reserve_exact(len).map_err(refused)?;
-    values.resize(len, T::ZEROED);
+    values.resize(len, T::KERNEL_ZERO);
     Ok(values)
 }
 
@@ -126,12 +127,14 @@ impl<'a> Region<'a> {
             return Err(unequal(self.len, values.len()));
         }
         let Allocation { device, storage, .. } = self.allocation;
-        T::fill(values, |bytes| device.transfer(|| device.read(storage, self.start * size_of::<T>(), bytes)))
+        T::fill_from_device(values, |bytes| {
+            device.transfer(|| device.read(storage, self.start * size_of::<T>(), bytes))
+        })
     }
 
     pub fn write<T: Element>(self, values: &[T]) -> Result<()> {
         self.require_len(values.len())?;
-        self.allocation.device.write(&self.allocation.storage, self.start * size_of::<T>(), T::bytes(values))
+        self.allocation.device.write(&self.allocation.storage, self.start * size_of::<T>(), T::device_bytes(values))
     }
 
     fn shared<T>(self) -> Slice<'a, T> {
@@ -216,7 +219,7 @@ macro_rules! readable {
             ///
             /// It must start and end at a whole `U`, counting from the start of the buffer.
             pub fn view<U: Element<Scalar = T::Scalar>>(&self) -> Result<Slice<$part, U>> {
-                Ok(self.region().regrouped(T::TYPE, U::TYPE)?.shared())
+                Ok(self.region().regrouped(T::KERNEL_TYPE, U::KERNEL_TYPE)?.shared())
             }
         }
 
@@ -230,7 +233,7 @@ macro_rules! readable {
 
         impl<$($own,)? T: Element> fmt::Debug for $name<$($own,)? T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{}<{}>({} on {})", stringify!($name), T::TYPE, self.len(), self.device().name())
+                write!(f, "{}<{}>({} on {})", stringify!($name), T::KERNEL_TYPE, self.len(), self.device().name())
             }
         }
     };
@@ -264,7 +267,7 @@ macro_rules! writable {
 
             /// As [`view`](Self::view), to read and write.
             pub fn view_mut<U: Element<Scalar = T::Scalar>>(&mut self) -> Result<SliceMut<'_, U>> {
-                Ok(self.region().regrouped(T::TYPE, U::TYPE)?.exclusive())
+                Ok(self.region().regrouped(T::KERNEL_TYPE, U::KERNEL_TYPE)?.exclusive())
             }
         }
 

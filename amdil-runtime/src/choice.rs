@@ -9,6 +9,8 @@ use crate::{Device, DeviceKind, Error, Result, Target};
 
 const DEVICE_VARIABLE: &str = "AMDIL_DEVICE";
 const ROUTE_VARIABLE: &str = "AMDIL_ROUTE";
+const OPENCL_ADVICE: &str = "For a faster device, install an OpenCL driver: your GPU's, or PoCL for the CPU \
+                             (`apt install pocl-opencl-icd` on Debian and Ubuntu).";
 pub(crate) const SIMULATOR_NAME: &str = "amdil simulator";
 
 /// The variable's value in lower case, unless it is blank.
@@ -151,7 +153,7 @@ impl Device {
             return open(hardware, route_setting(hardware)?);
         }
         let present: Vec<_> = ranked().map(name_and_kind).map(|(name, kind)| format!("\n  {name} ({kind})")).collect();
-        let advice = if present.len() == 1 { format!("\n{}", Device::OPENCL_ADVICE) } else { String::new() };
+        let advice = if present.len() == 1 { format!("\n{OPENCL_ADVICE}") } else { String::new() };
         Err(Error::DeviceChoice(format!(
             "{DEVICE_VARIABLE} is `{}`, which matches none of these devices:{}{advice}",
             wanted.unwrap_or_default(),
@@ -163,11 +165,10 @@ impl Device {
     ///
     /// `AMDIL_ROUTE` applies to those that can take it.
     pub fn all() -> Result<Vec<Device>> {
-        let open = |hardware| Ok(open(hardware, route_setting(hardware)?.filter(|&route| takes(hardware, route))).ok());
+        let open = |hardware| {
+            let device = open(hardware, route_setting(hardware)?.filter(|&route| takes(hardware, route)));
+            Ok(device.inspect_err(|error| log::warn!(target: "amdil", "a device is passed over: {error}")).ok())
+        };
         ranked().map(open).filter_map(Result::transpose).collect()
     }
-
-    /// How to get a device that is faster than the simulator, to show to a user who has none.
-    pub const OPENCL_ADVICE: &str = "For a faster device, install an OpenCL driver: your GPU's, or PoCL for the CPU \
-                                     (`apt install pocl-opencl-icd` on Debian and Ubuntu).";
 }

@@ -6,6 +6,8 @@ use half::{bf16, f16};
 use crate::Result;
 
 /// What a buffer can hold and a kernel can take: a [`Scalar`], or an array of one, which is a vector.
+///
+/// A buffer can hold arrays of any length. A kernel takes those of 2, 4, 8 or 16, so [`view`](crate::Buffer::view) others.
 #[diagnostic::on_unimplemented(note = "a kernel takes numbers and `bool`s, and arrays of 2, 4, 8 or 16 of them")]
 pub trait Element: sealed::Bytes + Copy + Send + Sync + 'static {
     /// The type of each lane.
@@ -18,18 +20,19 @@ pub trait Scalar: Element<Scalar = Self> {}
 pub(crate) mod sealed {
     use super::{Result, Type};
 
+    /// A bound on `Element` brings these names into scope, so they are ones that a user's own traits will not have.
     pub trait Bytes: Sized {
         #[doc(hidden)]
-        const TYPE: Type;
+        const KERNEL_TYPE: Type;
         #[doc(hidden)]
-        const ZEROED: Self;
+        const KERNEL_ZERO: Self;
 
         #[doc(hidden)]
-        fn bytes(values: &[Self]) -> &[u8];
+        fn device_bytes(values: &[Self]) -> &[u8];
 
         /// Lets `read` set the bytes of `values`.
         #[doc(hidden)]
-        fn fill(values: &mut [Self], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()>;
+        fn fill_from_device(values: &mut [Self], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()>;
     }
 }
 
@@ -42,14 +45,14 @@ macro_rules! scalars {
         }
 
         impl sealed::Bytes for $ty {
-            const TYPE: Type = Type::new(types::Scalar::$scalar, 1);
-            const ZEROED: $ty = $zero;
+            const KERNEL_TYPE: Type = Type::new(types::Scalar::$scalar, 1);
+            const KERNEL_ZERO: $ty = $zero;
 
-            fn bytes(values: &[$ty]) -> &[u8] {
+            fn device_bytes(values: &[$ty]) -> &[u8] {
                 bytemuck::cast_slice(values)
             }
 
-            fn fill(values: &mut [$ty], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+            fn fill_from_device(values: &mut [$ty], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
                 $fill(values, read)
             }
         }
@@ -88,18 +91,18 @@ impl<T: Scalar, const N: usize> Element for [T; N] {
 }
 
 impl<T: Scalar, const N: usize> sealed::Bytes for [T; N] {
-    const TYPE: Type = {
+    const KERNEL_TYPE: Type = {
         assert!(N > 0, "a vector has at least one lane");
-        Type::new(T::TYPE.scalar, N)
+        Type::new(T::KERNEL_TYPE.scalar, N)
     };
-    const ZEROED: Self = [T::ZEROED; N];
+    const KERNEL_ZERO: Self = [T::KERNEL_ZERO; N];
 
-    fn bytes(values: &[Self]) -> &[u8] {
-        T::bytes(values.as_flattened())
+    fn device_bytes(values: &[Self]) -> &[u8] {
+        T::device_bytes(values.as_flattened())
     }
 
-    fn fill(values: &mut [Self], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
-        T::fill(values.as_flattened_mut(), read)
+    fn fill_from_device(values: &mut [Self], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
+        T::fill_from_device(values.as_flattened_mut(), read)
     }
 }
 

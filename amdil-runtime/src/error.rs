@@ -46,7 +46,7 @@ pub enum Error {
         /// What does not suit.
         reason: String,
     },
-    /// A slice, view or copy does not fit its buffer.
+    /// A slice, view or copy does not fit its buffer, or a buffer does not suit its device.
     #[error("{0}")]
     Shape(String),
     /// The device or the host has too little memory.

@@ -21,7 +21,7 @@ pub struct Image2D<T> {
 impl Device {
     /// A new image whose rows, of `width` pixels each, are `pixels`.
     pub fn image<T: Element>(&self, width: usize, pixels: &[T]) -> Result<Image2D<T>> {
-        let (ty, [most_wide, most_high]) = (T::TYPE, self.limits().image_size);
+        let (ty, [most_wide, most_high]) = (T::KERNEL_TYPE, self.limits().image_size);
         if !matches!(ty.lanes, 1 | 4) || !matches!(ty.scalar.lane(), Scalar::U32 | Scalar::I32 | Scalar::F32) {
             return Err(Error::Shape(format!(
                 "a pixel has one or four lanes of `f32` or of integers of up to 32 bits, not `{ty}`"
@@ -53,7 +53,7 @@ impl Device {
         let [most_wide, most_high] = self.limits().image_size.map(|most| most as usize);
         // One pixel too many is enough to have it refused.
         let (width, height) = if width > most_wide { (most_wide + 1, 1) } else { (width, height.min(most_high + 1)) };
-        self.image(width, &vec![T::ZEROED; width * height])
+        self.image(width, &vec![T::KERNEL_ZERO; width * height])
     }
 }
 
@@ -90,6 +90,6 @@ impl<T: Element> Image2D<T> {
 
 impl<T: Element> fmt::Debug for Image2D<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Image2D<{}>({} x {} on {})", T::TYPE, self.width, self.height, self.device().name())
+        write!(f, "Image2D<{}>({} x {} on {})", T::KERNEL_TYPE, self.width, self.height, self.device().name())
     }
 }

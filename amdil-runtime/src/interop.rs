@@ -1,4 +1,4 @@
-//! Fitting into a program that already uses OpenCL through [`opencl3`]. It needs the feature `opencl`.
+//! Fitting into a program that already uses OpenCL through [`opencl3`]. It needs the feature `opencl3`.
 //!
 //! amdil takes references of its own, so either side may drop its handles first.
 
@@ -12,14 +12,20 @@ use crate::{Buffer, Device, Element, Error, Result};
 
 /// A [`Device`] that works in `queue` and its context, so that its launches are in order with the program's own.
 ///
-/// The queue must be in order, and of a device that [`Device::all`] lists. The route is that device's default.
+/// The queue must be in order, and of a device that [`Device::all`] lists. The route is that device's default, and
+/// [`Device::with_route`] gives a device with another queue and context.
+///
+/// Dropping the last clone and buffer of it waits for the whole queue, the program's own commands included.
 pub fn device(queue: &CommandQueue) -> Result<Device> {
     OpenCl::adopt(queue).map(Device::in_opencl)
 }
 
 /// A [`Buffer`] that is the memory of `buffer`, which is in the context of `device`.
 ///
+/// One that uses the host's memory is refused unless that is aligned to 128 bytes.
+///
 /// # Safety
+/// - No element may be read, by a kernel or by the host, before it has been written.
 /// - While the result lives, the program must not make another `Buffer` of any of the same memory. A kernel could then
 ///   write what it reads through `&[T]`.
 /// - The program's own commands on that memory must be in the queue of `device`, or be waited for.

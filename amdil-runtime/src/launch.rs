@@ -51,26 +51,41 @@ impl<'a> Argument<'a> {
     /// For a value parameter.
     pub fn value<T: Element>(value: &'a T) -> Argument<'a> {
         Argument {
-            ty: T::TYPE,
+            ty: T::KERNEL_TYPE,
             is_writable: false,
             width: 0,
-            content: Content::Value(T::bytes(std::slice::from_ref(value))),
+            content: Content::Value(T::device_bytes(std::slice::from_ref(value))),
         }
     }
 
     /// For a `&[T]` parameter.
     pub fn read<T: Element>(buffer: &'a impl AsSlice<T>) -> Argument<'a> {
-        Argument { ty: T::TYPE, is_writable: false, width: 0, content: Content::Buffer(buffer.as_slice().region) }
+        Argument {
+            ty: T::KERNEL_TYPE,
+            is_writable: false,
+            width: 0,
+            content: Content::Buffer(buffer.as_slice().region),
+        }
     }
 
     /// For a `&mut [T]` parameter.
     pub fn write<T: Element>(buffer: &'a mut impl AsSliceMut<T>) -> Argument<'a> {
-        Argument { ty: T::TYPE, is_writable: true, width: 0, content: Content::Buffer(buffer.as_slice_mut().region) }
+        Argument {
+            ty: T::KERNEL_TYPE,
+            is_writable: true,
+            width: 0,
+            content: Content::Buffer(buffer.as_slice_mut().region),
+        }
     }
 
     /// For a `&Image2D<T>` parameter.
     pub fn image<T: Element>(image: &'a Image2D<T>) -> Argument<'a> {
-        Argument { ty: T::TYPE, is_writable: false, width: image.width(), content: Content::Buffer(image.region()) }
+        Argument {
+            ty: T::KERNEL_TYPE,
+            is_writable: false,
+            width: image.width(),
+            content: Content::Buffer(image.region()),
+        }
     }
 
     /// For a `&mut Image2D<T>` parameter.
@@ -82,10 +97,10 @@ impl<'a> Argument<'a> {
     #[doc(hidden)]
     pub fn lanes<T: crate::Scalar>(values: &'a [T]) -> Argument<'a> {
         Argument {
-            ty: Type::new(T::TYPE.scalar, values.len()),
+            ty: Type::new(T::KERNEL_TYPE.scalar, values.len()),
             is_writable: false,
             width: 0,
-            content: Content::Value(T::bytes(values)),
+            content: Content::Value(T::device_bytes(values)),
         }
     }
 
@@ -115,10 +130,11 @@ impl Kernel {
         self.queue(device, range, arguments)
     }
 
-    /// The same for a kernel that may have `.unchecked` accesses.
+    /// The same for a kernel that is an `unsafe fn`.
     ///
     /// # Safety
-    /// Every `.unchecked` access must be in range, and aligned if it is `.aligned`.
+    /// Every `.unchecked` access must be in range, and aligned if it is `.aligned`. Every `RAW` line must do
+    /// exactly what its block does, since checks are left out on the block's word.
     #[expect(unsafe_code, reason = "it passes the kernel's own obligation to the caller")]
     pub unsafe fn launch_unchecked(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
         self.queue(device, range, arguments)
@@ -127,7 +143,8 @@ impl Kernel {
     fn queue(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
         let range = check_arguments(device, self, arguments).and_then(|()| check_range(device, self, range));
         let range = range.map_err(|reason| self.refused_launch(reason))?;
-        log::trace!(target: "amdil", "launching `{}` on {:?} work-items of {}", self.variant_name(), &range[..self.group().len()], device.name());
+        let axes = &range[..self.group().len()];
+        log::trace!(target: "amdil", "launching `{}` on {axes:?} work-items of {}", self.variant_name(), device.name());
         device.launch(self, range, arguments)
     }
 }

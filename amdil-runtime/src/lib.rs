@@ -10,7 +10,7 @@ mod device;
 mod element;
 mod error;
 mod image;
-#[cfg(feature = "opencl")]
+#[cfg(feature = "opencl3")]
 pub mod interop;
 mod kernel;
 pub mod launch;

@@ -67,8 +67,7 @@ impl Module {
         let source = Arc::new(Source::from_files(files).map_err(|error| Error::Source(error.to_string()))?);
         let report = check::check(&source);
         if !report.errors.is_empty() {
-            let errors: Vec<_> = report.errors.iter().map(|error| error.render(&source)).collect();
-            return Err(Error::Source(errors.join("\n\nerror: ")));
+            return Err(Error::Source(amdil_core::diagnostic::render_all(&report.errors, &source)));
         }
         let (mut kernels, mut warnings) = (Vec::new(), Vec::new());
         for (item, (signature, own)) in report.module.kernels.iter().zip(&report.kernels) {
@@ -98,12 +97,17 @@ impl Module {
 
     /// The kernel with one of the [`names`](Self::names).
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.kernel_with(name, &[], &[])
+        self.made(name, &[], &[])
     }
 
     /// An IL kernel, with what OpenCL would be told at its launch: the size of a group along each axis of the range,
     /// and the bytes for each `local` pointer argument. An empty `group` stands for the kernel's own, or else 64.
+    #[cfg(feature = "amd")]
     pub fn kernel_with(&self, name: &str, group: &[u32], lds_bytes: &[u32]) -> Result<Kernel> {
+        self.made(name, group, lds_bytes)
+    }
+
+    fn made(&self, name: &str, group: &[u32], lds_bytes: &[u32]) -> Result<Kernel> {
         let (at, mut made) = (position(&self.names, Some(name))?, lock(&self.made));
         let key = (at, group.to_vec(), lds_bytes.to_vec());
         if let Some(kernel) = made.get(&key) {

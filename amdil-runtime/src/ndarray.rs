@@ -21,7 +21,8 @@ macro_rules! to_array {
             pub fn to_array<S: ShapeBuilder>(&self, shape: S) -> Result<Array<T, S::Dim>> {
                 let shape = shape.into_shape_with_order();
                 if shape.raw_dim().size_checked() != Some(self.len()) {
-                    return Err(Error::Shape(format!("{} elements do not make an array of {:?}", self.len(), shape.raw_dim().slice())));
+                    let (len, sides) = (self.len(), shape.raw_dim().slice());
+                    return Err(Error::Shape(format!("{len} elements do not make an array of {sides:?}")));
                 }
                 Array::from_shape_vec(shape, self.to_vec()?).map_err(|error| Error::Shape(error.to_string()))
             }

@@ -10,7 +10,7 @@ use crate::lock;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Timing {
-    /// Running kernels, by the device's own clock.
+    /// Running kernels, by the device's own clock, or in an adopted queue by the host's.
     pub kernel: Duration,
     /// Generating code and waiting for the driver to build it.
     pub build: Duration,

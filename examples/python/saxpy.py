@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 
 
 def dtype(argument: dict[str, Any]) -> np.dtype[Any]:
-    """NumPy's type for one lane of the argument."""
+    """NumPy's type for one lane of the argument. It has no `bf16`, so that is given as its bits."""
     name: str = argument["type"]
-    special = {"bool": "u1", "bf16": "u2"}
-    return np.dtype(special.get(name) or f"{name[0]}{int(name[1:]) // 8}")
+    return np.dtype("u2" if name == "bf16" else f"{name[0]}{int(name[1:]) // 8}")
 
 
 def launch(queue: cl.CommandQueue, path: Path, items: list[int], given: dict[str, Any]) -> None:
@@ -29,6 +28,8 @@ def launch(queue: cl.CommandQueue, path: Path, items: list[int], given: dict[str
     padded = [-(-count // size) * size for count, size in zip(items, layout["group"], strict=True)]
     if layout["whole_groups"] and padded != items:
         raise ValueError(f"the range must be whole groups of {layout['group']}")
+    if 0 in items:
+        return
     code = (path.parent / layout["code"]).read_bytes()
     if layout["is_source"]:
         program = cl.Program(context, code.decode()).build("-w -cl-std=CL1.2")
@@ -52,6 +53,8 @@ def launch(queue: cl.CommandQueue, path: Path, items: list[int], given: dict[str
             if role == "length":
                 value = given[argument["parameter"]].size // lanes_of(layout, argument["parameter"])
             value = given[argument["parameter"]] if value is None else value
+            if np.asarray(value).dtype.kind == "f" and dtype(argument).kind != "f":
+                raise TypeError(f"`{argument['parameter']}` is a {argument['type']}, which is given as an integer")
             arguments.append(np.array(value, dtype(argument)).tobytes())
             continue
         buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host)

@@ -36,7 +36,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("error   {error:.1e} against f64\nbuild   {build:.1?}\nkernel  {:.2?}, the median of 5", times[2]);
     println!("speed   {:.1} GFLOPS", 2.0 * (n as f64).powi(3) / times[2].as_secs_f64() / 1e9);
     match device.kind() {
-        DeviceKind::Simulator => println!("\nThis ran on the built-in simulator. {}", Device::OPENCL_ADVICE),
+        DeviceKind::Simulator => println!(
+            "\nThis ran on the built-in simulator. For a faster device, install your GPU's OpenCL driver, or PoCL for \
+             the CPU (`apt install pocl-opencl-icd`)."
+        ),
         DeviceKind::Cpu => println!("\nThis kernel is tiled for a GPU, so a CPU runs it far below its peak."),
         _ => {}
     }

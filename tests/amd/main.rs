@@ -1,4 +1,5 @@
-//! AMD IL, VLIW machine code and AMD's binaries: against files made by AMD's tools, and against what the formats are known to mean.
+//! AMD IL, VLIW machine code and AMD's binaries: against files made by AMD's tools, and against
+//! what the formats are known to mean.
 //!
 //! The round trip of amdil's own kernels is part of the conformance suite.
 

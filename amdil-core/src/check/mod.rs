@@ -52,19 +52,20 @@ pub fn check(source: &Source) -> Report<'_> {
     let mut names = std::collections::HashMap::new();
     let mut check_kernel = |item: &KernelItem| {
         // Kernels under `#[cfg]` may share a name. If both are compiled, rustc says so.
-        let is_conditional = item.header.attributes.iter().any(|span| source.text(span.start as usize + 2) == "cfg");
+        let is_conditional = item.header.named_attributes(source).any(|(word, _)| word == "cfg");
         if !is_conditional && let Some(first) = names.insert(item.name.text.to_owned(), item.name.span) {
             errors.push(expander::declared_twice(item.name, first));
             return (None, Vec::new());
         }
-        let signature = Expander::new(source, &module, &mut errors).signature(item).ok();
+        let Ok(signature) = Expander::new(source, &module, &mut errors).signature(item) else {
+            return (None, Vec::new());
+        };
         let mut warnings = Diagnostics::default();
-        for variant in 0..signature.as_ref().map_or(0, Signature::variants) {
-            let Some(signature) = &signature else { break };
-            let Some((program, graph)) = expand(source, &module, item, signature, variant, &mut errors) else { break };
+        for variant in 0..signature.variants() {
+            let Some((program, graph)) = expand(source, &module, item, &signature, variant, &mut errors) else { break };
             warnings.extend(flow::unread_loads(&program, &graph));
         }
-        (signature, if errors.is_empty() { warnings.into_sorted() } else { Vec::new() })
+        (Some(signature), if errors.is_empty() { warnings.into_sorted() } else { Vec::new() })
     };
     let kernels = module.kernels.iter().map(&mut check_kernel).collect();
     Report { module, exports, kernels, errors: errors.into_sorted() }
@@ -125,7 +126,7 @@ pub fn compile(source: &Arc<Source>, name: &str, variant: usize) -> Result<Check
         (variant < signature.variants()).then(|| expand(source, &module, item, &signature, variant, &mut errors))?
     });
     if !errors.is_empty() {
-        return Err(errors.into_sorted().iter().map(|error| error.render(source)).collect::<Vec<_>>().join("\n\n"));
+        return Err(crate::diagnostic::render_all(&errors.into_sorted(), source));
     }
     let (program, graph) = expanded
         .ok_or_else(|| format!("{} has no variant {variant} of a kernel `{name}`", source.file(Span::default())))?;

@@ -37,6 +37,13 @@ pub struct Header {
     pub visibility: Span,
 }
 
+impl Header {
+    /// Each attribute, with the word that follows its `#[`.
+    pub fn named_attributes<'s>(&self, source: &'s crate::source::Source) -> impl Iterator<Item = (&'s str, Span)> {
+        self.attributes.iter().map(|&span| (source.text(span.start as usize + 2), span))
+    }
+}
+
 /// A `pub CONST`.
 #[derive(Debug)]
 pub struct Export<'s> {

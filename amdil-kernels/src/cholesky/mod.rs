@@ -60,7 +60,7 @@ impl Blas {
                 let last = if end % panel_width == 0 { n } else { n.min(end + WIDTH) };
                 let [left, right] = [n, last].map(|last| columns.as_matrix().part(end..last, 0..end - start));
                 let mut rest = a.part(end..n, end..last)?;
-                blas.multiply([T::rounded(-1.0), T::ONE], [left?, right?], &mut rest, Some(Triangle::Lower))?;
+                blas.multiply([T::nearest_to(-1.0), T::UNITY], [left?, right?], &mut rest, Some(Triangle::Lower))?;
             }
             place_diagonals::<T>(&blas.device, diagonals_len, n as u32, steps, diagonals, &mut a.data)?;
             Ok(())
@@ -73,7 +73,7 @@ impl Blas {
 
     /// Replaces B with the X for which A·X = B, where `factor` is what [`cholesky`](Self::cholesky) made of A.
     pub fn cholesky_solve<T: Float>(&mut self, factor: Matrix<T>, b: &mut MatrixMut<T>) -> Result<()> {
-        self.trsm(Triangle::Lower, T::ONE, factor, b)?;
-        self.trsm(Triangle::Upper, T::ONE, factor.transposed(), b)
+        self.trsm(Triangle::Lower, T::UNITY, factor, b)?;
+        self.trsm(Triangle::Upper, T::UNITY, factor.transposed(), b)
     }
 }

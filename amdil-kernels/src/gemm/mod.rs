@@ -89,8 +89,8 @@ impl Blas {
             let triangle = triangle.map(Triangle::transposed);
             return self.multiply([alpha, beta], [sides[1], sides[0]], &mut c.reborrow().transposed(), triangle);
         }
-        let k = if alpha == Number::ZERO { 0 } else { sides[0].columns() };
-        if k == 0 && beta == Number::ONE {
+        let k = if alpha == Number::NOUGHT { 0 } else { sides[0].columns() };
+        if k == 0 && beta == Number::UNITY {
             return Ok(());
         }
         // A second part would add to sums that have been rounded to a narrower type.
@@ -101,7 +101,8 @@ impl Blas {
             for first in (0..k.max(1)).step_by(depth) {
                 let steps = first..k.min(first + depth);
                 let sides = [sides[0].part(rows.clone(), steps.clone())?, sides[1].part(columns.clone(), steps)?];
-                let scales = [if k == 0 { Number::ZERO } else { alpha }, if first == 0 { beta } else { Number::ONE }];
+                let scales =
+                    [if k == 0 { Number::NOUGHT } else { alpha }, if first == 0 { beta } else { Number::UNITY }];
                 let problem = Problem { sides, c: c.part(rows.clone(), columns.clone())?, scales, triangle };
                 let variant = self.variant::<T, C>(problem.size(), triangle);
                 problem.run(self, variant)?;

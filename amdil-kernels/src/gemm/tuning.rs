@@ -58,18 +58,19 @@ impl Blas {
             variants
                 [kernels.iter().position(|own| std::ptr::eq(own, kernel)).expect("the tuner gives back one of these")]
         };
-        let upload = |len, salt| device.upload(&small_numbers(len, salt).map(T::rounded).collect::<Vec<_>>());
-        let prepare = || Ok((upload(m * k, 1)?, upload(k * n, 2)?, device.upload(&vec![C::rounded(f64::NAN); m * n])?));
+        let upload = |len, salt| device.upload(&small_numbers(len, salt).map(T::nearest_to).collect::<Vec<_>>());
+        let prepare =
+            || Ok((upload(m * k, 1)?, upload(k * n, 2)?, device.upload(&vec![C::nearest_to(f64::NAN); m * n])?));
         let run = |kernel: &Kernel, (a, b, c): &mut (Buffer<T>, Buffer<T>, Buffer<C>)| {
             let sides = [Matrix::row_major(a, m, k)?, Matrix::row_major(b, k, n)?.transposed()];
-            let scales = [Number::ONE, Number::ZERO];
+            let scales = [Number::UNITY, Number::NOUGHT];
             Problem { sides, c: MatrixMut::row_major(c, m, n)?, scales, triangle: None }.run(self, variant_of(kernel))
         };
         let is_right = |(a, b, c): &(Buffer<T>, Buffer<T>, Buffer<C>)| {
             let (a, b, c) = (a.to_vec()?, b.to_vec()?, c.to_vec()?);
             let exact = |at: usize| (0..k).map(|i| a[at / n * k + i].into() * b[i * n + at % n].into()).sum();
             let mut samples = (1..=256u64).map(|sample| (sample * 0x9e37_79b1 % (m * n) as u64) as usize);
-            Ok(!c.iter().any(|&sum| sum.into().is_nan()) && samples.all(|at| c[at] == C::rounded(exact(at))))
+            Ok(!c.iter().any(|&sum| sum.into().is_nan()) && samples.all(|at| c[at] == C::nearest_to(exact(at))))
         };
         let problem = format!("{m} × {n} × {k} of {} into {}", short_name::<T>(), short_name::<C>());
         let winner = tuner.tune(&device, &problem, &kernels, prepare, run, is_right)?;

@@ -29,7 +29,7 @@ impl Device {
     }
 
     fn too_large<T: Element>(&self, len: usize, limit: &str) -> Error {
-        Error::OutOfMemory(format!("{len} `{}`s do not fit on {}: {limit}", T::TYPE, self.name()))
+        Error::OutOfMemory(format!("{len} `{}`s do not fit on {}: {limit}", T::KERNEL_TYPE, self.name()))
     }
 
     /// The size of `len` elements, if a buffer can have that.
@@ -43,7 +43,7 @@ impl Device {
         let bytes = self.bytes_of::<T>(len)?;
         let storage = match self.opencl() {
             Some(opencl) => opencl.allocate(bytes, is_zeroed).map(Storage::OpenCl),
-            None => (Memory::zeros(T::TYPE.scalar, len * T::TYPE.lanes).map(Storage::Simulated))
+            None => (Memory::zeros(T::KERNEL_TYPE.scalar, len * T::KERNEL_TYPE.lanes).map(Storage::Simulated))
                 .ok_or_else(|| self.too_large::<T>(len, "the host has too little memory")),
         }?;
         Ok(Buffer::new(Allocation { storage, bytes, device: self.clone() }, len))

@@ -88,7 +88,7 @@ impl Device {
     }
 
     /// A device that takes its default route.
-    #[cfg(feature = "opencl")]
+    #[cfg(feature = "opencl3")]
     pub(crate) fn in_opencl(opencl: OpenCl) -> Device {
         let (hardware, route) = (opencl.hardware, opencl.hardware.routes()[0]);
         Device::new(Backend::OpenCl(opencl), hardware.limits_for(hardware.target(route)), route)

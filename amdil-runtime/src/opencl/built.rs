@@ -95,7 +95,8 @@ impl Built {
     pub fn new(device @ OpenCl { hardware, context, record, .. }: &OpenCl, kernel: &Kernel, id: u32) -> Result<Built> {
         let start = Instant::now();
         let (lowered, mut handle, _) = build(device, kernel, false)?;
-        log::debug!(target: "amdil", "built `{}` for {} as {} in {:.1?}", kernel.variant_name(), hardware.name, device.target, start.elapsed());
+        let (name, target, time) = (kernel.variant_name(), device.target, start.elapsed());
+        log::debug!(target: "amdil", "built `{name}` for {} as {target} in {time:.1?}", hardware.name);
         let action = format!("prepare kernel `{}`", kernel.name());
         let allocate = |(slot, bytes): (SlotId, usize)| {
             let bytes = bytes.next_multiple_of(GRANULE);

@@ -60,7 +60,7 @@ impl Memory {
     }
 }
 
-#[cfg(feature = "opencl")]
+#[cfg(feature = "opencl3")]
 mod shared {
     use opencl3::command_queue::CommandQueue;
     use opencl3::memory::ClMem;

@@ -59,6 +59,8 @@ fn describe(device: Device) -> Result<Option<Hardware>, ClError> {
     let version = device.version()?;
     let is_too_old = ["OpenCL 1.0", "OpenCL 1.1"].iter().any(|old| version.starts_with(old));
     if is_too_old || !device.available()? || !device.compiler_available()? {
+        let reason = if is_too_old { "is older than OpenCL 1.2" } else { "is not available, or has no compiler" };
+        log::warn!(target: "amdil", "{} is passed over, since it {reason}", device.name()?);
         return Ok(None);
     }
     let is_cpu = device.dev_type()? & device::CL_DEVICE_TYPE_CPU != 0;
@@ -159,6 +161,7 @@ impl Hardware {
             error_codes::CL_BUILD_PROGRAM_FAILURE | error_codes::CL_INVALID_BINARY => {
                 "it refused the code that amdil wrote; please report this, with the log"
             }
+            error_codes::CL_INVALID_OPERATION => "it does not allow that, as for a buffer that the host may not touch",
             _ => "the driver may be broken or the device lost; `AMDIL_DEVICE` chooses another",
         };
         let reason = format!("{meaning} ({})", error_codes::error_text(status));

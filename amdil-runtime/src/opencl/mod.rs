@@ -2,9 +2,9 @@
 //!
 //! A launch from here cannot leave its buffers. Its code comes from a `Checked` kernel, in which every access is
 //! guarded or proved against the length that `Built::launch` binds, and that length is a `Region`'s, which lies
-//! within its allocation. The exception is `.unchecked`, whose launch is `unsafe`.
+//! within its allocation. The exceptions are `.unchecked` and `RAW`, whose launches are `unsafe`.
 
-#[cfg(feature = "opencl")]
+#[cfg(feature = "opencl3")]
 mod adoption;
 mod built;
 mod driver;

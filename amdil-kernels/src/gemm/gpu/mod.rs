@@ -25,14 +25,14 @@ const OVERRUN: usize = 256;
 /// One side of a product, as a kernel reads it.
 struct Operand<'a, P: Number> {
     /// It ends with the last line.
-    vectors: Slice<'a, P::Vector>,
+    vectors: Slice<'a, P::GpuVector>,
     stride: u64,
     is_along_k: bool,
 }
 
 impl<'a, P: Number> Operand<'a, P> {
     fn in_place(side: Matrix<'a, P>, may_run_along_k: bool) -> Option<Self> {
-        let (lanes, [lines, len]) = (size_of::<P::Vector>() / size_of::<P>(), side.shape.lines());
+        let (lanes, [lines, len]) = (size_of::<P::GpuVector>() / size_of::<P>(), side.shape.lines());
         let (stride, is_along_k) = (side.shape.stride.next_multiple_of(lanes), side.shape.layout == Layout::RowMajor);
         let suits = (stride == side.shape.stride || lines <= 1)
             && (!is_along_k || may_run_along_k && len.is_multiple_of(lanes))
@@ -82,7 +82,7 @@ fn multiply_as<T: Factor + CopiesTo<P>, P: Number, C: Output<T>>(
     let size =
         [m as u32, n as u32, k as u32, triangle.map_or(0, |it| if it == Triangle::Lower { LOWER } else { UPPER })];
     let strides = [a.stride, b.stride, c.shape.stride as u64, 0];
-    let lanes = if variant.uses_matrix_units() { size_of::<C::Vector>() / size_of::<C>() } else { 4 };
+    let lanes = if variant.uses_matrix_units() { size_of::<C::GpuVector>() / size_of::<C>() } else { 4 };
     let is_aligned = is_aligned(c.as_matrix().data, c.shape.stride, lanes);
     let arguments = [
         Argument::value(&size),
