@@ -192,6 +192,18 @@ fn compile_time() {
 }
 
 #[test]
+fn no_attribute_is_passed_over() {
+    for attribute in ["group(32)", "resident", "max_registers(64)"] {
+        let word = attribute.split('(').next().unwrap();
+        mistake(&format!("#[{attribute}] «#[{attribute}]|» fn k() {{}}"), word, "has only one");
+        let slip = format!("#[{}«|{}»{}] fn k() {{}}", &attribute[..1], &attribute[1..2], &attribute[2..]);
+        mistake(&slip, &format!("{}{}", &word[..1], &word[2..]), &format!("did you mean `{word}`?"));
+    }
+    mistake("#[cfg(unix)] «|pub» CONST N: usize = 1 fn k() {}", "#[cfg(unix)]", "takes an attribute");
+    mistake("«#[cfg(unix)]|/// Does nothing.»\nDEF f() {} fn k() {}", "#[cfg(unix)]", "takes an attribute");
+}
+
+#[test]
 fn independent_errors_come_in_one_pass() {
     let text = format!(
         "{HEAD}FOO R0\nMUL R1, a, a\nSTORE(x) 0, R1.x\nIF LID.x > 0 {{ BARRIER }}\nREG r: u32\nSTORE(y) 0, r\n}} fn l() {{ BREAK }}"

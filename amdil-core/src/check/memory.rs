@@ -146,14 +146,19 @@ impl<'m> Expander<'m, '_> {
             }
             match present {
                 [true, _, true] => return self.fail(name.span, "`.clip` needs the check that `.unchecked` removes"),
-                [_, _, true] if !self.program.is_unsafe => {
-                    let help = "declare the kernel `unsafe fn`, which makes its launcher `unsafe` too";
-                    return self.fail_with(name.span, "`.unchecked` is not allowed in a safe kernel", help);
-                }
+                [_, _, true] => self.require_unsafe(name.span, "`.unchecked`")?,
                 _ => {}
             }
         }
         Ok(present)
+    }
+
+    pub fn require_unsafe(&mut self, span: Span, what: &str) -> Outcome<()> {
+        if self.program.is_unsafe {
+            return Ok(());
+        }
+        let help = "declare the kernel `unsafe fn`, which makes its launcher `unsafe` too";
+        self.fail_with(span, format!("{what} is not allowed in a safe kernel"), help)
     }
 
     pub fn slot(&mut self, expr: &'m Expr<'m>, reads: bool, writes: bool) -> Outcome<SlotId> {

@@ -14,11 +14,7 @@ impl<'m> Expander<'m, '_> {
         values: &'m [Expr<'m>],
         fallback: &'m [Statement<'m>],
     ) -> Outcome<()> {
-        let span = self.origin.span;
-        if !self.program.is_unsafe {
-            let help = "declare the kernel `unsafe fn`, which makes its launcher `unsafe` too";
-            _ = self.fail_with::<()>(span, "`RAW` is not allowed in a safe kernel", help);
-        }
+        _ = self.require_unsafe(self.origin.span, "`RAW`");
         let fallback = self.without_exit(fallback, "the fallback of `RAW`");
         // After the fallback, so that an `R` register which it writes has its type.
         let operands = self.sources(values).and_then(|sources| {

@@ -7,7 +7,7 @@
 //! Otherwise they are widened, in the end to "anything". What then comes over the back edges may be narrower, as after
 //! a remainder, and is tried as the next guess.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::graph::{Event, Graph, Id, Kind};
 use super::interval::Interval;
@@ -48,7 +48,7 @@ pub(crate) fn prove(program: &mut Program, graph: &Graph) {
     }
     let verdicts = sound.verdicts;
     let steering = graph.reach(graph.steering.clone(), |_| true);
-    let pinned: std::collections::HashSet<_> = (graph.nodes.iter().zip(steering))
+    let pinned: HashSet<_> = (graph.nodes.iter().zip(steering))
         .filter_map(|(node, steers)| match node.kind {
             Kind::Loaded { slot, access, .. } if steers && graph.mutable_slots[slot.0] => Some(access),
             _ => None,
@@ -77,7 +77,7 @@ struct Pass<'a> {
     /// The values that are a buffer's length.
     lengths: Vec<(SlotId, Id)>,
     /// The values whose interval is a guess.
-    guessed: std::collections::BTreeSet<Id>,
+    guessed: BTreeSet<Id>,
     /// For each access, whether it is in range and whether it is aligned.
     verdicts: HashMap<usize, [bool; 2]>,
 }

@@ -2,7 +2,7 @@
 
 use super::cursor::{Parsed, Parser};
 use super::{Export, Expr, Generic, Header, KernelItem, Module, Parameter, Passing, StatementKind};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, nearest};
 use crate::source::{Source, Span};
 
 /// Parses a block of kernels. What does not parse is reported in `errors` and left out.
@@ -24,6 +24,13 @@ pub fn parse<'s>(source: &'s Source, errors: &mut Diagnostics) -> Module<'s> {
     module
 }
 
+#[derive(Default)]
+struct KernelAttributes<'s> {
+    group: Option<Vec<Expr<'s>>>,
+    is_resident: bool,
+    max_registers: Option<Expr<'s>>,
+}
+
 impl<'s> Parser<'s, '_> {
     fn resume_at_item(&mut self, start: usize) {
         (self.at, self.depth) = (self.at.max(start), 0);
@@ -39,22 +46,9 @@ impl<'s> Parser<'s, '_> {
 
     fn item(&mut self, module: &mut Module<'s>) -> Parsed<()> {
         let start = self.at;
-        let (mut group, mut is_resident, mut max_registers) = (None, false, None);
-        let attributes = self.attributes(|parser| {
-            if parser.eat_keyword("resident") {
-                is_resident = true;
-                return Ok(true);
-            }
-            if parser.eat_keyword("max_registers") {
-                max_registers = Some(parser.group("(", Self::expression)?);
-                return Ok(true);
-            }
-            let is_group = parser.eat_keyword("group");
-            if is_group && group.replace(parser.group_size()?).is_some() {
-                return Err(Box::new(Diagnostic::new(Span::at(parser.at - 1), "a kernel has only one `#[group]`")));
-            }
-            Ok(is_group)
-        })?;
+        let mut own = KernelAttributes::default();
+        let attributes = self.attributes(|parser| parser.kernel_attribute(&mut own))?;
+        let KernelAttributes { group, is_resident, max_registers } = own;
         let visibility_start = self.at;
         if self.eat_keyword("pub") && self.peek(0) == "(" {
             self.skip();
@@ -102,7 +96,10 @@ impl<'s> Parser<'s, '_> {
         let statement = self.statement_or_invalid();
         let visibility = header.visibility;
         let problem = match statement.kind {
-            _ if visibility.tokens().is_empty() => None,
+            _ if visibility.tokens().is_empty() => {
+                let unheeded = header.named_attributes(self.source).find(|&(word, _)| word != "doc");
+                unheeded.map(|(_, span)| Diagnostic::new(span, "only a kernel or a `pub CONST` takes an attribute"))
+            }
             StatementKind::Const { name, ty: Some(ty), .. } => {
                 module.exports.push(Export { header, name, ty });
                 None
@@ -135,6 +132,30 @@ impl<'s> Parser<'s, '_> {
             }
         }
         Ok(others)
+    }
+
+    /// Reads the inside of an attribute into `own`, unless it is one for rustc.
+    fn kernel_attribute(&mut self, own: &mut KernelAttributes<'s>) -> Parsed<bool> {
+        let (word, span) = (self.peek(0), Span::at(self.at));
+        let is_repeated = if self.eat_keyword("group") {
+            own.group.replace(self.group_size()?).is_some()
+        } else if self.eat_keyword("resident") {
+            std::mem::replace(&mut own.is_resident, true)
+        } else if self.eat_keyword("max_registers") {
+            own.max_registers.replace(self.group("(", Self::expression)?).is_some()
+        } else if let Some(meant) = nearest(word, ["group", "resident", "max_registers"]) {
+            // No rustc sees a kernel that is read at run time, so there the slip would pass in silence.
+            let error = Diagnostic::new(span, format!("unknown attribute `{word}`"));
+            self.errors.push(error.suggest(word, [meant]));
+            self.at = self.end;
+            false
+        } else {
+            return Ok(false);
+        };
+        if is_repeated {
+            self.errors.push(Diagnostic::new(span, format!("a kernel has only one `#[{word}]`")));
+        }
+        Ok(true)
     }
 
     fn group_size(&mut self) -> Parsed<Vec<Expr<'s>>> {
