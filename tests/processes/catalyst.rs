@@ -1,11 +1,10 @@
 //! A mock of AMD's Catalyst driver. It shows what amdil hands over, and nothing of what a real one makes of that.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
-use amdil::{Device, DeviceKind, Target, kernel};
+use amdil::{Device, Target, kernel};
 
 use crate::in_child;
 use crate::old_driver::loader;
-use crate::support::skip;
 
 /// It renames the real driver's platform and device, keeps the binary that it is given, and refuses it.
 const MOCK: &str = r#"
@@ -44,9 +43,7 @@ kernel! {
 #[ignore = "another test runs it in a child process"]
 fn launch() -> amdil::Result<()> {
     let device = Device::best()?;
-    if device.kind() != DeviceKind::Simulator {
-        println!("{device:?} says {:?}", count(&device, 2, &mut device.zeros(2)?).map(drop));
-    }
+    println!("{device:?} says {:?}", count(&device, 2, &mut device.zeros(2)?).map(drop));
     Ok(())
 }
 
@@ -61,9 +58,6 @@ fn its_own_chip_is_given_the_elf_only_on_request() {
         ("CHIP_BITS", "64"),
         ("AMDIL_DEVICE", "cpu"),
     ];
-    if !in_child("catalyst::launch", &mock[..4]).contains("Pitcairn") {
-        return skip("there is no OpenCL driver to stand behind a mock of Catalyst");
-    }
     assert!(in_child("catalyst::launch", &mock).contains("route opencl-c) says Ok(())"));
     let said = in_child("catalyst::launch", &[&mock[..], &[("AMDIL_ROUTE", "amd-il")]].concat());
     assert!(

@@ -37,17 +37,19 @@ fn version_1_2_is_enough() {
             .find(|line| line.contains("got "))
             .map(str::to_owned)
     };
-    let expected = got(&[]).unwrap();
-    if expected.ends_with("sim") {
-        return skip("there is no OpenCL driver to stand behind a 1.2 loader");
-    }
     let Some(loader) = loader("") else { return };
+    let expected = got(&[]).unwrap();
     assert!(expected.contains("got [0, 1]"));
     assert_eq!(got(&[("OPENCL_DYLIB_PATH", loader.path().join("loader.so").to_str().unwrap())]), Some(expected));
 }
 
 /// A folder with `loader.so`, which has the C functions in `own` and passes the other 1.2 entry points on.
 pub fn loader(own: &str) -> Option<tempfile::TempDir> {
+    // With no real loader to find, `dlsym` would give each function itself to call.
+    if in_child("old_driver::use_everything", &[]).contains("on a sim.") {
+        skip("there is no OpenCL driver to stand behind a mock loader");
+        return None;
+    }
     let forward = |name| {
         format!(
             "static void *find{name}(void) {{ return real(\"cl{name}\"); }}\nvoid cl{name}(void) __attribute__((ifunc(\"find{name}\")));\n"
