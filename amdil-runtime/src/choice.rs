@@ -10,7 +10,7 @@ use crate::{Device, DeviceKind, Error, Result, Target};
 const DEVICE_VARIABLE: &str = "AMDIL_DEVICE";
 const ROUTE_VARIABLE: &str = "AMDIL_ROUTE";
 const OPENCL_ADVICE: &str = "For a faster device, install an OpenCL driver: your GPU's, or PoCL for the CPU \
-                             (`apt install pocl-opencl-icd` on Debian and Ubuntu).";
+                             (`apt install ocl-icd-libopencl1 pocl-opencl-icd` on Debian and Ubuntu).";
 pub(crate) const SIMULATOR_NAME: &str = "amdil simulator";
 
 /// The variable's value in lower case, unless it is blank.

@@ -38,7 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     match device.kind() {
         DeviceKind::Simulator => println!(
             "\nThis ran on the built-in simulator. For a faster device, install your GPU's OpenCL driver, or PoCL for \
-             the CPU (`apt install pocl-opencl-icd`)."
+             the CPU (`apt install ocl-icd-libopencl1 pocl-opencl-icd`)."
         ),
         DeviceKind::Cpu => println!("\nThis kernel is tiled for a GPU, so a CPU runs it far below its peak."),
         _ => {}
