@@ -14,9 +14,16 @@ use crate::{Device, Element, Error, Result};
 
 pub(crate) struct Allocation {
     pub storage: Storage,
-    #[cfg_attr(not(feature = "amd"), expect(dead_code))]
     pub bytes: usize,
     pub device: Device,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if let Some(opencl) = self.device.opencl() {
+            opencl.note_dropped(self.bytes);
+        }
+    }
 }
 
 /// A run of elements in an allocation. What an element is depends on who holds it.

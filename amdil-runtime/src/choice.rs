@@ -99,7 +99,7 @@ fn name_and_kind(hardware: Option<&Hardware>) -> (&str, DeviceKind) {
 }
 
 /// The routes of its own that a device has, its default first.
-fn routes(hardware: Option<&Hardware>) -> &'static [Route] {
+pub(crate) fn routes(hardware: Option<&Hardware>) -> &'static [Route] {
     hardware.map_or(&[Route::Simulator], Hardware::routes)
 }
 
@@ -113,9 +113,9 @@ fn takes(hardware: Option<&Hardware>, route: Route) -> bool {
     }
 }
 
-pub(crate) fn open(hardware: Option<&'static Hardware>, route: Option<Route>) -> Result<Device> {
+pub(crate) fn open(hardware: Option<&'static Hardware>, wanted: Option<Route>) -> Result<Device> {
     let routes = routes(hardware);
-    let route = route.unwrap_or(routes[0]);
+    let route = wanted.unwrap_or(routes[0]);
     #[cfg(feature = "amd")]
     if let Route::Vliw(chip) = route {
         chip.require_vliw().map_err(Error::DeviceChoice)?;
@@ -125,7 +125,7 @@ pub(crate) fn open(hardware: Option<&'static Hardware>, route: Option<Route>) ->
         let name = name_and_kind(hardware).0;
         return Err(Error::DeviceChoice(format!("{name} cannot take the route `{route}`, only {own}")));
     }
-    Device::on(hardware, route)
+    Device::on(hardware, wanted)
 }
 
 impl Device {

@@ -64,7 +64,7 @@ fn fill_numbers<T: bytemuck::Pod>(values: &mut [T], read: impl FnOnce(&mut [u8])
 }
 
 fn fill_bools(values: &mut [bool], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
-    let mut bytes = vec![0; values.len()];
+    let mut bytes = crate::buffer::host_zeros::<u8>(values.len())?;
     read(&mut bytes)?;
     values.iter_mut().zip(bytes).for_each(|(value, byte)| *value = byte != 0);
     Ok(())

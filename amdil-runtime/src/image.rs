@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use amdil_core::types::Scalar;
 
-use crate::buffer::{Allocation, Region};
+use crate::buffer::{Allocation, Region, host_zeros};
 use crate::{Device, Element, Error, Result};
 
 /// Rows of pixels on a device, from [`Device::image`] or [`Device::blank_image`].
@@ -21,39 +21,47 @@ pub struct Image2D<T> {
 impl Device {
     /// A new image whose rows, of `width` pixels each, are `pixels`.
     pub fn image<T: Element>(&self, width: usize, pixels: &[T]) -> Result<Image2D<T>> {
-        let (ty, [most_wide, most_high]) = (T::KERNEL_TYPE, self.limits().image_size);
-        if !matches!(ty.lanes, 1 | 4) || !matches!(ty.scalar.lane(), Scalar::U32 | Scalar::I32 | Scalar::F32) {
-            return Err(Error::Shape(format!(
-                "a pixel has one or four lanes of `f32` or of integers of up to 32 bits, not `{ty}`"
-            )));
-        }
         if pixels.is_empty() || !pixels.len().is_multiple_of(width) {
             return Err(Error::Shape(format!(
                 "an image has one or more whole rows, and {} pixels do not make rows of {width}",
                 pixels.len()
             )));
         }
-        let height = pixels.len() / width;
+        let mut image = self.unwritten_image(width, pixels.len() / width)?;
+        image.write(pixels)?;
+        Ok(image)
+    }
+
+    /// A new image of zeros.
+    pub fn blank_image<T: Element>(&self, width: usize, height: usize) -> Result<Image2D<T>> {
+        let mut image = self.unwritten_image(width, height)?;
+        image.write(&host_zeros(width * height)?)?;
+        Ok(image)
+    }
+
+    fn unwritten_image<T: Element>(&self, width: usize, height: usize) -> Result<Image2D<T>> {
+        let ty = T::KERNEL_TYPE;
+        if !matches!(ty.lanes, 1 | 4) || !matches!(ty.scalar.lane(), Scalar::U32 | Scalar::I32 | Scalar::F32) {
+            return Err(Error::Shape(format!(
+                "a pixel has one or four lanes of `f32` or of integers of up to 32 bits, not `{ty}`"
+            )));
+        }
+        let [most_wide, most_high] = self.limits().image_size;
         if width > most_wide as usize || height > most_high as usize {
             let name = self.name();
             return Err(Error::Shape(format!(
                 "an image on {name} has at most {most_wide} x {most_high} pixels, not {width} x {height}"
             )));
         }
+        if width == 0 || height == 0 {
+            return Err(Error::Shape(format!("an image has at least one pixel, not {width} x {height}")));
+        }
+        self.bytes_of::<T>(width.saturating_mul(height))?;
         let allocation = match self.transfer(|| self.allocate_image(ty, [width, height]))? {
             Some(allocation) => allocation,
-            None => self.zeros::<T>(pixels.len())?.into_allocation(),
+            None => self.zeros::<T>(width * height)?.into_allocation(),
         };
-        let mut image = Image2D { allocation, width, height, pixel: PhantomData };
-        image.write(pixels).map(|()| image)
-    }
-
-    /// A new image of zeros.
-    pub fn blank_image<T: Element>(&self, width: usize, height: usize) -> Result<Image2D<T>> {
-        let [most_wide, most_high] = self.limits().image_size.map(|most| most as usize);
-        // One pixel too many is enough to have it refused.
-        let (width, height) = if width > most_wide { (most_wide + 1, 1) } else { (width, height.min(most_high + 1)) };
-        self.image(width, &vec![T::KERNEL_ZERO; width * height])
+        Ok(Image2D { allocation, width, height, pixel: PhantomData })
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a device has, and refusing a kernel that needs more before the driver sees it.
 
-use amdil_core::ir::Program;
+use amdil_core::ir::{Action, Program};
 
 /// What a device has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,11 @@ pub struct Limits {
     pub has_f32_subnormals: bool,
     /// Whether `DIV` and `SQRT` on `f32` round correctly. If not, they are within 3 ulp.
     pub has_exact_f32_division: bool,
+    /// Whether `FENCE` orders accesses between groups. If not, only a `#[resident]` kernel may have one.
+    pub has_device_fence: bool,
+    /// Whether a group that has started is known to keep running while others wait for it. Without that or without
+    /// the fence, a `#[resident]` kernel runs as one group.
+    pub has_group_progress: bool,
 }
 
 impl Limits {
@@ -49,10 +54,13 @@ impl Limits {
             (program.register_bytes as u64 * size, self.register_bytes, "bytes of registers for a group"),
             (argument_bytes, self.argument_bytes, "bytes of arguments"),
         ];
+        // Where there is no such fence, a resident kernel has a single group.
+        let fences_between_groups = !program.is_resident && program.any(|action| matches!(action, Action::Fence));
         let features = [
             (program.uses_f64() && !self.has_f64, "`f64`"),
             (program.parameters.iter().any(|it| it.passing.is_image()) && self.image_size == [0; 2], "images"),
             (program.uses_wide_atomics() && !self.has_64_bit_atomics, "64-bit atomics"),
+            (fences_between_groups && !self.has_device_fence, "a `FENCE` between groups"),
         ];
         let excess = amounts.into_iter().find(|(needed, available, _)| needed > available);
         let lack = features.into_iter().find(|(is_lacking, _)| *is_lacking);

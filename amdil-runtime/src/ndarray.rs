@@ -9,7 +9,14 @@ impl Device {
     pub fn upload_array<T: Element, D: Dimension>(&self, array: &ArrayRef<T, D>) -> Result<Buffer<T>> {
         // A broadcast view can have far more elements than memory.
         self.bytes_of::<T>(array.len())?;
-        self.upload(array.as_standard_layout().as_slice().expect("the layout is standard"))
+        if let Some(in_order) = array.as_slice() {
+            return self.upload(in_order);
+        }
+        let mut in_order = crate::buffer::host_zeros(array.len())?;
+        for (place, &value) in in_order.iter_mut().zip(array) {
+            *place = value;
+        }
+        self.upload(&in_order)
     }
 }
 

@@ -35,6 +35,8 @@ pub(crate) fn limits() -> Limits {
         has_64_bit_atomics: true,
         has_f32_subnormals: true,
         has_exact_f32_division: true,
+        has_device_fence: true,
+        has_group_progress: true,
     }
 }
 

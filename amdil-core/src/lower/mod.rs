@@ -106,6 +106,19 @@ pub enum Argument {
 }
 
 impl Lowered {
+    /// The bytes that the arguments take together, each aligned to its own size.
+    pub fn argument_bytes(&self) -> u64 {
+        let mut end = 0u64;
+        for argument in &self.arguments {
+            let size = match argument {
+                Argument::Value(lanes, _) => lanes.ty().bytes() as u64,
+                _ => size_of::<u64>() as u64,
+            };
+            end = end.next_multiple_of(size) + size;
+        }
+        end
+    }
+
     /// The slot and the size in bytes of each [`Argument::Zeroed`].
     pub fn zeroed(&self) -> impl Iterator<Item = (SlotId, usize)> {
         self.arguments.iter().filter_map(|&argument| {

@@ -13,7 +13,7 @@ mod vliw;
 use std::fmt;
 
 pub use code::Code;
-pub use ptx::{HOPPER, HOPPER_LDS_BYTES};
+pub use ptx::{HOPPER, PtxSupport};
 
 use crate::check::Checked;
 use crate::lower::{self, Feature, Lowered, Machine};

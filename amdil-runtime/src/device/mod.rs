@@ -19,7 +19,7 @@ use crate::launch::Argument;
 use crate::opencl::{Hardware, OpenCl};
 use crate::simulator::{self, Simulator};
 use crate::timing::Clock;
-use crate::{Fault, Kernel, Limits, Resources, Result, Route, Timing, choice};
+use crate::{Error, Fault, Kernel, Limits, Resources, Result, Route, Timing, choice};
 
 /// A GPU, a CPU or the simulator, with one in-order queue. Clones share the queue and the buffers.
 #[derive(Clone)]
@@ -46,7 +46,7 @@ enum Backend {
 pub enum DeviceKind {
     /// A GPU or another accelerator.
     Gpu,
-    /// A CPU, through an OpenCL driver.
+    /// A CPU, through an OpenCL driver. It may be emulating an accelerator.
     Cpu,
     /// The built-in simulator.
     Simulator,
@@ -76,15 +76,15 @@ impl Device {
         Device::new(Backend::Simulator(Simulator::default()), simulator::limits(), Route::Simulator)
     }
 
-    /// Opens `hardware`, or else the simulator, for a route that it can take.
-    pub(crate) fn on(hardware: Option<&'static Hardware>, route: Route) -> Result<Device> {
-        Ok(match hardware {
-            Some(hardware) => {
-                let backend = Backend::OpenCl(OpenCl::open(hardware, hardware.target(route))?);
-                Device::new(backend, hardware.limits_for(hardware.target(route)), route)
-            }
-            None => Device::new(Backend::Simulator(Simulator::default()), simulator::limits(), route),
-        })
+    /// Opens `hardware`, or else the simulator, for a route that it can take or for its default.
+    pub(crate) fn on(hardware: Option<&'static Hardware>, wanted: Option<Route>) -> Result<Device> {
+        let Some(hardware) = hardware else {
+            let route = wanted.unwrap_or(Route::Simulator);
+            return Ok(Device::new(Backend::Simulator(Simulator::default()), simulator::limits(), route));
+        };
+        let route = wanted.unwrap_or(hardware.routes()[0]);
+        let backend = Backend::OpenCl(OpenCl::open(hardware, wanted)?);
+        Ok(Device::new(backend, hardware.limits_for(hardware.target(route)), route))
     }
 
     /// A device that takes its default route.
@@ -152,6 +152,11 @@ impl Device {
         self.0.route
     }
 
+    /// The routes of its own that its hardware has, the default first. Any of them suits [`with_route`](Self::with_route).
+    pub fn routes(&self) -> &[Route] {
+        choice::routes(self.opencl().map(|opencl| opencl.hardware))
+    }
+
     /// What it has.
     pub fn limits(&self) -> &Limits {
         &self.0.limits
@@ -171,6 +176,9 @@ impl Device {
 
     /// How many groups of `size` to offer a resident kernel, and how long its first waits for the others.
     pub(crate) fn resident_launch(&self, size: u32) -> (u32, u32) {
+        if !(self.limits().has_device_fence && self.limits().has_group_progress) {
+            return (1, 0);
+        }
         // No GPU runs more than 2,048 work-items or 32 groups on one unit. A look at the poll takes it about a
         // microsecond, and a CPU a hundredth of that, whose threads may have to wake first.
         let (groups, patience) = match self.kind() {
@@ -210,6 +218,11 @@ impl Device {
     ///
     /// What other threads queue on this device meanwhile counts too. Outside such a call nothing is measured.
     pub fn time<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<(T, Timing)> {
+        self.try_time(work)
+    }
+
+    /// As [`time`](Self::time), for work that has an error type of its own, as the ready kernels do.
+    pub fn try_time<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<(T, Timing), E> {
         let clock = self.clock();
         let settle = || self.opencl().map_or(Ok(()), |opencl| opencl.settle_clock(clock));
         settle()?;

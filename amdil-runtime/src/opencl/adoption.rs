@@ -5,7 +5,7 @@ use opencl3::error_codes::ClError;
 use opencl3::memory::ClMem;
 
 use super::driver::{Context, Memory, Queue};
-use super::{OpenCl, hardware};
+use super::{Hardware, OpenCl, hardware};
 use crate::{Error, Result};
 
 /// The widest vector. A whole buffer is promised to be aligned for it.
@@ -15,6 +15,7 @@ impl OpenCl {
     pub fn adopt(queue: &CommandQueue) -> Result<OpenCl> {
         let refused = |reason: &str| Error::DeviceChoice(format!("cannot adopt the queue: {reason}"));
         let unanswered = |ClError(status)| refused(&format!("its driver answers {}", ClError(status)));
+        hardware().first().map_or(Ok(()), Hardware::require_own_process)?;
         let id = queue.device().map_err(unanswered)?;
         let hardware = hardware().iter().find(|hardware| hardware.id.0 == id);
         let hardware = hardware.ok_or_else(|| refused("its device is part of another, or is older than OpenCL 1.2"))?;
@@ -23,7 +24,7 @@ impl OpenCl {
         }
         let failed = |status| hardware.error("share a queue", status);
         let (context, queue) = (Context::of(queue).map_err(failed)?, Queue::shared(queue).map_err(failed)?);
-        OpenCl::in_queue(hardware, hardware.target(hardware.routes()[0]), context.into(), queue)
+        OpenCl::in_queue(hardware, None, context.into(), queue)
     }
 
     /// The memory, and its size.

@@ -4,18 +4,19 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use amdil_core::ir::SlotId;
+use amdil_core::ir::{Action, Program, SlotId};
 use amdil_core::lower::{self, Lowered};
 use amdil_core::targets::Target;
 
-use super::driver::{self, Loadable, Memory, Outcome, Queue};
-use super::{GRANULE, OpenCl, memory};
+use super::driver::{self, Habits, Loadable, Memory, Outcome, Queue};
+use super::{GRANULE, Hardware, OpenCl, memory};
 use crate::binding::{self, Given, Launch};
 use crate::{Error, Kernel, Result, lock};
 
 pub(super) struct Built {
     pub lowered: Lowered,
     id: u32,
+    habits: Habits,
     /// Its GDS and the size of each. Launches share them, as the queue is in order.
     zeroed: HashMap<SlotId, (Memory, usize)>,
     /// Locked from the first argument set until the launch is queued.
@@ -41,22 +42,43 @@ impl Bound {
     }
 }
 
-fn argument_bytes(lowered: &Lowered) -> u64 {
-    let sizes = lowered.arguments.iter().map(|argument| match argument {
-        lower::Argument::Value(lanes, _) => lanes.ty().bytes() as u64,
-        _ => size_of::<u64>() as u64,
-    });
-    sizes.fold(0, |end, size| end.next_multiple_of(size) + size)
+/// The options with which a driver builds OpenCL C.
+fn source_options(hardware: &Hardware, program: &Program) -> String {
+    // Version 1.2 is the best trodden. But it has no fence between groups, and in it PoCL 7 has no image stores.
+    let has_images = program.parameters.iter().any(|parameter| parameter.passing.is_image());
+    let needs_newer = has_images || program.any(|action| matches!(action, Action::Fence));
+    let language = hardware.newer_language.filter(|_| needs_newer).unwrap_or("CL1.2");
+    let division = if hardware.limits.has_exact_f32_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
+    format!("-w -cl-std={language}{division}")
 }
 
 /// Has the driver build `kernel`. If `is_verbose`, NVIDIA's driver reports in the log what its assembler did.
-pub(super) fn build(
-    &OpenCl { hardware, target, ref context, .. }: &OpenCl,
+pub(super) fn build(device: &OpenCl, kernel: &Kernel, is_verbose: bool) -> Result<(Lowered, driver::Kernel, String)> {
+    let start = Instant::now();
+    let hardware = device.hardware;
+    let mut target = device.target;
+    let mut built = build_as(device, target, kernel, is_verbose);
+    if let (Err(refusal @ Error::Driver { .. }), Some(spare)) = (&built, device.spare_target) {
+        log::warn!(target: "amdil", "`{}` is tried as {spare}, since {refusal}", kernel.variant_name());
+        // If that fails too, the first refusal is the one that says what is wrong.
+        built = build_as(device, spare, kernel, is_verbose).or(built);
+        target = spare;
+    }
+    if built.is_ok() {
+        let (name, time) = (kernel.variant_name(), start.elapsed());
+        log::debug!(target: "amdil", "built `{name}` for {} as {target} in {time:.1?}", hardware.name);
+    }
+    built
+}
+
+fn build_as(
+    &OpenCl { hardware, ref context, .. }: &OpenCl,
+    target: Target,
     kernel: &Kernel,
     is_verbose: bool,
 ) -> Result<(Lowered, driver::Kernel, String)> {
     let (lowered, code) = kernel.generate(target)?;
-    if let Some(reason) = hardware.limits_for(target).refusal(&lowered.program, argument_bytes(&lowered)) {
+    if let Some(reason) = hardware.limits_for(target).refusal(&lowered.program, lowered.argument_bytes()) {
         return Err(kernel.unsupported(&hardware.name, reason));
     }
     // A build that the driver finds in its cache has no log, so the text is made new.
@@ -75,11 +97,7 @@ pub(super) fn build(
             let build = |options| build(Loadable::Binary(&bytes), options);
             chip.has_hsail().then(|| build("-legacy")).filter(|(built, _)| built.is_ok()).unwrap_or_else(|| build(""))
         }
-        _ => {
-            let division =
-                if hardware.limits.has_exact_f32_division { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
-            build(Loadable::Source(&text), &format!("-w -cl-std=CL1.2{division}{verbose}"))
-        }
+        _ => build(Loadable::Source(&text), &(source_options(hardware, &lowered.program) + verbose)),
     };
     match built.map_err(|status| hardware.error(&format!("build kernel `{}`", kernel.name()), status)) {
         Ok(handle) => Ok((lowered, handle, log)),
@@ -93,21 +111,21 @@ pub(super) fn build(
 impl Built {
     /// Builds `kernel`. A fault in it writes `id` to the device's record.
     pub fn new(device @ OpenCl { hardware, context, record, .. }: &OpenCl, kernel: &Kernel, id: u32) -> Result<Built> {
-        let start = Instant::now();
         let (lowered, mut handle, _) = build(device, kernel, false)?;
-        let (name, target, time) = (kernel.variant_name(), device.target, start.elapsed());
-        log::debug!(target: "amdil", "built `{name}` for {} as {target} in {time:.1?}", hardware.name);
         let action = format!("prepare kernel `{}`", kernel.name());
         let allocate = |(slot, bytes): (SlotId, usize)| {
             let bytes = bytes.next_multiple_of(GRANULE);
-            Ok((slot, (context.allocate(bytes).map_err(|status| hardware.error(&action, status))?, bytes)))
+            Ok((
+                slot,
+                (context.allocate(hardware.habits, bytes).map_err(|status| hardware.error(&action, status))?, bytes),
+            ))
         };
         let zeroed = lowered.zeroed().map(allocate).collect::<Result<_>>()?;
         if let Some(position) = lowered.arguments.iter().position(|it| matches!(it, lower::Argument::FaultRecord(_))) {
             handle.set_memory(position, record).map_err(|status| hardware.error(&action, status))?;
         }
         let values = vec![Vec::new(); lowered.arguments.len()];
-        Ok(Built { lowered, id, zeroed, handle: Mutex::new(Bound { kernel: handle, values }) })
+        Ok(Built { lowered, id, habits: hardware.habits, zeroed, handle: Mutex::new(Bound { kernel: handle, values }) })
     }
 
     /// Binds arguments that suit the kernel, and queues it over a range that is not empty. A kernel
@@ -121,7 +139,7 @@ impl Built {
             Given::Log => log.map_or(Ok(()), |log| handle.kernel.set_memory(position, log)),
             Given::Zeroed(slot) => {
                 let (memory, bytes) = &self.zeroed[&slot];
-                queue.zero(memory, *bytes).and_then(|()| handle.kernel.set_memory(position, memory))
+                queue.zero(self.habits, memory, *bytes).and_then(|()| handle.kernel.set_memory(position, memory))
             }
             Given::FaultRecord => Ok(()),
         })?;

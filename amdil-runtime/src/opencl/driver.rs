@@ -6,10 +6,11 @@
 
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use opencl3::context::context;
-use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format, cl_int};
+use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_image_desc, cl_image_format, cl_int};
 use opencl3::{command_queue as queue, error_codes, event, kernel, memory, program};
 
 /// An OpenCL status code.
@@ -31,6 +32,9 @@ macro_rules! owned {
 
         impl Drop for $name {
             fn drop(&mut self) {
+                if super::fork::has_happened() {
+                    return;
+                }
                 // SAFETY: this owns one reference. The driver keeps the object until queued work is done with it.
                 _ = unsafe { $release(self.0.0) };
             }
@@ -45,6 +49,22 @@ owned! {
     Program: program::release_program;
     Kernel: kernel::release_kernel;
     Event: event::release_event;
+}
+
+/// Where a context's buffers and images are, and how they are cleared.
+#[derive(Clone, Copy)]
+pub struct Habits {
+    /// A CPU's driver puts off allocating until the first use, and aborts if that fails. Asked for the host's memory,
+    /// it allocates at once and can refuse.
+    pub allocates_on_host: bool,
+    /// Whether `clEnqueueFillBuffer` works. Apple's is reported to leave buffers as they were.
+    pub can_fill: bool,
+}
+
+impl Habits {
+    fn flags(self) -> memory::cl_mem_flags {
+        memory::CL_MEM_READ_WRITE | if self.allocates_on_host { memory::CL_MEM_ALLOC_HOST_PTR } else { 0 }
+    }
 }
 
 pub struct Queue {
@@ -120,8 +140,8 @@ impl Context {
         })
     }
 
-    pub fn allocate(&self, bytes: usize) -> Outcome<Memory> {
-        self.allocate_as(memory::CL_MEM_READ_WRITE, bytes)
+    pub fn allocate(&self, habits: Habits, bytes: usize) -> Outcome<Memory> {
+        self.allocate_as(habits.flags(), bytes)
     }
 
     pub(super) fn allocate_as(&self, flags: memory::cl_mem_flags, bytes: usize) -> Outcome<Memory> {
@@ -132,6 +152,7 @@ impl Context {
     /// An image whose pixels are 1 or 4 unsigned integers of `bytes` each.
     pub fn allocate_image(
         &self,
+        habits: Habits,
         channels: usize,
         bytes: usize,
         [image_width, image_height]: [usize; 2],
@@ -156,7 +177,7 @@ impl Context {
             buffer,
         };
         // SAFETY: the driver copies both descriptions, and no host memory is involved.
-        unsafe { memory::create_image(self.0.0, memory::CL_MEM_READ_WRITE, &format, &shape, null_mut()) }
+        unsafe { memory::create_image(self.0.0, habits.flags(), &format, &shape, null_mut()) }
             .map(|image| Memory(Handle(image)))
     }
 
@@ -221,9 +242,12 @@ impl Queue {
             event_place,
         );
         match status.unwrap_or(error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE) {
-            error_codes::CL_SUCCESS => Ok(self.is_profiling.then(|| Event(Handle(event)))),
-            status => Err(status),
+            error_codes::CL_SUCCESS => {}
+            status => return Err(status),
         }
+        let event = self.is_profiling.then(|| Event(Handle(event)));
+        self.flush()?;
+        Ok(event)
     }
 
     pub fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
@@ -287,7 +311,10 @@ impl Queue {
     }
 
     /// Zeroes the first `bytes` of `memory`, a multiple of 16.
-    pub fn zero(&self, memory: &Memory, bytes: usize) -> Outcome<()> {
+    pub fn zero(&self, habits: Habits, memory: &Memory, bytes: usize) -> Outcome<()> {
+        if !habits.can_fill {
+            return self.write_zeros(memory, bytes);
+        }
         static ZEROS: [u64; 2] = [0; 2];
         // SAFETY: the pattern is static, and the driver checks the range.
         Event::own(unsafe {
@@ -296,12 +323,30 @@ impl Queue {
         .map(drop)
     }
 
+    fn write_zeros(&self, memory: &Memory, bytes: usize) -> Outcome<()> {
+        static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; 4 << 20]);
+        for offset in (0..bytes).step_by(ZEROS.len()) {
+            let len = ZEROS.len().min(bytes - offset);
+            let from = ZEROS.as_ptr().cast();
+            // SAFETY: the zeros are never freed or changed, so the call need not block. The driver checks the range.
+            Event::own(unsafe {
+                queue::enqueue_write_buffer(self.raw(), memory.raw(), CL_NON_BLOCKING, offset, len, from, 0, null())
+            })?;
+        }
+        Ok(())
+    }
+
     pub fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Outcome<()> {
         // SAFETY: both handles are live, and the driver checks the ranges.
         Event::own(unsafe {
             queue::enqueue_copy_buffer(self.handle.0.0, from.0.0.0, to.0.0.0, from.1, to.1, bytes, 0, null())
-        })
-        .map(drop)
+        })?;
+        self.flush()
+    }
+
+    /// A driver need not start on a command before this. Mesa's rusticl does not.
+    fn flush(&self) -> Outcome<()> {
+        queue::flush(self.raw())
     }
 
     pub fn finish(&self) -> Outcome<()> {

@@ -55,6 +55,9 @@ impl<T> Mapped<T> {
 
 impl<T> Drop for Mapped<T> {
     fn drop(&mut self) {
+        if super::fork::has_happened() {
+            return;
+        }
         let pointer = self.values.as_ptr().cast();
         // SAFETY: it is the pointer that mapping gave, and no borrow of it is left.
         _ = Event::own(unsafe {

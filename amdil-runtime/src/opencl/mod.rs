@@ -6,8 +6,11 @@
 
 #[cfg(feature = "opencl3")]
 mod adoption;
+mod backlog;
 mod built;
+mod discovery;
 mod driver;
+mod fork;
 mod hardware;
 mod logs;
 mod mapped;
@@ -18,17 +21,19 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use amdil_core::lower::{LOG_WORDS, Lowered, RECORD_WORDS};
 use amdil_core::types::Type;
+use backlog::Backlog;
 use built::Built;
+pub(crate) use discovery::hardware;
 pub(crate) use driver::Memory;
 use driver::{Context, Outcome, Queue};
-pub(crate) use hardware::{Hardware, hardware};
+pub(crate) use hardware::Hardware;
 use logs::Logs;
 pub(crate) use mapped::Mapped;
 
 use crate::binding::Launch;
 use crate::device::Storage;
 use crate::timing::Clock;
-use crate::{Element, Error, Fault, Kernel, Resources, Result, Target, lock};
+use crate::{Element, Error, Fault, Kernel, Resources, Result, Route, Target, lock};
 
 /// Drivers refuse an empty buffer, and zeroing works in units of this.
 const GRANULE: usize = 16;
@@ -40,6 +45,9 @@ const EVENTS_KEPT: usize = 4096;
 pub(crate) struct OpenCl {
     pub hardware: &'static Hardware,
     target: Target,
+    /// What a kernel is built as if the driver refuses it as `target`. There is none where the route was asked for.
+    spare_target: Option<Target>,
+    backlog: Backlog,
     context: Arc<Context>,
     /// A profiling queue doubles the cost of a launch, so one stands in only while the clock runs.
     queue: RwLock<Queue>,
@@ -83,19 +91,29 @@ fn memory(storage: &Storage) -> &Memory {
 }
 
 impl OpenCl {
-    pub fn open(hardware: &'static Hardware, target: Target) -> Result<OpenCl> {
+    /// Opens `hardware` for `route`, or else for its default.
+    pub fn open(hardware: &'static Hardware, route: Option<Route>) -> Result<OpenCl> {
         let context = hardware.context()?;
         let queue = context.queue(hardware.id, false).map_err(|status| hardware.error("open it", status))?;
-        OpenCl::in_queue(hardware, target, context, queue)
+        OpenCl::in_queue(hardware, route, context, queue)
     }
 
-    fn in_queue(hardware: &'static Hardware, target: Target, context: Arc<Context>, queue: Queue) -> Result<OpenCl> {
-        let record =
-            context.allocate(RECORD_BYTES).and_then(|record| queue.zero(&record, RECORD_BYTES).map(|()| record));
-        let record = record.map_err(|status| hardware.error("open it", status))?;
+    fn in_queue(
+        hardware: &'static Hardware,
+        route: Option<Route>,
+        context: Arc<Context>,
+        queue: Queue,
+    ) -> Result<OpenCl> {
+        let failed = |status| hardware.error("open it", status);
+        let record = context.allocate(hardware.habits, RECORD_BYTES).map_err(failed)?;
+        queue.zero(hardware.habits, &record, RECORD_BYTES).map_err(failed)?;
+        let own_routes = hardware.routes();
+        let spare_route = own_routes.get(1).filter(|_| route.is_none());
         Ok(OpenCl {
             hardware,
-            target,
+            target: hardware.target(route.unwrap_or(own_routes[0])),
+            spare_target: spare_route.map(|&spare| hardware.target(spare)),
+            backlog: Backlog::default(),
             context,
             queue: RwLock::new(queue),
             timed: Mutex::default(),
@@ -116,16 +134,33 @@ impl OpenCl {
         outcome.map_err(|status| self.hardware.error(action, status))
     }
 
+    /// Comes before each command that is queued and not waited for.
+    fn make_room(&self) -> Result<()> {
+        self.hardware.require_own_process()?;
+        if self.backlog.is_full() {
+            self.drain()?;
+        }
+        self.backlog.add_command();
+        Ok(())
+    }
+
+    /// Notes that a buffer was dropped, which the queue may still hold.
+    pub fn note_dropped(&self, bytes: usize) {
+        self.backlog.add_dropped(bytes);
+    }
+
     pub fn allocate(&self, bytes: usize, is_zeroed: bool) -> Result<Memory> {
+        self.make_room()?;
         let (bytes, action) = (bytes.max(1).next_multiple_of(GRANULE), format!("allocate {bytes} bytes"));
-        let memory = self.explained(&action, self.context.allocate(bytes))?;
+        let memory = self.explained(&action, self.context.allocate(self.hardware.habits, bytes))?;
         if is_zeroed {
-            self.explained(&action, self.queue().zero(&memory, bytes))?;
+            self.explained(&action, self.queue().zero(self.hardware.habits, &memory, bytes))?;
         }
         Ok(memory)
     }
 
     pub fn map<T: Element>(&self, len: usize) -> Result<Mapped<T>> {
+        self.hardware.require_own_process()?;
         self.explained(
             &format!("pin {} bytes", len * size_of::<T>()),
             Mapped::new(&self.context, self.hardware.id, len),
@@ -133,16 +168,19 @@ impl OpenCl {
     }
 
     pub fn allocate_image(&self, pixel: Type, size: [usize; 2]) -> Result<Memory> {
-        let image = self.context.allocate_image(pixel.lanes, pixel.scalar.bytes(), size);
+        self.make_room()?;
+        let image = self.context.allocate_image(self.hardware.habits, pixel.lanes, pixel.scalar.bytes(), size);
         self.explained(&format!("make an image of {} x {} `{pixel}`s", size[0], size[1]), image)
     }
 
     pub fn resources(&self, kernel: &Kernel) -> Result<Resources> {
-        let (lowered, _, log) = built::build(self, kernel, self.hardware.takes_ptx)?;
+        self.hardware.require_own_process()?;
+        let (lowered, _, log) = built::build(self, kernel, self.hardware.is_nvidias_driver)?;
         Ok(Resources::from_log(&log, lowered.program.lds_bytes()))
     }
 
     pub fn read(&self, storage: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.hardware.require_own_process()?;
         // Held throughout, so that no `take_fault` comes between the read and the look at the record.
         let mut seen = lock(&self.seen);
         let queue = self.queue();
@@ -156,6 +194,7 @@ impl OpenCl {
     }
 
     pub fn write(&self, storage: &Storage, offset: usize, bytes: &[u8]) -> Result<()> {
+        self.hardware.require_own_process()?;
         if let Storage::Image(image, size) = storage {
             self.explained("write an image", self.queue().write_image(image, *size, bytes))
         } else if bytes.is_empty() {
@@ -166,12 +205,14 @@ impl OpenCl {
     }
 
     pub fn copy(&self, from: (&Storage, usize), to: (&Storage, usize), bytes: usize) -> Result<()> {
+        self.make_room()?;
         let (from, to) = ((memory(from.0), from.1), (memory(to.0), to.1));
         if bytes == 0 { Ok(()) } else { self.explained("copy a buffer", self.queue().copy(from, to, bytes)) }
     }
 
     /// Queues a launch and returns its number.
     pub fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<u64> {
+        self.make_room()?;
         let entry = {
             let mut kernels = lock(&self.kernels);
             let id = kernels.len() as u32 + 1;
@@ -189,14 +230,15 @@ impl OpenCl {
         }
         let log = built.lowered.prints().then(|| self.allocate(4 * LOG_WORDS, true)).transpose()?;
         let mut queue = self.queue();
-        if queue.is_profiling != clock.is_running() && !queue.is_shared {
+        // A program's own queue cannot be swapped for a profiling one.
+        let is_timed_by_host = queue.is_shared || !self.hardware.has_true_clock;
+        if queue.is_profiling != clock.is_running() && !is_timed_by_host {
             drop(queue);
             self.switch_queue(clock.is_running())?;
             queue = self.queue();
         }
         let start = || built.launch(&queue, launch, log.as_ref());
-        // A program's own queue cannot be swapped for a profiling one, so there the host's clock times a launch.
-        let event = match queue.is_shared && clock.is_running() {
+        let event = match is_timed_by_host && clock.is_running() {
             true => queue.finish().and_then(|()| {
                 clock.charge(|timing| &mut timing.kernel, || start().and_then(|event| queue.finish().map(|()| event)))
             }),
@@ -229,6 +271,7 @@ impl OpenCl {
 
     /// Waits for the timed launches and charges their time.
     pub fn settle_clock(&self, clock: &Clock) -> Result<()> {
+        self.hardware.require_own_process()?;
         for event in lock(&self.timed).drain(..) {
             clock.add(|timing| &mut timing.kernel, self.explained("time a kernel", event.duration())?);
         }
@@ -237,11 +280,14 @@ impl OpenCl {
 
     /// Waits for all queued work, without looking for a fault.
     pub fn drain(&self) -> Result<()> {
+        self.hardware.require_own_process()?;
+        self.backlog.clear();
         self.explained("wait for its work", self.queue().finish())
     }
 
     /// Waits for all queued work, and reads the fault record if anything that can fault has been launched since.
     fn catch_up(&self, seen: &mut Seen, queue: &Queue) -> Result<()> {
+        self.backlog.clear();
         let [launches, fallible] = [&self.launches, &self.fallible].map(|count| count.load(Ordering::SeqCst));
         if seen.fault.is_some() || fallible == seen.fallible {
             self.explained("wait for its work", queue.finish())?;
@@ -278,6 +324,7 @@ impl OpenCl {
     }
 
     pub fn wait_for(&self, launch: u64) -> Result<()> {
+        self.hardware.require_own_process()?;
         let mut seen = lock(&self.seen);
         if launch > seen.launches {
             self.catch_up(&mut seen, &self.queue())?;
@@ -286,12 +333,13 @@ impl OpenCl {
     }
 
     pub fn take_fault(&self) -> Result<Option<Fault>> {
+        self.hardware.require_own_process()?;
         let mut seen = lock(&self.seen);
         // No launch may come between reading the record and clearing it, or its fault would be lost.
         let queue = self.queue.write().unwrap_or_else(PoisonError::into_inner);
         self.catch_up(&mut seen, &queue)?;
         if seen.fault.is_some() {
-            self.explained("clear a fault", queue.zero(&self.record, RECORD_BYTES))?;
+            self.explained("clear a fault", queue.zero(self.hardware.habits, &self.record, RECORD_BYTES))?;
         }
         Ok(seen.fault.take())
     }
@@ -300,7 +348,8 @@ impl OpenCl {
 impl Drop for OpenCl {
     /// A driver that is still working when the process ends can crash it.
     fn drop(&mut self) {
-        _ = self.drain();
-        _ = self.show_logs(&self.queue());
+        if self.drain().is_ok() {
+            _ = self.show_logs(&self.queue());
+        }
     }
 }

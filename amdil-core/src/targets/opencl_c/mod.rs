@@ -13,6 +13,23 @@ use crate::ir::{self, Action, Input, Lanes, Operand, Origin, Program, RegisterId
 use crate::lower::{Argument, Lowered};
 use crate::types::{Scalar, Type};
 
+/// A fence that other groups observe. OpenCL C 1.2 has none: its `mem_fence` may order only within the group, as it
+/// does on ROCm and rusticl. The text chooses for itself, so that an exported kernel is right wherever it is built:
+/// 1. On AMD's CDNA 3 and 4 a fence writes the cache back, and LLVM 19 can leave out the wait for that.
+/// 2. AMD's compiler has the fence by a name of its own, whatever the version of the language.
+/// 3. OpenCL C 2.0 has it, and 3.0 may.
+/// 4. NVIDIA's compiler makes a full fence of `write_mem_fence`, and an x86 CPU needs no more.
+const FENCE_DEFINITION: &str = "\
+#if defined(__gfx940__) || defined(__gfx941__) || defined(__gfx942__) || defined(__gfx950__)
+#define DEVICE_FENCE __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, \"agent\"); __builtin_amdgcn_s_waitcnt(0)
+#elif defined(__AMDGCN__)
+#define DEVICE_FENCE __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, \"agent\")
+#elif __OPENCL_C_VERSION__ == 200 || (__OPENCL_C_VERSION__ >= 300 && __opencl_c_atomic_scope_device && __opencl_c_atomic_order_acq_rel)
+#define DEVICE_FENCE atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device)
+#else
+#define DEVICE_FENCE mem_fence(CLK_GLOBAL_MEM_FENCE); write_mem_fence(CLK_GLOBAL_MEM_FENCE)
+#endif";
+
 struct Writer<'a> {
     program: &'a Program,
     code: Code,
@@ -100,6 +117,11 @@ impl Writer<'_> {
         if arguments.iter().any(|argument| matches!(argument, Argument::Image(_))) {
             self.code.line("__constant sampler_t clamped = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;");
         }
+        if self.is_fenced {
+            for line in FENCE_DEFINITION.lines() {
+                self.code.line(line);
+            }
+        }
         let [x, y, z] = self.program.group;
         self.code
             .line(format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void {}(", self.code.entry));
@@ -183,8 +205,7 @@ impl Writer<'_> {
                 Action::Store { access, value } => self.store(access, value),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
                 Action::Barrier => self.barrier(),
-                // With NVIDIA's compiler `mem_fence` orders only within the group, and `write_mem_fence` fully.
-                Action::Fence => "mem_fence(CLK_GLOBAL_MEM_FENCE); write_mem_fence(CLK_GLOBAL_MEM_FENCE);".into(),
+                Action::Fence => "DEVICE_FENCE;".into(),
                 Action::Shuffle { .. }
                 | Action::Ballot { .. }
                 | Action::GridBarrier

@@ -3,22 +3,20 @@
 mod arithmetic;
 mod memory;
 mod special;
+mod versions;
 
 use std::collections::BTreeMap;
 
 pub(super) use arithmetic::has;
 pub use special::HOPPER;
 pub(super) use special::offers;
+pub use versions::PtxSupport;
+use versions::{OLDEST, STATIC_LDS_BYTES};
 
 use super::code::{Code, register_name, slot_name};
 use crate::ir::{Action, Input, Lanes, Operand, Origin, Program, RegisterId, SlotId, Space, Statement};
 use crate::lower::{Argument, Feature, Lowered};
 use crate::types::Scalar;
-
-/// The LDS that a kernel may declare on Hopper, which is more than the driver reports.
-pub const HOPPER_LDS_BYTES: u64 = 227 << 10;
-/// The same on any other architecture.
-const LDS_BYTES: u64 = 48 << 10;
 
 struct Writer<'a> {
     /// The device's architecture, and the earliest that has all that has been written.
@@ -51,7 +49,7 @@ fn braced(registers: &[String]) -> String {
 
 pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
     let program = &lowered.program;
-    let needed = if program.lds_bytes() > LDS_BYTES { HOPPER } else { 50 };
+    let needed = if program.lds_bytes() > STATIC_LDS_BYTES { HOPPER } else { OLDEST };
     let mut writer = Writer {
         architecture,
         needed,
@@ -70,13 +68,10 @@ pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
     writer.code.line("ret;");
 
     let mut code = Code::new(program);
-    code.line(match writer.needed {
-        ..80 => ".version 7.0",
-        80 => ".version 7.5",
-        _ => ".version 8.0",
-    });
-    let suffix = if (writer.needed, architecture) == (HOPPER, HOPPER) { "a" } else { "" };
-    code.line(format!(".target sm_{}{suffix}, texmode_independent", writer.needed));
+    let (version, earliest) = versions::header(writer.needed, lowered.argument_bytes());
+    code.line(format!(".version {version}"));
+    let suffix = if (earliest, architecture) == (HOPPER, HOPPER) { "a" } else { "" };
+    code.line(format!(".target sm_{earliest}{suffix}, texmode_independent"));
     code.line(".address_size 64");
     if program.slots.iter().any(|slot| matches!(slot.space, Space::Image(_))) {
         let edges: String = (0..3).map(|axis| format!("addr_mode_{axis} = clamp_to_edge, ")).collect();

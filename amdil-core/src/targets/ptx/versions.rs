@@ -1,0 +1,71 @@
+//! Which PTX a driver takes.
+//!
+//! A driver has an assembler of its own inside, as old as the driver. A kernel's header names the earliest version of
+//! PTX that has all that the kernel uses, and an older assembler refuses it. So amdil writes for the newest
+//! architecture that both the chip and the driver have.
+
+use super::HOPPER;
+
+/// Maxwell, the first architecture that amdil writes for.
+pub(super) const OLDEST: u32 = 50;
+const VOLTA: u32 = 70;
+const TURING: u32 = 75;
+const AMPERE: u32 = 80;
+
+/// The LDS that a kernel may declare with any driver, on any chip.
+pub(super) const STATIC_LDS_BYTES: u64 = 48 << 10;
+/// The same on Hopper, from release 580 on. It is more than the driver reports.
+const HOPPER_LDS_BYTES: u64 = 227 << 10;
+
+/// The arguments that any driver takes.
+const FEW_ARGUMENT_BYTES: u64 = 4352;
+/// Those of PTX 8.1, from Volta on.
+const MANY_ARGUMENT_BYTES: u64 = 32_764;
+
+/// The `.version` and the `.target` of a kernel whose instructions need the architecture `needed`.
+pub(super) fn header(needed: u32, argument_bytes: u64) -> (&'static str, u32) {
+    if argument_bytes > FEW_ARGUMENT_BYTES {
+        return ("8.1", needed.max(VOLTA));
+    }
+    match needed {
+        ..AMPERE => ("7.0", needed),
+        // `cp.async` can bring zeros from this version on.
+        AMPERE => ("7.5", needed),
+        _ => ("8.0", needed),
+    }
+}
+
+/// What one of NVIDIA's drivers takes for one chip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PtxSupport {
+    /// The architecture to write for, which may be older than the chip.
+    pub architecture: u32,
+    /// The most LDS that a kernel may declare.
+    pub lds_bytes: u64,
+    /// The most bytes of arguments.
+    pub argument_bytes: u64,
+}
+
+impl PtxSupport {
+    /// For a chip of compute `capability`, such as 86, and a driver of `release`, such as 535. The error says why it
+    /// takes none of amdil's PTX.
+    pub fn of(capability: u32, release: u32) -> Result<PtxSupport, String> {
+        if capability < OLDEST {
+            return Err(format!("its compute capability is {capability}, and amdil's PTX needs {OLDEST}"));
+        }
+        // Releases 450, 495, 525 and 530 brought PTX 7.0, 7.5, 8.0 and 8.1.
+        let architecture = match release {
+            ..450 => return Err(format!("its driver is of release {release}, and amdil's PTX needs 450")),
+            450..495 => capability.min(TURING),
+            495..525 => capability.min(AMPERE),
+            525.. => capability,
+        };
+        let has_much_lds = architecture == HOPPER && release >= 580;
+        let has_many_arguments = architecture >= VOLTA && release >= 530;
+        Ok(PtxSupport {
+            architecture,
+            lds_bytes: if has_much_lds { HOPPER_LDS_BYTES } else { STATIC_LDS_BYTES },
+            argument_bytes: if has_many_arguments { MANY_ARGUMENT_BYTES } else { FEW_ARGUMENT_BYTES },
+        })
+    }
+}
