@@ -3,11 +3,14 @@
 use std::any::Any;
 use std::fmt;
 
-use amdil::{Buffer, Device, DeviceKind, Scalar, Slice, SliceMut};
+use amdil::{Buffer, Device, DeviceKind, Route, Scalar, Slice, SliceMut};
 
 use crate::error::{Result, require};
 use crate::gemm::Choices;
 use crate::{Layout, MatrixMut};
+
+/// What the largest kernel of [`Family::MatrixUnits`] declares. Not every driver offers that much on Hopper.
+const MATRIX_UNITS_LDS_BYTES: u64 = 192 << 10;
 
 /// The hardware that a set of kernels is written for. Each gives right results on any device that has room for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,9 +40,10 @@ pub struct Blas {
 impl Blas {
     /// With the kernels that suit `device`.
     pub fn new(device: &Device) -> Blas {
+        let limits = device.limits();
         let family = match device.kind() {
-            _ if device.limits().has_matrix_units => Family::MatrixUnits,
-            DeviceKind::Gpu if device.limits().group_size >= 256 => Family::Gpu,
+            _ if limits.has_matrix_units && limits.lds_bytes >= MATRIX_UNITS_LDS_BYTES => Family::MatrixUnits,
+            DeviceKind::Gpu if limits.group_size >= 256 => Family::Gpu,
             _ => Family::Cpu,
         };
         Blas::with_family(device, family)
@@ -104,6 +108,12 @@ impl Scratch {
         let buffer = self.buffer.as_mut().and_then(|buffer| buffer.downcast_mut::<Buffer<T>>());
         Ok(buffer.expect("it was kept or made above").slice_mut(..len)?)
     }
+}
+
+/// Whether the kernels that need nearly all of a work-item's registers may be `device`'s defaults. NVIDIA's assembler
+/// fits them, and AMD's compiler spills hundreds.
+pub(crate) fn fits_the_largest_kernels(device: &Device) -> bool {
+    matches!(device.route(), Route::Ptx | Route::Simulator)
 }
 
 /// A stride for lines of `len` at which each starts on a vector, and a long one on a cache line.

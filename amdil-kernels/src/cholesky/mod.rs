@@ -2,7 +2,7 @@
 
 use amdil::SliceMut;
 
-use crate::blas::{aligned_columns, aligned_stride};
+use crate::blas::{aligned_columns, aligned_stride, fits_the_largest_kernels};
 use crate::error::{Error, Result};
 use crate::{Blas, Family, Float, Matrix, MatrixMut, Triangle};
 
@@ -33,6 +33,7 @@ impl Blas {
         // A wider panel makes the large products faster, and the small ones within it longer.
         let panel_width = if n > 6000 { 4 * WIDTH } else { 2 * WIDTH };
         let (steps, units) = (a.shape.steps(), self.device.limits().compute_units as usize);
+        let tall_groups_spill = size_of::<T>() == 8 && !fits_the_largest_kernels(&self.device);
         let mut bad_pivot = self.device.upload(&[u32::MAX])?;
         let (stride, diagonals_len) = (aligned_stride::<T>(n), n.next_multiple_of(WIDTH) * WIDTH);
         self.with_panel(diagonals_len, stride * panel_width.min(n), |blas, diagonals, panel: &mut SliceMut<T>| {
@@ -50,7 +51,7 @@ impl Blas {
                         solve_rows::<T>(device, (n - end).div_ceil(CPU_ROWS), size, steps, columns, &mut to, diagonal)
                     }
                     // Smaller groups end sooner, as long as each has a unit to itself.
-                    _ if n - end <= 32 * units => {
+                    _ if n - end <= 32 * units || tall_groups_spill => {
                         factor_columns::<T, 32>(device, range(32), size, steps, columns, &mut to, diagonal, bad)
                     }
                     _ => factor_columns::<T, 64>(device, range(64), size, steps, columns, &mut to, diagonal, bad),

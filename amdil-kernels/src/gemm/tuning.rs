@@ -30,7 +30,7 @@ impl Blas {
         triangle: Option<Triangle>,
     ) -> &'static Variant {
         let tuned = self.choices.get(&(TypeId::of::<(T, C)>(), size)).copied().filter(|_| triangle.is_none());
-        let cost = |variant: &&Variant| variant.cost(self.device.limits(), size, triangle);
+        let cost = |variant: &&Variant| variant.cost::<T::Sum>(&self.device, size, triangle);
         tuned.or_else(|| variants::of::<T, C>(self.family).min_by_key(cost)).expect("each family has a variant")
     }
 

@@ -1,9 +1,10 @@
 //! The kernels that can make each kind of product, and which of them suits a size when nothing has been tuned.
 
-use amdil::{Kernel, Limits, bf16, f16};
+use amdil::{Device, Kernel, Limits, bf16, f16};
 
 use super::cpu::{self, double_panels_description, single_panels_description};
 use super::gpu::*;
+use crate::blas::fits_the_largest_kernels;
 use crate::number::Number;
 use crate::{Family, Result, Triangle};
 
@@ -47,10 +48,18 @@ impl Variant {
         limits.lds_bytes < 48 << 10 && self.kernel([false; 2]).is_ok_and(|kernel| kernel.lds_bytes() > limits.lds_bytes)
     }
 
+    /// Whether its sums alone take more than 64 registers in each of a group's 128 work-items.
+    fn is_among_the_largest(&self, sum_bytes: usize) -> bool {
+        let registers = self.tile[0] * self.tile[1] * sum_bytes / (128 * size_of::<u32>());
+        self.family == Family::Gpu && registers > 64
+    }
+
     /// Lower is better. A GPU takes as long as the unit that has the most tiles.
-    pub fn cost(&self, limits: &Limits, [m, n, k]: [usize; 3], triangle: Option<Triangle>) -> u128 {
+    pub fn cost<Sum>(&self, device: &Device, [m, n, k]: [usize; 3], triangle: Option<Triangle>) -> u128 {
+        let limits = device.limits();
         let [rows, columns] = self.tile;
-        if self.lacks_lds(limits) {
+        let may_spill = self.is_among_the_largest(size_of::<Sum>()) && !fits_the_largest_kernels(device);
+        if may_spill || self.lacks_lds(limits) {
             return u128::MAX;
         }
         if self.family == Family::Cpu {
