@@ -4,7 +4,7 @@ use amdil::kernel;
 use amdil_core::table::{AtomicOp, INSTRUCTIONS, Kind, Op};
 use amdil_core::types::Scalar;
 
-use crate::support::{column, compile, fault, on_every_device};
+use crate::support::{column, compile, fault, has_64_bit_atomics, has_f64, on_every_device};
 use crate::{edges, oracle};
 
 fn each_atomic(scalar: Scalar) {
@@ -29,7 +29,7 @@ fn each_atomic(scalar: Scalar) {
         "#[group({count})] fn k(start: &[{scalar}], operand: &[{scalar}], out: &mut [{scalar}]) {{ {body} }}"
     ));
     on_every_device(|device| {
-        if scalar.bytes() == 8 && !device.limits().has_64_bit_atomics {
+        if scalar.bytes() == 8 && !has_64_bit_atomics(device) || scalar == Scalar::F64 && !has_f64(device) {
             return Ok(());
         }
         let (start, operand): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
@@ -143,7 +143,7 @@ fn contended_float_sums_lose_nothing() {
     }
     on_every_device(|device| {
         check!(device, f32);
-        if device.limits().has_64_bit_atomics {
+        if has_64_bit_atomics(device) && has_f64(device) {
             check!(device, f64);
         }
         Ok(())

@@ -2,11 +2,11 @@
 
 use amdil::{Device, kernel};
 
-use crate::support::{fault, on_every_device};
+use crate::support::{fault, offers, on_every_device};
 
 /// Oclgrind knows of no order between groups, and calls every hand-off a race.
 fn orders_groups(device: &Device) -> bool {
-    !device.name().contains("Oclgrind")
+    offers(device, !device.name().contains("Oclgrind"), "hand-offs between groups")
 }
 
 #[test]
@@ -34,8 +34,11 @@ fn the_last_group_to_take_a_ticket_sees_what_the_others_fenced() {
         }
     }
     on_every_device(|device| {
+        if !orders_groups(device) || !offers(device, device.limits().has_device_fence, "`FENCE`") {
+            return Ok(());
+        }
         // The second launch shows that GDS starts as zeros each time.
-        for len in [64 * 300, 64 * 7].into_iter().filter(|_| orders_groups(device)) {
+        for len in [64 * 300, 64 * 7] {
             let (x, mut out) = (device.upload(&(1..=len).collect::<Vec<u32>>())?, device.zeros(1)?);
             total(device, len as usize, &x, &mut device.zeros(len as usize)?, &mut out)?;
             assert_eq!(out.to_vec()?, [len * (len + 1) / 2]);

@@ -10,7 +10,7 @@ use amdil_core::types::Scalar;
 
 use crate::edges;
 use crate::oracle::{self, Expected};
-use crate::support::{column, compile, on_every_device};
+use crate::support::{column, compile, has_f64, on_every_device};
 
 /// One instruction with its types settled.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ fn cases(from: Scalar, device: &Device) -> Vec<Case> {
                 .extend(row.types.iter().filter(|&&to| can_retype(op, from, to)).map(|&to| case(to, alike.clone()))),
         }
     }
-    cases.retain(|case| device.limits().has_f64 || ![case.from, case.to].contains(&Scalar::F64));
+    cases.retain(|case| ![case.from, case.to].contains(&Scalar::F64) || has_f64(device));
     cases
 }
 
@@ -92,7 +92,7 @@ struct Sheet {
 impl Sheet {
     fn new(device: &Device) -> Sheet {
         let types: Vec<_> =
-            lane_types().iter().copied().filter(|&scalar| scalar != Scalar::F64 || device.limits().has_f64).collect();
+            lane_types().iter().copied().filter(|&scalar| scalar != Scalar::F64 || has_f64(device)).collect();
         Sheet { body: String::new(), used: vec![0; types.len()], types }
     }
 

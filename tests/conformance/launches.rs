@@ -2,7 +2,7 @@
 
 use amdil::{DeviceKind, bf16, f16, kernel};
 
-use crate::support::{fault, on_every_device};
+use crate::support::{fault, offers, on_every_device};
 
 #[test]
 fn built_in_registers_describe_the_launch() {
@@ -71,7 +71,7 @@ fn the_longest_range_runs_each_work_item_once() {
         // Four billion work-items take the simulator and Oclgrind too long.
         let range =
             if device.kind() == DeviceKind::Simulator || device.name().contains("Oclgrind") { 1001 } else { u32::MAX };
-        if device.limits().group_size >= 1000 {
+        if offers(device, device.limits().group_size >= 1000, "groups of 1,000") {
             let mut counts = device.zeros(2000)?;
             ends(device, range as usize, &mut counts)?;
             assert!(counts.to_vec()?.into_iter().eq((0..2000u32).map(|at| u32::from(at.wrapping_sub(1000) < range))));
@@ -150,7 +150,8 @@ fn the_end_of_a_buffer_over_four_gibibytes_is_reached() {
     const LEN: usize = (1 << 32) + 8;
     on_every_device(|device| {
         // A CPU's driver would fill that much of the host's memory. The simulator touches only what is used.
-        if device.kind() == DeviceKind::Cpu || device.limits().buffer_bytes < LEN as u64 {
+        let has_room = device.kind() != DeviceKind::Cpu && device.limits().buffer_bytes >= LEN as u64;
+        if !offers(device, has_room, "buffers over 4 GiB") {
             return Ok(());
         }
         let mut bytes = device.zeros::<u8>(LEN)?;

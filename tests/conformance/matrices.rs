@@ -2,7 +2,7 @@
 
 use amdil::{bf16, f16, kernel};
 
-use crate::support::on_every_device;
+use crate::support::{has_f64, on_every_device};
 
 amdil::include_kernel!("../../examples/tensor/tensor.kernel");
 
@@ -55,6 +55,9 @@ fn each_wave_multiplies_its_own_fragments() {
     macro_rules! check {
         ($launcher:expr, $data:expr, $factor:expr, $sum:ty) => {
             on_every_device(|device| {
+                if size_of::<$sum>() == 8 && !has_f64(device) {
+                    return Ok(());
+                }
                 let [a, b, expected] = &$data;
                 let mut c = device.upload(&each(&c, |value| value as $sum))?;
                 $launcher(device, 64, &device.upload(&each(a, $factor))?, &device.upload(&each(b, $factor))?, &mut c)?;

@@ -2,7 +2,7 @@
 
 use amdil::kernel;
 
-use crate::support::on_every_device;
+use crate::support::{has_f64, on_every_device};
 
 #[test]
 fn sources_are_read_before_the_destination_is_written() {
@@ -93,7 +93,7 @@ fn a_multiply_and_an_add_are_never_fused() {
         let (mut out, a) = (device.zeros(2)?, 1.0 + f32::EPSILON);
         twice_and_once::<f32>(device, 1, a, -(a * a), &mut out)?;
         assert_eq!(out.to_vec()?, [0.0, f32::EPSILON * f32::EPSILON]);
-        if device.limits().has_f64 {
+        if has_f64(device) {
             let (mut out, a) = (device.zeros(2)?, 1.0 + f64::EPSILON);
             twice_and_once::<f64>(device, 1, a, -(a * a), &mut out)?;
             assert_eq!(out.to_vec()?, [0.0, f64::EPSILON * f64::EPSILON]);

@@ -2,7 +2,7 @@
 
 use amdil::kernel;
 
-use crate::support::on_every_device;
+use crate::support::{has_f64, on_every_device};
 
 fn butterfly<T: Copy>(wave: &[T], op: impl Fn(T, T) -> T) -> Vec<T> {
     let round =
@@ -45,6 +45,9 @@ macro_rules! check_folds {
         let expected: Vec<_> = x.chunks(32).flat_map(results).collect();
         on_every_device(|device| {
             let mut out = device.zeros(128)?;
+            if stringify!($ty) == "f64" && !has_f64(device) {
+                return Ok(());
+            }
             folds::<$ty>(device, [16, 8], &device.upload(&x)?, &mut out)?;
             assert_eq!(out.to_vec()?, expected);
             Ok(())

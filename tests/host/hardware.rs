@@ -157,6 +157,8 @@ fn wrong_images_and_ranges_are_refused() {
             (device.image(0, &[1f32]).err(), "rows of 0"),
             (device.image(1, &[1f64]).err(), "not `f64`"),
             (device.blank_image::<f32>(usize::MAX, usize::MAX).err(), "has at most"),
+            (device.blank_image::<f32>(70_000, 80_000).err(), "pixels, not 70000 x 80000"),
+            (device.blank_image::<f32>(3, 0).err(), "at least one pixel, not 3 x 0"),
             (reader.launch(device, &[1], &[Argument::read(&buffer)]).err(), "an image"),
             (resident.launch(device, &[64], &[]).err(), "takes no range"),
         ] {

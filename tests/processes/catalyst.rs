@@ -1,42 +1,22 @@
-//! A mock of AMD's Catalyst driver. It shows what amdil hands over, and nothing of what a real one makes of that.
+//! What amdil hands to AMD's Catalyst driver.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 use amdil::{Device, Target, kernel};
+use opencl3::device::{CL_DEVICE_ADDRESS_BITS, CL_DEVICE_NAME};
 
-use crate::in_child;
-use crate::old_driver::loader;
-
-/// It renames the real driver's platform and device, keeps the binary that it is given, and refuses it.
-const MOCK: &str = r#"
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-typedef int Query(void *, unsigned, size_t, void *, size_t *);
-static int answer(const char *text, size_t room, void *value, size_t *size) {
-    if (size) *size = strlen(text) + 1;
-    if (value) strncpy(value, text, room);
-    return 0;
-}
-int clGetPlatformInfo(void *platform, unsigned what, size_t room, void *value, size_t *size) {
-    if (what == 0x0902) return answer("AMD Accelerated Parallel Processing", room, value, size);
-    return ((Query *)real("clGetPlatformInfo"))(platform, what, room, value, size);
-}
-int clGetDeviceInfo(void *device, unsigned what, size_t room, void *value, size_t *size) {
-    if (what == 0x102B) return answer(getenv("CHIP_NAME"), room, value, size);
-    if (what == 0x100D && value) return *(unsigned *)value = atoi(getenv("CHIP_BITS")), 0;
-    return ((Query *)real("clGetDeviceInfo"))(device, what, room, value, size);
-}
-void * clCreateProgramWithBinary(void *context, unsigned count, void *devices, size_t *sizes, char **binaries, int *each, int *status) {
-    FILE *kept = fopen(getenv("KEPT_BINARY"), "wb");
-    fwrite(binaries[0], 1, sizes[0], kept);
-    fclose(kept);
-    *status = -42;
-    return 0;
-}
-"#;
+use crate::mock::{KEEP_PROGRAMS, Loader, Mock};
 
 kernel! {
     fn count(x: &mut [u32]) { STORE(x) GID.x, GID.x }
+}
+
+fn catalyst(chip: &str, address_bits: u32) -> Option<Loader> {
+    Mock::default()
+        .platform_name("AMD Accelerated Parallel Processing")
+        .device_text(CL_DEVICE_NAME, chip)
+        .device(CL_DEVICE_ADDRESS_BITS, address_bits.to_ne_bytes())
+        .with(KEEP_PROGRAMS)
+        .build()
 }
 
 #[test]
@@ -49,27 +29,27 @@ fn launch() -> amdil::Result<()> {
 
 #[test]
 fn its_own_chip_is_given_the_elf_only_on_request() {
-    let Some(folder) = loader(MOCK) else { return };
-    let (library, kept) = (folder.path().join("loader.so"), folder.path().join("kept.bin"));
-    let mock = [
-        ("OPENCL_DYLIB_PATH", library.to_str().unwrap()),
-        ("KEPT_BINARY", kept.to_str().unwrap()),
-        ("CHIP_NAME", "Pitcairn"),
-        ("CHIP_BITS", "64"),
-        ("AMDIL_DEVICE", "cpu"),
-    ];
-    assert!(in_child("catalyst::launch", &mock).contains("route opencl-c) says Ok(())"));
-    let said = in_child("catalyst::launch", &[&mock[..], &[("AMDIL_ROUTE", "amd-il")]].concat());
-    assert!(
-        said.contains("route amd-il for pitcairn64) says Err(the driver of Pitcairn could not build kernel `count`"),
-        "{said}"
-    );
-    let target = Target::AmdIl("pitcairn64".parse().unwrap());
-    assert_eq!(std::fs::read(&kept).unwrap(), count_description().unwrap().binary(target).unwrap());
+    let binary = |target| count_description().unwrap().binary(target).unwrap();
+    let Some(pitcairn) = catalyst("Pitcairn", 64) else { return };
+    assert!(pitcairn.run("catalyst::launch", &[]).contains("route opencl-c) says Ok(())"));
+    assert!(pitcairn.programs()[0].starts_with(b"#pragma OPENCL"));
+    let said = pitcairn.run("catalyst::launch", &[("AMDIL_ROUTE", "amd-il")]);
+    assert!(said.contains("route amd-il for pitcairn64) says Ok(())"), "{said}");
+    assert_eq!(pitcairn.programs(), [binary(Target::AmdIl("pitcairn64".parse().unwrap()))]);
 
-    let cayman = [("CHIP_NAME", "Cayman"), ("CHIP_BITS", "32"), ("AMDIL_ROUTE", "vliw")];
-    let said = in_child("catalyst::launch", &[&mock[..2], &cayman].concat());
-    assert!(said.contains("route vliw for cayman) says Err(the driver of Cayman could not build"), "{said}");
-    let target = Target::Vliw("cayman".parse().unwrap());
-    assert_eq!(std::fs::read(&kept).unwrap(), count_description().unwrap().binary(target).unwrap());
+    let Some(cayman) = catalyst("Cayman", 32) else { return };
+    let said = cayman.run("catalyst::launch", &[("AMDIL_ROUTE", "vliw")]);
+    assert!(said.contains("route vliw for cayman) says Ok(())"), "{said}");
+    assert_eq!(cayman.programs(), [binary(Target::Vliw("cayman".parse().unwrap()))]);
+}
+
+#[test]
+fn a_binary_that_it_refuses_is_an_error() {
+    let mock = Mock::default().platform_name("AMD Accelerated Parallel Processing");
+    let mock = mock.device_text(CL_DEVICE_NAME, "Cayman").device(CL_DEVICE_ADDRESS_BITS, 32u32.to_ne_bytes());
+    let Some(cayman) = mock.with(crate::nvidia::REFUSE_BINARIES).build() else { return };
+    for route in ["amd-il", "vliw"] {
+        let said = cayman.run("catalyst::launch", &[("AMDIL_ROUTE", route)]);
+        assert!(said.contains("says Err(the driver of Cayman could not build kernel `count`"), "{said}");
+    }
 }

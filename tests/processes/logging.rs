@@ -20,6 +20,26 @@ impl log::Log for Kept {
     fn flush(&self) {}
 }
 
+struct Printer;
+
+impl log::Log for Printer {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record) {
+        println!("{} {}", record.level(), record.args());
+    }
+
+    fn flush(&self) {}
+}
+
+/// For a child, whose parent reads what it prints.
+pub fn print_warnings() {
+    log::set_logger(&Printer).unwrap();
+    log::set_max_level(log::LevelFilter::Warn);
+}
+
 amdil::kernel! {
     fn fill<const VALUE in [7]>(x: &mut [u32]) { STORE(x) GID.x, VALUE }
 }

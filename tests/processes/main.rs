@@ -6,18 +6,43 @@
 mod abandoned;
 mod catalyst;
 mod choice;
+mod exhaustion;
+mod forking;
 mod logging;
+mod mock;
+mod nvidia;
 mod old_driver;
 mod printing;
+mod ready_kernels;
 #[path = "../support/mod.rs"]
 mod support;
+mod vendors;
+
+use std::process::Command;
+
+/// The command that runs the ignored test `name` in a process of its own, with at most `memory_bytes` of addresses.
+fn child(name: &str, memory_bytes: Option<usize>) -> Command {
+    let program = std::env::current_exe().unwrap();
+    let mut command = Command::new(&program);
+    if let Some(bytes) = memory_bytes {
+        command = Command::new("sh");
+        command.args(["-c", &format!(r#"ulimit -v {} && exec "$@""#, bytes >> 10), "sh"]).arg(program);
+    }
+    command.args(["--exact", name, "--ignored", "--nocapture"]);
+    command.env_remove("AMDIL_DEVICE").env_remove("AMDIL_ROUTE").env_remove("AMDIL_CHIP");
+    command
+}
+
+/// What `command` prints. It must succeed.
+fn output_of(mut command: Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
 
 /// Runs the ignored test `name` in a process of its own, and returns what it printed.
 fn in_child(name: &str, variables: &[(&str, &str)]) -> String {
-    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", name, "--ignored", "--nocapture"]).env_remove("AMDIL_DEVICE").env_remove("AMDIL_ROUTE");
-    command.env_remove("AMDIL_CHIP");
-    let output = command.envs(variables.iter().copied()).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
+    let mut command = child(name, None);
+    command.envs(variables.iter().copied());
+    output_of(command)
 }

@@ -8,6 +8,7 @@ use std::fmt::Write;
 use amdil_core::types::Scalar::{self, *};
 use fastrand::Rng;
 
+use crate::exactness::Exactness;
 use crate::memory::Slot;
 
 /// Guard elements on each side of each slice. Some slices are therefore not aligned for the widest vectors.
@@ -37,6 +38,7 @@ pub struct Variable {
 
 pub struct Generator {
     pub random: Rng,
+    pub exactness: Exactness,
     pub body: String,
     pub variables: Vec<Variable>,
     /// Read-only `u32` lanes in scope: loop counters and built-in registers.
@@ -159,7 +161,8 @@ impl Generator {
     /// Declares registers of a few types and fills them from a buffer of each.
     fn declare_registers(&mut self) {
         let mut types = vec![U32, Bool];
-        types.extend(self.random.choose_multiple([I32, U64, I64, F32, F32, F64, F16, Bf16], 2));
+        let others = [I32, U64, I64, F32, F32, F64, F16, Bf16].into_iter().filter(|&it| self.exactness.holds(it));
+        types.extend(self.random.choose_multiple(others, 2));
         types.dedup();
         for (number, scalar) in types.into_iter().enumerate() {
             let (name, width) = (self.fresh("v"), self.pick(&[1, 2, 4, 4, 4, 8, 16]));
@@ -190,7 +193,7 @@ impl Generator {
     }
 }
 
-pub fn generate(seed: u64) -> Case {
+pub fn generate(seed: u64, exactness: Exactness) -> Case {
     let mut random = Rng::with_seed(seed);
     let shapes: [&[usize]; 10] = [&[1], &[2], &[7], &[32], &[40], &[16, 4], &[128], &[4, 2], &[3, 5], &[2, 3, 2]];
     let (group, may_meet) = (shapes[random.usize(..shapes.len())], random.bool());
@@ -216,6 +219,7 @@ pub fn generate(seed: u64) -> Case {
         budget: random.usize(8..32),
         names: 0,
         random,
+        exactness,
     };
     generator.line("REG item: u32, place: u32, index: u32, same: u32");
     generator.line("MAD item, GID.z, RANGE.y, GID.y  MAD item, item, RANGE.x, GID.x  ADD same, GROUP.x, GROUP.y");

@@ -23,7 +23,9 @@ impl Generator {
 
     /// A product of small whole numbers, which is exact in any order.
     pub fn product(&mut self) {
-        let (factor, sum) = self.pick(&[(F16, F32), (Bf16, F32), (F64, F64)]);
+        let mut kinds = vec![(F16, F32), (Bf16, F32)];
+        kinds.extend(self.exactness.holds(F64).then_some((F64, F64)));
+        let (factor, sum) = self.pick(&kinds);
         let lane = self.random.usize(..4);
         let (name, seed, dest) = (self.fresh("f"), self.source(U32, 1), self.dest(U32, 1).0);
         self.line(format!(

@@ -3,6 +3,7 @@
 //! `AMDIL_SEEDS=1000..2000` picks the kernels; the default is a quick set. The kernels are free of races, so any
 //! finding of the sanitizer is a false one, and the simulator also tests every check that was proved away.
 
+mod exactness;
 mod generator;
 mod hardware;
 mod memory;
@@ -15,6 +16,7 @@ use std::sync::Mutex;
 
 use amdil::{Argument, Device, FaultKind, Kernel};
 use amdil_core::types::Scalar;
+use exactness::Exactness;
 use generator::{Case, MARGIN, PICTURE_WIDTH};
 use support::{column, compile, devices};
 
@@ -96,13 +98,9 @@ fn shrunk(text: &str, still_fails: impl Fn(&str) -> bool) -> String {
 
 /// How `seed`'s kernel differs between each of `devices` and the last, which is the simulator.
 fn disagreements(seed: u64, devices: &[Device]) -> Vec<String> {
-    let (case, simulator) = (generator::generate(seed), &devices[devices.len() - 1]);
-    // A device that lacks one of these may rightly differ.
-    let has_wide_atomics = compile(&case.text).program().uses_wide_atomics();
-    let is_exact = |it: &amdil::Limits| {
-        it.has_f64 && (it.has_64_bit_atomics || !has_wide_atomics) && it.has_f32_subnormals && it.has_exact_f32_division
-    };
+    let simulator = &devices[devices.len() - 1];
     let report = |device: &Device| {
+        let case = generator::generate(seed, Exactness::of(device));
         let (what, text) = match difference(&case.text, &case, simulator, device) {
             Ok(what) => {
                 (what?, shrunk(&case.text, |text| matches!(difference(text, &case, simulator, device), Ok(Some(_)))))
@@ -111,7 +109,7 @@ fn disagreements(seed: u64, devices: &[Device]) -> Vec<String> {
         };
         Some(format!("seed {seed} on {device:?}: {what}\nrange {:?}\n{text}", case.range))
     };
-    devices.iter().filter(|device| is_exact(device.limits())).filter_map(report).collect()
+    devices.iter().filter_map(report).collect()
 }
 
 /// Tries `seeds` on every core. Each thread has devices of its own, since a fault belongs to a device.
@@ -146,5 +144,7 @@ fn every_proof_holds_and_the_sanitizer_is_silent() {
 
 #[test]
 fn ptxas_takes_them() {
-    seeds(0..60).for_each(|seed| support::assemble(&compile(&generator::generate(seed).text)));
+    for seed in seeds(0..60) {
+        support::assemble(&compile(&generator::generate(seed, Exactness::of(&Device::simulator())).text));
+    }
 }

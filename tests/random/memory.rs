@@ -45,8 +45,10 @@ impl Generator {
             (Use::Solo, false),
         ] {
             let held = self.types();
+            let atomic_sizes = 4..=if self.exactness.has_64_bit_atomics { 8 } else { 4 };
             let fits = |element: &Scalar| {
-                held.contains(&element.lane()) && (usage != tally || (element.is_integer() && element.bytes() >= 4))
+                let has_atomics = element.is_integer() && atomic_sizes.contains(&element.bytes());
+                held.contains(&element.lane()) && (usage != tally || has_atomics)
             };
             let element = self.pick(&Scalar::ALL.into_iter().filter(fits).collect::<Vec<_>>());
             let owners = if is_lds { self.group_size } else { self.items };

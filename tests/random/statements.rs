@@ -60,7 +60,7 @@ impl Generator {
                 self.line(format!("ASSERT {condition}"));
             }
             61..63 => self.copy(),
-            63 => self.line("FENCE"),
+            63 if self.exactness.has_fence => self.line("FENCE"),
             82..85 => self.pixel(),
             85 if self.chance(50) => self.global_cell(),
             86..88 if has_waves && self.group_size == 128 && context.depth == 0 && !self.body.contains("GROUP_MMA") => {
@@ -90,6 +90,7 @@ impl Generator {
         let shows_a_nan = op == Op::Bitcast && !from.is_integer();
         if !row.types.contains(&from)
             || shows_a_nan
+            || !self.exactness.computes(op, from)
             || (row.takes_type() && !(row.types.contains(&to) && can_retype(op, from, to)))
         {
             return self.compute();

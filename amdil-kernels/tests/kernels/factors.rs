@@ -5,7 +5,7 @@ use amdil_kernels::{Blas, Error, Float, Matrix, MatrixMut, Result, Triangle};
 use fastrand::Rng;
 use ndarray::{Array2, s};
 
-use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side};
+use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side, with_f64};
 
 fn positive_definite<T: Real>(random: &mut Rng, n: usize) -> Array2<f64> {
     let root = numbers::<T>(random, [n, n]);
@@ -56,12 +56,12 @@ fn single_factors_of_any_size_are_right() {
 
 #[test]
 fn double_factors_of_any_size_are_right() {
-    on_every_device(random_factors::<f64>);
+    with_f64(random_factors::<f64>);
 }
 
 #[test]
 fn the_first_bad_pivot_is_named() {
-    on_every_device(|device, blas, random| {
+    with_f64(|device, blas, random| {
         let cases = [(1, 0, 0.0), (70, 0, -1.0), (70, 63, f64::NAN), (70, 69, f64::INFINITY), (140, 100, 0.0)];
         for (n, bad, value) in cases.into_iter().chain((scale(device) > 1).then_some((900, 700, -1.0))) {
             let mut a = positive_definite::<f64>(random, n);
@@ -107,7 +107,7 @@ fn random_solves<T: Real + Float>(device: &Device, blas: &mut Blas, random: &mut
 #[test]
 fn solves_of_any_shape_are_right() {
     on_every_device(random_solves::<f32>);
-    on_every_device(random_solves::<f64>);
+    with_f64(random_solves::<f64>);
 }
 
 #[test]

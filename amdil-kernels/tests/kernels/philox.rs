@@ -41,10 +41,14 @@ fn fills_go_on_by_whole_blocks_and_floats_are_the_high_bits() -> Result<()> {
         random.fill_bits(&mut parts.slice_mut(8..)?)?;
         assert_eq!((parts.to_vec()?, random.counter()), ([&words[..7], &[0], &words[8..]].concat(), 250));
 
-        let (mut singles, mut doubles) = (device.zeros::<f32>(1000)?, device.zeros::<f64>(500)?);
+        let mut singles = device.zeros::<f32>(1000)?;
         Philox::new(7).fill_uniform(&mut singles)?;
-        Philox::new(7).fill_uniform(&mut doubles)?;
         assert!(singles.to_vec()?.into_iter().eq(words.iter().map(|word| (word >> 8) as f32 / 16_777_216.0)));
+        if !crate::skips::has_f64(&device) {
+            continue;
+        }
+        let mut doubles = device.zeros::<f64>(500)?;
+        Philox::new(7).fill_uniform(&mut doubles)?;
         assert!(
             doubles.to_vec()?.into_iter().eq(words.chunks(2).map(|pair| (joined(pair) >> 11) as f64 / 2f64.powi(53)))
         );

@@ -5,7 +5,7 @@ use amdil_kernels::{Blas, Family, Layout, Matrix, MatrixMut, Output, Result, Tri
 use fastrand::Rng;
 use ndarray::Array2;
 
-use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side};
+use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side, with_f64};
 
 const LAYOUTS: [Layout; 2] = [Layout::RowMajor, Layout::ColumnMajor];
 
@@ -44,7 +44,7 @@ fn single_products_of_any_shape_are_right() {
 
 #[test]
 fn double_products_of_any_shape_are_right() {
-    on_every_device(random_products::<f64, f64>);
+    with_f64(random_products::<f64, f64>);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn aligned_products<T: Real<Sum: Real>, C: Real + Output<T>>(
 #[test]
 fn aligned_operands_may_run_either_way() {
     on_every_device(aligned_products::<f32, f32>);
-    on_every_device(aligned_products::<f64, f64>);
+    with_f64(aligned_products::<f64, f64>);
     on_every_device(aligned_products::<f16, f16>);
 }
 
@@ -120,7 +120,7 @@ fn random_updates<T: Real<Sum = T> + Output<T>>(device: &Device, blas: &mut Blas
 #[test]
 fn a_rank_k_update_keeps_to_its_triangle() {
     on_every_device(random_updates::<f32>);
-    on_every_device(random_updates::<f64>);
+    with_f64(random_updates::<f64>);
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn every_variant_passes_the_tuner_and_the_winner_is_used() {
         Ok(())
     }
     on_every_device(tune::<f32, f32>);
-    on_every_device(tune::<f64, f64>);
+    with_f64(tune::<f64, f64>);
     on_every_device(tune::<bf16, bf16>);
     on_every_device(tune::<f16, f32>);
 }
@@ -203,8 +203,7 @@ fn the_default_variant_fits_in_a_small_lds() -> Result<()> {
 fn a_very_long_side_is_made_in_parts() {
     on_every_device(|device, blas, _| {
         let len = (1 << 22) + 5;
-        // The simulator would take minutes.
-        if device.kind() != DeviceKind::Simulator {
+        if crate::skips::offers(device, device.kind() != DeviceKind::Simulator, "a product that would take minutes") {
             let row: Vec<f32> = (0..len).map(|at| at as f32).collect();
             let (a, b, mut c) = (device.upload(&[2.0f32])?, device.upload(&row)?, device.zeros::<f32>(len)?);
             let (a, b) = (Matrix::row_major(&a, 1, 1)?, Matrix::row_major(&b, 1, len)?);

@@ -1,24 +1,33 @@
 //! The devices to test, and matrices stored in awkward ways.
 
-use amdil::{Buffer, Device, DeviceKind, Route, bf16, f16};
+use amdil::{Buffer, Device, DeviceKind, bf16, f16};
 use amdil_kernels::{Blas, Factor, Family, Layout, Matrix, MatrixMut, Result};
 use fastrand::Rng;
 use ndarray::Array2;
 
-/// The simulator, and every other device or the one that `AMDIL_DEVICE` names, by each route.
+use crate::devices::{by_each_route, native_devices};
+use crate::skips;
+
+/// The simulator and every other device, or only the one that `AMDIL_DEVICE` names, by each route.
 pub fn devices() -> Vec<Device> {
-    let mut all = Device::all().unwrap();
-    assert!(all.len() > 1 || std::env::var_os("AMDIL_REQUIRE_TOOLS").is_none(), "no OpenCL device was found");
     if std::env::var_os("AMDIL_DEVICE").is_some() {
-        all = vec![Device::best().unwrap()];
+        return by_each_route(&Device::best().unwrap());
     }
-    let routes = [Route::Ptx, Route::OpenClC, Route::Simulator];
-    all.iter().flat_map(|device| routes.map(|route| device.with_route(route))).flatten().collect()
+    native_devices()
 }
 
 /// Runs `test` with the same random numbers on each device, and on the simulator with each family.
 pub fn on_every_device(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
-    for device in devices() {
+    on_devices(devices(), test);
+}
+
+/// The same for a test that needs `f64`.
+pub fn with_f64(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
+    on_devices(devices().into_iter().filter(skips::has_f64).collect(), test);
+}
+
+fn on_devices(devices: Vec<Device>, test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
+    for device in devices {
         let mut handles = vec![Blas::new(&device)];
         if device.kind() == DeviceKind::Simulator || device.limits().has_matrix_units {
             handles.push(Blas::with_family(&device, Family::Gpu));

@@ -5,7 +5,7 @@ use amdil_kernels::{Blas, Float, Matrix, Result};
 use fastrand::Rng;
 use ndarray::Array2;
 
-use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side};
+use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side, with_f64};
 
 /// `values` between NaNs, and where they are.
 fn guarded<T: Real>(
@@ -45,7 +45,7 @@ fn random_vectors<T: Real + Float>(device: &Device, blas: &mut Blas, random: &mu
 #[test]
 fn sums_and_axpy_of_any_length_are_right() {
     on_every_device(random_vectors::<f32>);
-    on_every_device(random_vectors::<f64>);
+    with_f64(random_vectors::<f64>);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn random_gemv<T: Real + Float>(device: &Device, blas: &mut Blas, random: &mut R
 #[test]
 fn gemv_of_any_shape_is_right() {
     on_every_device(random_gemv::<f32>);
-    on_every_device(random_gemv::<f64>);
+    with_f64(random_gemv::<f64>);
 }
 
 #[test]
@@ -108,6 +108,6 @@ fn random_transposes<T: Real>(device: &Device, blas: &mut Blas, random: &mut Rng
 #[test]
 fn transposes_of_any_shape_are_exact() {
     on_every_device(random_transposes::<f32>);
-    on_every_device(random_transposes::<f64>);
+    with_f64(random_transposes::<f64>);
     on_every_device(random_transposes::<bf16>);
 }

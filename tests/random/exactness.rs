@@ -1,0 +1,47 @@
+//! What a device computes just as the simulator does. Its random kernels keep to that.
+
+use amdil::Device;
+use amdil_core::table::Op;
+use amdil_core::types::Scalar;
+
+use crate::support::{has_64_bit_atomics, has_f64, offers};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Exactness {
+    has_f64: bool,
+    has_subnormals: bool,
+    has_division: bool,
+    pub has_64_bit_atomics: bool,
+    pub has_fence: bool,
+}
+
+impl Exactness {
+    /// That of `device`. It says what that leaves out.
+    pub fn of(device: &Device) -> Exactness {
+        let limits = device.limits();
+        Exactness {
+            has_f64: has_f64(device),
+            has_subnormals: offers(
+                device,
+                limits.has_f32_subnormals,
+                "random `f32`s and `bf16`s, which may be subnormal",
+            ),
+            has_division: offers(device, limits.has_exact_f32_division, "random `DIV` and `SQRT` on `f32`"),
+            has_64_bit_atomics: has_64_bit_atomics(device),
+            has_fence: offers(device, limits.has_device_fence, "`FENCE`"),
+        }
+    }
+
+    /// Whether registers may hold any values of `scalar`.
+    pub fn holds(self, scalar: Scalar) -> bool {
+        match scalar {
+            Scalar::F64 => self.has_f64,
+            Scalar::F32 | Scalar::Bf16 => self.has_subnormals,
+            _ => true,
+        }
+    }
+
+    pub fn computes(self, op: Op, scalar: Scalar) -> bool {
+        self.has_division || scalar != Scalar::F32 || !matches!(op, Op::Div | Op::Sqrt)
+    }
+}

@@ -1,0 +1,48 @@
+//! The devices and routes that a test runs on. One that does not open fails the test.
+
+use amdil::{Device, DeviceKind, Route};
+
+use super::skips::{say_once, skip};
+
+/// IL for a VLIW chip and for a GCN chip with each width of pointer, and machine code for five slots and for four.
+pub fn round_trips() -> [Route; 5] {
+    let [cypress, cayman, tahiti, tahiti64] =
+        ["cypress", "cayman", "tahiti", "tahiti64"].map(|chip| chip.parse().unwrap());
+    [Route::AmdIl(cypress), Route::AmdIl(tahiti), Route::AmdIl(tahiti64), Route::Vliw(cypress), Route::Vliw(cayman)]
+}
+
+/// `device` by each route of its own. These are asked for by name, so that none can stand in for another.
+pub fn by_each_route(device: &Device) -> Vec<Device> {
+    let open = |&route| device.with_route(route).unwrap_or_else(|error| panic!("{device:?} by {route}: {error}"));
+    device.routes().iter().map(open).collect()
+}
+
+/// Every device, or the one that `AMDIL_DEVICE` names, by its own routes. The simulator is last.
+pub fn native_devices() -> Vec<Device> {
+    // `all` passes over a device that does not open, and `best` does not.
+    let best = Device::best().unwrap();
+    let mut all = Device::all().unwrap();
+    if std::env::var_os("AMDIL_DEVICE").is_some() {
+        all.retain(|device| device.name() == best.name() || device.kind() == DeviceKind::Simulator);
+    }
+    if all.len() == 1 {
+        skip("no driver's device was found or chosen, so only the simulator is tested");
+    }
+    all.iter().flat_map(by_each_route).collect()
+}
+
+/// Those and the simulator's round trips through AMD's binaries, or else the one that `AMDIL_ROUTE` picks. The simulator's
+/// own route is last in either case.
+pub fn devices() -> Vec<Device> {
+    let devices = match std::env::var_os("AMDIL_ROUTE") {
+        Some(_) => vec![Device::best().unwrap(), Device::simulator()],
+        None => {
+            let mut devices = native_devices();
+            let last = devices.len() - 1;
+            devices.splice(last..last, round_trips().map(|route| Device::simulator().with_route(route).unwrap()));
+            devices
+        }
+    };
+    say_once(format!("devices: {devices:?}"));
+    devices
+}

@@ -1,0 +1,39 @@
+//! Saying that a check did not run.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::sync::Mutex;
+
+use amdil::Device;
+
+/// Writes `line` where the test runner does not hide it, unless this process has done so before.
+pub fn say_once(line: String) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut said = SAID.lock().unwrap();
+    if !said.contains(&line) {
+        _ = writeln!(std::io::stderr(), "{line}");
+        said.insert(line);
+    }
+}
+
+/// For a tool or a driver that is missing. It fails if `AMDIL_REQUIRE_TOOLS` is set, as it is in CI.
+pub fn skip(what: &str) {
+    assert!(std::env::var_os("AMDIL_REQUIRE_TOOLS").is_none(), "{what}");
+    say_once(format!("skipped: {what}"));
+}
+
+/// Gives back `has_it`. If that is false, it says that checks of `what` are skipped on `device`.
+pub fn offers(device: &Device, has_it: bool, what: &str) -> bool {
+    if !has_it {
+        say_once(format!("skipped: {what}, on {device:?}"));
+    }
+    has_it
+}
+
+pub fn has_f64(device: &Device) -> bool {
+    offers(device, device.limits().has_f64, "`f64`")
+}
+
+pub fn has_64_bit_atomics(device: &Device) -> bool {
+    offers(device, device.limits().has_64_bit_atomics, "64-bit atomics")
+}

@@ -1,0 +1,5 @@
+//! The code that each target writes, for the machines that these tests cannot run it on.
+
+mod fences;
+#[path = "../support/mod.rs"]
+mod support;
