@@ -129,6 +129,34 @@ fn many_variants_of_a_long_kernel_are_refused_too() {
     refused(&format!("fn k<{generics}>() {{ UNROLL i IN 0..90000 {{ BARRIER }} }}"), "in all its kernels and variants");
 }
 
+/// If each kernel or variant evaluated the constants again, the block would be refused for its statements.
+#[test]
+fn shared_constants_are_evaluated_once() {
+    let count = 2000;
+    assert!(count * count > limits::BLOCK_STATEMENTS);
+    let constants: String = (0..count).map(|n| format!("CONST C{n} = {n}\n")).collect();
+    let kernels: String = (0..count).map(|n| format!("fn k{n}(x: &mut [u32]) {{ STORE(x) 0, C{n} }}\n")).collect();
+    assert_eq!(errors(&format!("{constants} {kernels}")), [""; 0]);
+    let values: Vec<_> = (0..limits::VARIANTS).collect();
+    assert_eq!(errors(&format!("{constants} fn k<const N in {values:?}>() {{ }}")), [""; 0]);
+}
+
+/// Lengths are in bytes and columns in characters, and no cut may fall inside a character.
+#[test]
+fn a_long_character_can_stand_anywhere() {
+    let text = "/// d\n#[group(8)] fn k<T in [f32]>(r#x: &mut [f32x2]) { /* c */ VECMOV R0.xy, [1e-3, 0x1f32]
+        STORE.clip(x) GID.x, R0.xy  PRINT \"\\x41\\u{41} {:x}\", u32::MAX  PRINT r#\"{{\"# } // c";
+    assert_eq!(errors(text), [""; 0]);
+    for character in ["é", "²", "面", "🦀", "\u{a0}", "\u{feff}"] {
+        for at in 0..=text.len() {
+            let changed = [&text[..at], character, &text[at..]].concat();
+            for error in errors(&changed) {
+                assert!(error.contains("test:"), "{changed}\n{error}");
+            }
+        }
+    }
+}
+
 const SGEMM: &str = include_str!("../../examples/sgemm/sgemm.kernel");
 
 #[test]

@@ -2,7 +2,6 @@
 
 use amdil_core::check::{GenericValues, Generically, ParameterType, Signature};
 use amdil_core::diagnostic::Diagnostic;
-use amdil_core::source;
 use amdil_core::syntax::{KernelItem, Passing};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -15,8 +14,8 @@ pub struct Launcher<'a> {
     pub input: &'a Input,
     pub item: &'a KernelItem<'a>,
     pub signature: &'a Signature,
-    /// The tokens of the block's constants and `DEF`s.
-    pub shared: &'a [source::Span],
+    /// An expression for the embedded tokens of the block's constants and `DEF`s.
+    pub shared: &'a TokenStream,
     pub warnings: &'a [Diagnostic],
 }
 
@@ -157,12 +156,12 @@ impl Launcher<'_> {
     }
 
     fn description(&self) -> TokenStream {
-        let Launcher { amdil, input, item, .. } = *self;
+        let Launcher { amdil, input, item, shared, .. } = *self;
         let (configuration, visibility) = (self.configuration(), rust::visibility(input, &item.header));
         let (name, declarations, (bound, variant)) =
             (self.description_name(), self.generic_declarations(), self.bound_and_variant());
         let (kernel, file) = (item.name.text, input.file_of(item.body_span));
-        let tokens = input.source.embed(self.shared.iter().copied().chain([item.span]));
+        let tokens = input.source.embed([item.span]);
         let (count, variants) = (self.signature.variants(), 0..self.signature.variants());
         let doc = format!("The description of the kernel `{kernel}`: its group, its parameters and its listing.");
         quote! {
@@ -172,7 +171,7 @@ impl Launcher<'_> {
                 ({
                     static TOKENS: &::core::primitive::str = #tokens;
                     static VARIANTS: [#amdil::__Embedded; #count] =
-                        [#(#amdil::__Embedded::new(#file, TOKENS, #kernel, #variants)),*];
+                        [#(#amdil::__Embedded::new(#file, TOKENS, #kernel, #variants).after(#shared)),*];
                     &VARIANTS
                 })[#variant].kernel()
             }

@@ -4,10 +4,12 @@ mod errors;
 mod input;
 mod launcher;
 mod rust;
+mod shared;
 
 use input::Input;
 use proc_macro2::TokenStream;
 use quote::quote;
+use shared::SharedTokens;
 
 /// Expands `$crate` and a block of kernels.
 #[proc_macro]
@@ -34,11 +36,11 @@ fn items(amdil: &TokenStream, input: &Input) -> TokenStream {
     let report = amdil_core::check::check(&input.source);
     let constants = (report.module.exports.iter().zip(&report.exports))
         .filter_map(|(export, value)| Some(rust::constant(amdil, input, export, (*value)?)));
+    let SharedTokens { item: shared_item, value: shared } = &SharedTokens::of(input, &report.module);
     let launchers = report.module.kernels.iter().zip(&report.kernels).filter_map(|(item, (signature, warnings))| {
-        let shared = &report.module.shared_spans;
         Some(launcher::Launcher { amdil, input, item, signature: signature.as_ref()?, shared, warnings }.items())
     });
     let errors = report.errors.iter().map(|error| errors::error(input, error));
     let tracking = input.tracking();
-    quote!(#(#errors)* #tracking #(#constants)* #(#launchers)*)
+    quote!(#(#errors)* #tracking #(#constants)* #shared_item #(#launchers)*)
 }

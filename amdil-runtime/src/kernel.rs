@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use amdil_core::check::{self, Checked};
+use amdil_core::check::{self, Checked, Variants};
 use amdil_core::ir::{self, Access, Input, Program, SlotId};
 use amdil_core::lower::Lowered;
 use amdil_core::source::{Source, SourceError};
@@ -18,6 +18,8 @@ use crate::{Error, Passing, Result, Target};
 #[derive(Clone)]
 pub struct Kernel {
     pub(crate) checked: Arc<Checked>,
+    /// All the variants of its kernel, if they were checked along with it.
+    pub(crate) siblings: Option<Arc<Variants>>,
     /// Whether it has an instruction that the whole group must reach.
     pub(crate) needs_whole_groups: bool,
     /// The buffers whose `len` it reads as a `u32`.
@@ -48,9 +50,14 @@ impl Kernel {
             needs_whole_groups: program.needs_whole_groups(),
             measured: measured.collect(),
             checked: checked.into(),
+            siblings: None,
             #[cfg(feature = "amd")]
             machine_code: None,
         }
+    }
+
+    pub(crate) fn among(variants: &Arc<Variants>, variant: usize) -> Kernel {
+        Kernel { siblings: Some(variants.clone()), ..Kernel::new(variants.prove(variant)) }
     }
 
     pub(crate) fn compile(source: Result<Source, SourceError>, name: &str, variant: usize) -> Result<Kernel> {
@@ -100,8 +107,17 @@ impl Kernel {
         if self.program().generics.is_empty() {
             return Ok(vec![self.clone()]);
         }
-        let variant = |number| check::compile(self.checked.source(), self.name(), number).map(Kernel::new);
-        (0..self.program().variants).map(|number| variant(number).map_err(Error::Source)).collect()
+        let siblings = self.siblings()?;
+        Ok((0..self.program().variants).map(|variant| Kernel::among(&siblings, variant)).collect())
+    }
+
+    fn siblings(&self) -> Result<Arc<Variants>> {
+        if let Some(siblings) = &self.siblings {
+            return Ok(siblings.clone());
+        }
+        let block = check::compile_block(self.checked.source()).map_err(Error::Source)?;
+        let own = block.kernels.into_iter().find(|variants| variants.programs()[0].name == self.name());
+        Ok(Arc::new(own.expect("a kernel is in its own source")))
     }
 
     /// A number that changes with its text, its generics and amdil's version, for telling that a stored result is

@@ -13,6 +13,8 @@ use crate::{AsSlice, AsSliceMut, Device, Element, Error, Event, Image2D, Kernel,
 /// The tokens of one variant of a kernel, and the kernel once it has been checked.
 pub struct Embedded {
     file: &'static str,
+    /// The tokens of the block's constants and `DEF`s, which come before the kernel's own.
+    shared: &'static str,
     tokens: &'static str,
     name: &'static str,
     variant: usize,
@@ -22,12 +24,21 @@ pub struct Embedded {
 impl Embedded {
     /// Holds the tokens until they are first needed.
     pub const fn new(file: &'static str, tokens: &'static str, name: &'static str, variant: usize) -> Embedded {
-        Embedded { file, tokens, name, variant, kernel: OnceLock::new() }
+        Embedded { file, shared: "", tokens, name, variant, kernel: OnceLock::new() }
+    }
+
+    /// The same kernel after the tokens that it shares with the rest of its block.
+    pub const fn after(mut self, shared: &'static str) -> Embedded {
+        self.shared = shared;
+        self
     }
 
     /// The checked kernel.
     pub fn kernel(&self) -> Result<&Kernel> {
-        let compile = || Kernel::compile(Source::from_embedded(self.file, self.tokens), self.name, self.variant);
+        let compile = || {
+            let source = Source::from_embedded(self.file, &[self.shared, self.tokens].concat());
+            Kernel::compile(source, self.name, self.variant)
+        };
         self.kernel.get_or_init(compile).as_ref().map_err(Error::clone)
     }
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 #[cfg(feature = "amd")]
 use amdil_core::amd::{self, metadata::Metadata, text::Text, vliw::Executable};
-use amdil_core::check;
-use amdil_core::source::Source;
+use amdil_core::check::{self, Variants};
+use amdil_core::source::{Source, SourceError};
 
 use crate::kernel::variant_name;
 use crate::{Error, Kernel, Result, lock};
@@ -14,6 +14,8 @@ use crate::{Error, Kernel, Result, lock};
 /// A set of kernels that was checked at run time. Their launches are checked when they are called.
 pub struct Module {
     names: Vec<String>,
+    /// Where each name is in `names`, by its spelling without spaces. `None` if several kernels have it.
+    positions: HashMap<String, Option<usize>>,
     contents: Vec<Content>,
     warnings: Vec<String>,
     /// A device builds each `Kernel` once, so asking again gives the same one.
@@ -24,8 +26,8 @@ pub struct Module {
 type Request = (usize, Vec<u32>, Vec<u32>);
 
 enum Content {
-    /// A kernel of this source, and which of its variants.
-    Language(Arc<Source>, String, usize),
+    /// The variants of a kernel, and which of them.
+    Language(Arc<Variants>, usize),
     /// A program of this text, the kernel's description, and any machine code that came with it.
     #[cfg(feature = "amd")]
     Il(Arc<Text>, usize, Box<Metadata>, Option<(amd::Chip, Result<Executable>)>),
@@ -33,10 +35,14 @@ enum Content {
     Unusable(Error),
 }
 
+/// `name` without spaces, since `k<1,2>` and `k<1, 2>` are the same.
+fn bare(name: &str) -> String {
+    name.replace(' ', "")
+}
+
 /// Where `wanted` is in `names`, spaces aside. With no name there must be just one.
 #[doc(hidden)]
 pub fn position(names: &[String], wanted: Option<&str>) -> Result<usize> {
-    let bare = |name: &str| name.replace(' ', "");
     let found: Vec<_> =
         (0..names.len()).filter(|&at| wanted.is_none_or(|wanted| bare(wanted) == bare(&names[at]))).collect();
     let problem = match (&found[..], wanted) {
@@ -53,8 +59,12 @@ impl Module {
         if kernels.is_empty() {
             return Err(Error::Source(format!("{file} has no kernels")));
         }
-        let (names, contents) = kernels.into_iter().unzip();
-        Ok(Module { names, contents, warnings, made: Mutex::default() })
+        let (names, contents): (Vec<String>, _) = kernels.into_iter().unzip();
+        let mut positions = HashMap::new();
+        for (at, name) in names.iter().enumerate() {
+            positions.entry(bare(name)).and_modify(|position| *position = None).or_insert(Some(at));
+        }
+        Ok(Module { names, positions, contents, warnings, made: Mutex::default() })
     }
 
     /// Checks every kernel in `text`, which is what a `kernel!` block would hold.
@@ -64,25 +74,28 @@ impl Module {
 
     /// The same for the names and texts of files, which make one block. Errors and faults use the names.
     pub fn compile_files(files: &[(&str, &str)]) -> Result<Module> {
-        let source = Arc::new(Source::from_files(files).map_err(|error| Error::Source(error.to_string()))?);
-        let report = check::check(&source);
-        if !report.errors.is_empty() {
-            return Err(Error::Source(amdil_core::diagnostic::render_all(&report.errors, &source)));
-        }
-        let (mut kernels, mut warnings) = (Vec::new(), Vec::new());
-        for (item, (signature, own)) in report.module.kernels.iter().zip(&report.kernels) {
-            warnings.extend(own.iter().map(|warning| warning.render(&source)));
-            for (signature, variant) in
-                signature.iter().flat_map(|it| (0..it.variants()).map(move |variant| (it, variant)))
-            {
-                let name = item.name.text;
-                kernels.push((
-                    variant_name(name, &signature.values(variant)),
-                    Content::Language(source.clone(), name.into(), variant),
-                ));
+        let last = files.last().map_or("an empty list of files", |(file, _)| file);
+        Module::from_source(last, Source::from_files(files))
+    }
+
+    /// The same for a block that starts at this line and column of `file`. For amdil's own tools.
+    #[doc(hidden)]
+    pub fn compile_at(file: &str, text: &str, line: u32, column: u32) -> Result<Module> {
+        Module::from_source(file, Source::from_text_at(file, text, line, column))
+    }
+
+    fn from_source(file: &str, source: Result<Source, SourceError>) -> Result<Module> {
+        let source = Arc::new(source.map_err(|error| Error::Source(error.to_string()))?);
+        let block = check::compile_block(&source).map_err(Error::Source)?;
+        let mut kernels = Vec::new();
+        for variants in block.kernels {
+            let variants = Arc::new(variants);
+            for (variant, program) in variants.programs().iter().enumerate() {
+                let name = variant_name(&program.name, &program.generics);
+                kernels.push((name, Content::Language(variants.clone(), variant)));
             }
         }
-        Module::new(files.last().map_or("an empty list of files", |(file, _)| file), kernels, warnings)
+        Module::new(file, kernels, block.warnings)
     }
 
     /// The name of each kernel. A generic one has an entry for each variant, such as `gemm<f32, 16>`.
@@ -108,7 +121,12 @@ impl Module {
     }
 
     fn made(&self, name: &str, group: &[u32], lds_bytes: &[u32]) -> Result<Kernel> {
-        let (at, mut made) = (position(&self.names, Some(name))?, lock(&self.made));
+        let at = match self.positions.get(&bare(name)) {
+            Some(&Some(at)) => at,
+            // The search through the list fails too, and says why.
+            _ => position(&self.names, Some(name))?,
+        };
+        let mut made = lock(&self.made);
         let key = (at, group.to_vec(), lds_bytes.to_vec());
         if let Some(kernel) = made.get(&key) {
             return Ok(kernel.clone());
@@ -121,15 +139,16 @@ impl Module {
 impl Content {
     fn kernel(&self, group: &[u32], lds_bytes: &[u32]) -> Result<Kernel> {
         match self {
-            Content::Language(source, name, variant) => {
-                let checked = check::compile(source, name, *variant).map_err(Error::Source)?;
-                let own = &checked.program().group[..checked.program().dimensions];
+            Content::Language(variants, variant) => {
+                let kernel = Kernel::among(variants, *variant);
+                let name = kernel.name();
+                let own = kernel.group();
                 if !lds_bytes.is_empty() || !(group.is_empty() || group == own) {
                     return Err(Error::Source(format!(
                         "`{name}` sets its own LDS and its own group, which is {own:?}"
                     )));
                 }
-                Ok(Kernel::new(checked))
+                Ok(kernel)
             }
             #[cfg(feature = "amd")]
             Content::Il(text, program, metadata, compiled) => {

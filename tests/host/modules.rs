@@ -76,3 +76,95 @@ fn an_error_names_its_own_file() {
     assert!(error(&[("a", "fn k() {"), ("b", "}")]).contains("a:1:8"));
     assert!(error(&[]).contains("has no kernels"));
 }
+
+/// The allocations that this thread has made, as a count of its work that no other load on the machine can change.
+mod work {
+    #![expect(unsafe_code, reason = "an allocator cannot be written without it")]
+
+    use std::alloc::{GlobalAlloc, Layout, System};
+    use std::cell::Cell;
+
+    thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+    struct Counting;
+
+    #[global_allocator]
+    static ALLOCATOR: Counting = Counting;
+
+    // SAFETY: every request goes to the system's allocator as it came.
+    unsafe impl GlobalAlloc for Counting {
+        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+            ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+            // SAFETY: the caller's promises are the same.
+            unsafe { System.alloc(layout) }
+        }
+
+        unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+            // SAFETY: the caller's promises are the same.
+            unsafe { System.alloc_zeroed(layout) }
+        }
+
+        unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+            // SAFETY: `pointer` came from the system's allocator.
+            unsafe { System.dealloc(pointer, layout) }
+        }
+    }
+
+    /// Ten times the `size` may take a little over ten times the work. A quadratic cost would take nearer a hundred.
+    #[track_caller]
+    pub fn assert_linear(task: impl Fn(usize)) {
+        let [small, large] = [30, 300].map(|size| {
+            let before = ALLOCATIONS.get();
+            task(size);
+            ALLOCATIONS.get() - before
+        });
+        assert!(small < large && large < 12 * small, "{small} allocations for 30, and {large} for 300");
+    }
+}
+
+#[test]
+fn the_work_for_all_kernels_grows_with_their_number() {
+    work::assert_linear(|count| {
+        let kernel = |n| format!("CONST C{n} = {n} fn k{n}<T in [u32, f32]>(x: &mut [T]) {{ STORE(x) 0, C{n} }}\n");
+        let module = Module::compile(&(0..count).map(kernel).collect::<String>()).unwrap();
+        assert_eq!(module.names().len(), 2 * count);
+        for name in module.names() {
+            let kernel = module.kernel(name).unwrap();
+            assert_eq!(&kernel.variant_name(), name);
+            assert_eq!(kernel.variants().unwrap().len(), 2);
+        }
+    });
+}
+
+#[test]
+fn the_work_for_all_variants_grows_with_their_number() {
+    let text = |count| format!("fn k<const N in {:?}>(x: &mut [u32]) {{ STORE(x) 0, N }}", Vec::from_iter(0..count));
+    work::assert_linear(|count| {
+        let module = Module::compile(&text(count)).unwrap();
+        for n in 0..count {
+            assert_eq!(module.kernel(&format!("k<{n}>")).unwrap().generic::<usize>("N").unwrap(), n);
+        }
+    });
+    // A macro's kernel is checked alone, as this one is.
+    work::assert_linear(|count| {
+        let variants = amdil::Kernel::from_text("alone", &text(count), "k", 0).unwrap().variants().unwrap();
+        assert_eq!(variants.len(), count);
+        assert_eq!(variants[count - 1].generic::<usize>("N").unwrap(), count - 1);
+    });
+}
+
+/// Tuning records are stored under it.
+#[test]
+fn a_fingerprint_covers_the_shared_items_and_then_the_kernel() -> amdil::Result<()> {
+    amdil::kernel! {
+        CONST USED = 1
+        fn first(x: &mut [u32]) { STORE(x) 0, USED }
+        CONST UNUSED = 2
+        fn second() { }
+    }
+    let alone = |kernel| Module::compile(&format!("CONST USED = 1 CONST UNUSED = 2 {kernel}"));
+    let first_alone = alone("fn first(x: &mut [u32]) { STORE(x) 0, USED }")?.kernel("first")?;
+    assert_eq!(first_description()?.fingerprint(), first_alone.fingerprint());
+    assert_eq!(second_description()?.fingerprint(), alone("fn second() { }")?.kernel("second")?.fingerprint());
+    Ok(())
+}

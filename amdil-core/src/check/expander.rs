@@ -3,6 +3,7 @@
 //! A statement with an error emits nothing and spoils what it would have declared or written. Reading
 //! something spoiled fails in silence, which is why one mistake gives one error.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::control::LoopExits;
@@ -20,8 +21,27 @@ pub(super) struct Reported;
 
 pub(super) type Outcome<T> = Result<T, Reported>;
 
+/// What each name stands for, and where it is declared.
+type Names<'m> = BTreeMap<&'m str, (Value<'m>, Span)>;
+
+/// The constants and `DEF`s outside the kernels. They are evaluated once, and every variant of every kernel borrows them.
+pub(super) struct SharedScope<'m> {
+    names: Names<'m>,
+    /// Whether they went past a limit, so that some are missing.
+    is_abandoned: bool,
+}
+
+impl<'m> SharedScope<'m> {
+    pub fn of(source: &'m Source, module: &'m Module<'m>, errors: &mut Diagnostics) -> SharedScope<'m> {
+        let mut expander = Expander::with_outermost(source, Cow::default(), errors);
+        expander.statements(&module.shared);
+        let names = expander.scopes.remove(0).names.into_owned();
+        SharedScope { names, is_abandoned: expander.abandoned }
+    }
+}
+
 pub(super) struct Scope<'m> {
-    names: BTreeMap<&'m str, (Value<'m>, Span)>,
+    names: Cow<'m, Names<'m>>,
     parent: Option<usize>,
     /// Set on the scope of a `DEF`'s parameters, past which registers and slots are out of sight.
     is_def: bool,
@@ -69,11 +89,18 @@ pub(super) fn declared_twice(name: Name, first: Span) -> Diagnostic {
 
 impl<'m, 'e> Expander<'m, 'e> {
     /// An expander that has the block's shared constants and `DEF`s in scope.
-    pub fn new(source: &'m Source, module: &'m Module<'m>, errors: &'e mut Diagnostics) -> Self {
-        let mut expander = Expander {
+    pub fn new(source: &'m Source, shared: &'m SharedScope<'m>, errors: &'e mut Diagnostics) -> Self {
+        let mut expander = Expander::with_outermost(source, Cow::Borrowed(&shared.names), errors);
+        expander.abandoned = shared.is_abandoned;
+        expander.open_scope();
+        expander
+    }
+
+    fn with_outermost(source: &'m Source, names: Cow<'m, Names<'m>>, errors: &'e mut Diagnostics) -> Self {
+        Expander {
             source,
             errors,
-            scopes: Vec::new(),
+            scopes: vec![Scope { names, parent: None, is_def: false }],
             program: Program::default(),
             numbered: Numbered::default(),
             spoiled: HashSet::new(),
@@ -97,11 +124,7 @@ impl<'m, 'e> Expander<'m, 'e> {
             live_lanes: 0,
             live_bytes: 0,
             abandoned: false,
-        };
-        expander.open_scope();
-        expander.statements(&module.shared);
-        expander.open_scope();
-        expander
+        }
     }
 
     pub fn report(&mut self, error: Diagnostic) -> Reported {
@@ -163,7 +186,7 @@ impl<'m, 'e> Expander<'m, 'e> {
     }
 
     fn open_scope(&mut self) {
-        self.scopes.push(Scope { names: BTreeMap::new(), parent: self.scopes.len().checked_sub(1), is_def: false });
+        self.scopes.push(Scope { names: Cow::default(), parent: self.scopes.len().checked_sub(1), is_def: false });
     }
 
     /// Runs `inside` one level deeper, in a scope of its own.
@@ -182,10 +205,10 @@ impl<'m, 'e> Expander<'m, 'e> {
 
     pub fn declare(&mut self, name: Name<'m>, value: Value<'m>) {
         let Some(scope) = self.scopes.last_mut().filter(|_| name.text != "_") else { return };
-        match scope.names.insert(name.text, (value, name.span)) {
+        match scope.names.to_mut().insert(name.text, (value, name.span)) {
             None | Some((Value::Spoiled, _)) => {}
             Some((_, first)) => {
-                scope.names.insert(name.text, (Value::Spoiled, first));
+                scope.names.to_mut().insert(name.text, (Value::Spoiled, first));
                 self.report(declared_twice(name, first));
             }
         }
@@ -347,7 +370,7 @@ impl<'m, 'e> Expander<'m, 'e> {
         }
         self.scoped(|this| {
             *this.scopes.last_mut().ok_or(Reported)? =
-                Scope { names: BTreeMap::new(), parent: Some(parent), is_def: true };
+                Scope { names: Cow::default(), parent: Some(parent), is_def: true };
             this.origin.call = this.origin.call.or(Some(this.origin.span));
             def.parameters.iter().zip(values).for_each(|(name, value)| this.declare(*name, value.clone()));
             this.calls.push(def.name.span);

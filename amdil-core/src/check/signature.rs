@@ -146,10 +146,11 @@ impl<'m> Expander<'m, '_> {
         })
     }
 
-    pub fn signature(mut self, item: &'m KernelItem<'m>) -> Outcome<Signature> {
+    /// The signature less its parameters, which is all that the expansion of one variant needs.
+    pub fn outline(&mut self, item: &'m KernelItem<'m>) -> Outcome<Signature> {
         let generics: Vec<_> = item.generics.iter().map(|generic| self.generic(generic)).collect();
         let dimensions = item.group.as_ref().map_or(1, Vec::len);
-        let mut signature = Signature {
+        let signature = Signature {
             generics: generics.into_iter().collect::<Outcome<_>>()?,
             parameters: Vec::new(),
             dimensions,
@@ -164,6 +165,12 @@ impl<'m> Expander<'m, '_> {
         if let Some(extra) = item.parameters.get(limits::PARAMETERS) {
             return self.fail(extra.name.span, format!("a kernel has at most {} parameters", limits::PARAMETERS));
         }
+        Ok(signature)
+    }
+
+    /// The whole signature. Finding its parameters' types takes a look at every variant.
+    pub fn signature(mut self, item: &'m KernelItem<'m>) -> Outcome<Signature> {
+        let mut signature = self.outline(item)?;
         let mut types = vec![Vec::new(); item.parameters.len()];
         for variant in 0..signature.variants() {
             let parameters = self.scoped(|this| this.header(item, &signature, variant))?;

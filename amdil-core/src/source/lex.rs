@@ -13,12 +13,21 @@ const MARKS: &str = "!#$%&*+,-./:;<=>?@^|~'";
 impl Source {
     /// Reads the text of a kernel file. `file` names it in messages.
     pub fn from_text(file: &str, text: &str) -> Result<Source, SourceError> {
+        Source::from_text_at(file, text, 1, 1)
+    }
+
+    /// The same for a part of `file` that starts at this line and column, which count from 1.
+    pub fn from_text_at(file: &str, text: &str, line: u32, column: u32) -> Result<Source, SourceError> {
         let builder = SourceBuilder::new(file);
         if text.len() > limits::SOURCE_BYTES {
-            return Err(builder.error(1, 1, &format!("the source is longer than {} bytes", limits::SOURCE_BYTES)));
+            return Err(builder.error(
+                line,
+                column,
+                &format!("the source is longer than {} bytes", limits::SOURCE_BYTES),
+            ));
         }
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let mut lexer = Lexer { builder, rest: &text, line: 1, column: 1 };
+        let mut lexer = Lexer { builder, rest: &text, line, column };
         while let Some(first) = lexer.rest.chars().next() {
             lexer.token(first)?;
         }

@@ -1,0 +1,108 @@
+//! Kernels that can be run: one variant at a time, or all those of a block in one pass.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::expander::{Expander, SharedScope};
+use super::{check_keeping, expand};
+use crate::diagnostic::{Diagnostics, render_all};
+use crate::flow;
+use crate::ir::Program;
+use crate::source::{Source, Span};
+use crate::syntax;
+
+/// One variant of a kernel that passed every check, with its proofs done. Only this crate can make one.
+#[derive(Debug)]
+pub struct Checked {
+    program: Program,
+    source: Arc<Source>,
+}
+
+impl Checked {
+    /// Does the proofs of `program`, in whose `graph` the checks of `flow` have found nothing.
+    pub(crate) fn new(mut program: Program, graph: &flow::Graph, source: Arc<Source>) -> Checked {
+        flow::prove(&mut program, graph);
+        program.register_bytes = program.register_bytes.max(flow::bytes_kept_over_barriers(graph));
+        Checked { program, source }
+    }
+
+    /// The IR.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// The tokens that its spans refer to.
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
+    }
+}
+
+/// Checks one variant of the kernel called `name`. Variants count through the generics' lists, the last fastest.
+///
+/// Each call parses all of `source`, so [`compile_block`] is the way to many. The error holds each diagnostic, rendered.
+pub fn compile(source: &Arc<Source>, name: &str, variant: usize) -> Result<Checked, String> {
+    let mut errors = Diagnostics::default();
+    let module = syntax::parse(source, &mut errors);
+    let mut expanded = None;
+    if let Some(item) = module.kernels.iter().find(|item| item.name.text == name) {
+        let shared = SharedScope::of(source, &module, &mut errors);
+        let outline = Expander::new(source, &shared, &mut errors).outline(item);
+        if let Ok(outline) = outline
+            && variant < outline.variants()
+        {
+            expanded = expand(source, &shared, item, &outline, variant, &mut errors);
+        }
+    }
+    if !errors.is_empty() {
+        return Err(render_all(&errors.into_sorted(), source));
+    }
+    match expanded {
+        Some((program, graph)) => Ok(Checked::new(program, &graph, source.clone())),
+        None => Err(format!("{} has no variant {variant} of a kernel `{name}`", source.file(Span::default()))),
+    }
+}
+
+/// Every variant of one kernel. They have passed every check, and their proofs wait until one is asked for.
+#[derive(Debug)]
+pub struct Variants {
+    programs: Vec<Program>,
+    source: Arc<Source>,
+}
+
+impl Variants {
+    /// The IR of each, before its proofs. There is at least one.
+    pub fn programs(&self) -> &[Program] {
+        &self.programs
+    }
+
+    /// The variant at this position among the [`programs`](Self::programs), with its proofs done.
+    pub fn prove(&self, variant: usize) -> Checked {
+        let program = self.programs[variant].clone();
+        // Most variants are never asked for, so their graphs are not kept.
+        let graph = flow::Graph::of(&program, &HashSet::new()).expect("the check built the same graph");
+        Checked::new(program, &graph, self.source.clone())
+    }
+}
+
+/// A block that has no errors.
+#[derive(Debug)]
+pub struct CheckedBlock {
+    /// Its kernels in order.
+    pub kernels: Vec<Variants>,
+    /// Each warning, rendered.
+    pub warnings: Vec<String>,
+}
+
+/// Checks every variant of every kernel in `source`, and keeps their IR. The error holds each diagnostic, rendered.
+pub fn compile_block(source: &Arc<Source>) -> Result<CheckedBlock, String> {
+    let mut kernels = Vec::new();
+    let report = check_keeping(source, |position, program| {
+        kernels.resize_with(position + 1, || Variants { programs: Vec::new(), source: source.clone() });
+        kernels[position].programs.push(program);
+    });
+    if !report.errors.is_empty() {
+        return Err(render_all(&report.errors, source));
+    }
+    let warnings = report.kernels.iter().flat_map(|(_, warnings)| warnings);
+    Ok(CheckedBlock { kernels, warnings: warnings.map(|warning| warning.render(source)).collect() })
+}
