@@ -1,70 +1,87 @@
 //! Finds the `kernel!` and `include_kernel!` blocks of a Rust file.
 
-use std::ops::Range;
 use std::path::Path;
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Group, TokenStream, TokenTree};
 
 use crate::Outcome;
 
 pub enum Block {
-    /// The block's text, after as many line breaks and spaces as keep it in its place.
-    Inline(String),
+    /// The text between the block's brackets, and where that starts, counting from 1.
+    Inline { text: String, line: u32, column: u32 },
     /// The paths of kernel files, relative to the Rust file.
     Included(Vec<String>),
 }
 
+/// The blocks of `text`, in the order in which they are written.
 pub fn find(file: &Path, text: &str) -> Outcome<Vec<Block>> {
     let text = text.trim_start_matches('\u{feff}');
     let tokens: TokenStream = text.parse().map_err(|error: proc_macro2::LexError| {
         let start = error.span().start();
         format!("{}:{}:{}: this cannot be read as Rust", file.display(), start.line, start.column + 1)
     })?;
-    let (mut blocks, mut pending) = (Vec::new(), vec![tokens]);
-    while let Some(tokens) = pending.pop() {
-        let tokens: Vec<_> = tokens.into_iter().collect();
-        for (at, token) in tokens.iter().enumerate() {
-            let TokenTree::Group(group) = token else { continue };
-            let Range { start, end } = group.span().byte_range();
-            let (inside, line) = (&text[start + 1..end - 1], group.span().start().line);
-            let name = match tokens[..at] {
-                [.., TokenTree::Ident(ref name), TokenTree::Punct(ref mark)] if mark.as_char() == '!' => {
-                    name.to_string()
-                }
-                _ => String::new(),
-            };
-            let block = match name.as_str() {
-                "kernel" if has_macro_variable(group.stream()) => {
-                    eprintln!(
-                        "warning: {}:{line}: this block is part of a `macro_rules!`, so only rustc can check it\n",
-                        file.display()
-                    );
-                    continue;
-                }
-                "kernel" => {
-                    Block::Inline("\n".repeat(line - 1) + &" ".repeat(group.span().start().column + 1) + inside)
-                }
-                "include_kernel" if !has_macro_variable(group.stream()) => {
-                    let literals = group.stream().into_iter().map(|token| token.to_string()).filter(|it| it != ",");
-                    let paths: Option<Vec<_>> =
-                        literals.map(|literal| amdil_core::print::unescaped(&literal)).collect();
-                    Block::Included(
-                        paths.ok_or_else(|| format!("{}:{line}: `include_kernel!` takes paths", file.display()))?,
-                    )
-                }
-                _ => {
-                    pending.push(group.stream());
-                    continue;
-                }
-            };
-            blocks.push((start, block));
+    let mut blocks = Vec::new();
+    // The groups still to be looked at, the next one last. Recursion would let a deep file overflow the stack.
+    let mut pending = groups_in_reverse(tokens);
+    while let Some((macro_name, group)) = pending.pop() {
+        match macro_name.as_deref() {
+            Some("kernel") if has_macro_variable(group.stream()) => eprintln!(
+                "warning: {}:{}: this block is part of a `macro_rules!`, so only rustc can check it\n",
+                file.display(),
+                group.span().start().line
+            ),
+            Some("kernel") => blocks.push(inline(text, &group)),
+            Some("include_kernel") if !has_macro_variable(group.stream()) => blocks.push(included(file, &group)?),
+            _ => pending.extend(groups_in_reverse(group.stream())),
         }
     }
     if blocks.is_empty() {
         return Err(format!("{} has no `kernel!` blocks", file.display()).into());
     }
-    blocks.sort_by_key(|&(start, _)| start);
-    Ok(blocks.into_iter().map(|(_, block)| block).collect())
+    Ok(blocks)
+}
+
+/// The bracketed groups among `tokens`, last first, each with the name of the macro that it is given to.
+fn groups_in_reverse(tokens: TokenStream) -> Vec<(Option<String>, Group)> {
+    let mut before: Vec<_> = tokens.into_iter().collect();
+    let mut groups = Vec::new();
+    while let Some(token) = before.pop() {
+        let TokenTree::Group(group) = token else { continue };
+        let macro_name = match &before[..] {
+            [.., TokenTree::Ident(name), TokenTree::Punct(mark)] if mark.as_char() == '!' => Some(name.to_string()),
+            _ => None,
+        };
+        groups.push((macro_name, group));
+    }
+    groups
+}
+
+/// Only a macro's group is sure to start and end with a bracket of one byte. A doc comment is a group too, with none.
+fn inline(file_text: &str, group: &Group) -> Block {
+    let bytes = group.span().byte_range();
+    let bracket = group.span().start();
+    Block::Inline {
+        text: file_text[bytes.start + 1..bytes.end - 1].to_owned(),
+        line: bracket.line as u32,
+        // The bracket's column counts from 0, and the text starts after it.
+        column: bracket.column as u32 + 2,
+    }
+}
+
+fn included(file: &Path, group: &Group) -> Outcome<Block> {
+    let mut paths = Vec::new();
+    for token in group.stream() {
+        let spelling = token.to_string();
+        if spelling == "," {
+            continue;
+        }
+        let Some(path) = amdil_core::print::unescaped(&spelling) else {
+            let line = group.span().start().line;
+            return Err(format!("{}:{line}: `include_kernel!` takes paths", file.display()).into());
+        };
+        paths.push(path);
+    }
+    Ok(Block::Included(paths))
 }
 
 fn has_macro_variable(tokens: TokenStream) -> bool {

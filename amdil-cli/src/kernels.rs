@@ -35,7 +35,9 @@ fn compile(file: &Path, text: &str) -> Outcome<Module> {
 fn modules(file: &Path) -> Outcome<Vec<Module>> {
     let has_extension = |wanted: &str| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
     let compile_block = |block| match block {
-        Block::Inline(text) => compile(file, &text),
+        Block::Inline { text, line, column } => {
+            Module::compile_at(&file.to_string_lossy(), &text, line, column).map_err(plain)
+        }
         Block::Included(names) => {
             let read = |path: PathBuf| Ok((path.to_string_lossy().into_owned(), files::read_text(&path)?));
             let texts = names.into_iter().map(|name| read(file.with_file_name(name))).collect::<Outcome<Vec<_>>>()?;

@@ -108,6 +108,24 @@ fn the_blocks_of_a_rust_file_are_found_and_keep_their_lines() {
 }
 
 #[test]
+fn a_rust_file_may_have_any_text_around_its_blocks() {
+    let rust = "//! Größe in m²\n/// Area in m²\nstruct Área;\n/** 面積 */ const C: char = '²'; /* 🦀 */ kernel! { fn größe() { } }\n\
+                kernel! {\n\t/// In m²\n\tfn k() { PRINT \"é\" } // ²\n}\n///²";
+    for rust in [rust.to_owned(), rust.replace('\n', "\r\n"), format!("\u{feff}{rust}")] {
+        let first_is_wrong = rust.replace("größe() { }", "größe() { FOO }");
+        let second_is_wrong = rust.replace("\"é\"", "\"é\" FOO");
+        let folder = Folder::with(&[
+            ("m.rs", rust.as_bytes()),
+            ("first.rs", first_is_wrong.as_bytes()),
+            ("second.rs", second_is_wrong.as_bytes()),
+        ]);
+        assert_eq!(folder.output("check m.rs"), "ok: größe\nok: k\n");
+        folder.refuses("check first.rs", "--> first.rs:4:63");
+        folder.refuses("check second.rs", "--> second.rs:7:21");
+    }
+}
+
+#[test]
 fn a_binary_is_made_taken_apart_changed_and_run() {
     let folder = Folder::with(&[
         ("a.kernel", KERNEL.as_bytes()),
