@@ -73,6 +73,17 @@ fn nesting() {
     }
 }
 
+/// The kernel's body is the first level.
+#[test]
+fn every_kind_of_block_is_one_level() {
+    for open in
+        ["{", "IF n > 0 {", "IF n > 0 { } ELSE {", "WHILE n > 0 {", "LOOP {", "FOR i IN 0..n {", "UNROLL i IN 0..1 {"]
+    {
+        assert_eq!(errors(&kernel(&nested(open, "", "}", limits::NESTING - 1))), [""; 0], "{open}");
+        refused(&kernel(&nested(open, "", "}", limits::NESTING)), "more than 100 deep");
+    }
+}
+
 /// Test threads have Rust's default stack, and this is a debug build.
 #[test]
 fn the_deepest_kernel_goes_through_every_stage() {
@@ -81,7 +92,8 @@ fn the_deepest_kernel_goes_through_every_stage() {
     for text in [
         format!("DEF f0(n, x) {{ {deepest} }} {loops} {}", kernel("f48(n, x)")),
         kernel(&nested("IF n > 0 {", "STORE(x) n, 1", "}", limits::NESTING - 3)),
-        kernel(&nested("FOR i IN 0..n {", "STORE(x) i, 1", "}", 48)),
+        kernel(&nested("FOR i IN 0..n {", "STORE(x) i, 1", "}", limits::NESTING - 2)),
+        kernel(&nested("IF n > 0 { } ELSE {", "STORE(x) n, 1", "}", limits::NESTING - 2)),
     ] {
         let checked = compile(&Arc::new(Source::from_text("test", &text).unwrap()), "k", 0).unwrap();
         assert!(checked.program().any(|action| action.accesses().next().is_some()));

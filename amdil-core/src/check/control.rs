@@ -126,15 +126,24 @@ impl<'m> Expander<'m, '_> {
                 Some(false) => continue,
                 Some(true) => self.nested(&arm.body),
                 None => {
-                    let rest =
-                        |this: &mut Self| _ = this.scoped(|this| this.branches(&arms[position + 1..], otherwise));
-                    self.fork(condition, |this| this.nested(&arm.body), rest);
+                    let later_arms = &arms[position + 1..];
+                    self.fork(condition, |this| this.nested(&arm.body), |this| this.rest_of_if(later_arms, otherwise));
                 }
             }
             return Ok(());
         }
         self.nested(otherwise);
         Ok(())
+    }
+
+    /// What follows an arm that is decided at run time. An `ELSE IF` is a level of nesting besides its block, and a
+    /// plain `ELSE` is not.
+    fn rest_of_if(&mut self, arms: &'m [Arm<'m>], otherwise: &'m [Statement<'m>]) {
+        if arms.is_empty() {
+            self.nested(otherwise);
+        } else {
+            _ = self.scoped(|this| this.branches(arms, otherwise));
+        }
     }
 
     /// A condition in place of one with an error, if that names something known only at run time.
@@ -243,7 +252,7 @@ impl<'m> Expander<'m, '_> {
     pub fn counted(&mut self, counted: &'m Counted<'m>) -> Outcome<()> {
         let (bounds, span) =
             (self.bounds(counted), counted.start.span.to(counted.step.as_ref().unwrap_or(&counted.end).span));
-        self.scoped(|this| {
+        self.scoped_on_this_level(|this| {
             let Ok([start, end, step]) = bounds else {
                 this.declare(counted.counter, Value::Spoiled);
                 this.cycle(None, |this| this.nested(&counted.body), |this| this.break_if(truth(true)));

@@ -194,12 +194,19 @@ impl<'m, 'e> Expander<'m, 'e> {
         if self.depth == limits::NESTING {
             return self.past_limit(self.origin.span, too_deep());
         }
-        let outer = (self.depth, self.live_lanes, self.live_bytes, self.origin);
         self.depth += 1;
+        let result = self.scoped_on_this_level(inside);
+        self.depth -= 1;
+        result
+    }
+
+    /// Runs `inside` in a scope that is no level of nesting to the user, such as that of a loop's counter.
+    pub fn scoped_on_this_level<T>(&mut self, inside: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        let outer = (self.live_lanes, self.live_bytes, self.origin);
         self.open_scope();
         let result = inside(self);
         self.scopes.pop();
-        (self.depth, self.live_lanes, self.live_bytes, self.origin) = outer;
+        (self.live_lanes, self.live_bytes, self.origin) = outer;
         result
     }
 

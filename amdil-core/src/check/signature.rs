@@ -173,7 +173,7 @@ impl<'m> Expander<'m, '_> {
         let mut signature = self.outline(item)?;
         let mut types = vec![Vec::new(); item.parameters.len()];
         for variant in 0..signature.variants() {
-            let parameters = self.scoped(|this| this.header(item, &signature, variant))?;
+            let parameters = self.scoped_on_this_level(|this| this.header(item, &signature, variant))?;
             types.iter_mut().zip(parameters).for_each(|(types, parameter)| types.push(parameter.ty));
         }
         self.variant.clear();
