@@ -1,4 +1,12 @@
 //! The Rust items for one kernel: its launcher, its description, and the trait that lists its generics.
+//!
+//! They stand in the user's scope, where any name may mean anything and there may be no prelude. So:
+//! - every path starts at `$crate` or `::core`, and no call is a method call, which a user's trait could take;
+//! - every binding starts with `__`, since no hygiene keeps a pattern from naming a static, a constant or a struct;
+//! - a const generic is passed on in braces, since a bare name would be taken for a type of that name;
+//! - no attribute is a tool's. `#[diagnostic::..]` fails beside a `mod diagnostic`, and without a prelude.
+
+use std::collections::HashSet;
 
 use amdil_core::check::{GenericValues, Generically, ParameterType, Signature};
 use amdil_core::diagnostic::Diagnostic;
@@ -30,6 +38,11 @@ impl Launcher<'_> {
         rust::identifier(name, Span::call_site())
     }
 
+    /// The name of a launcher's parameter.
+    fn binding(&self, name: &str) -> Ident {
+        self.sibling(&format!("__{name}"))
+    }
+
     /// A function, and so in another namespace than the user's modules.
     fn description_name(&self) -> Ident {
         self.sibling(&format!("{}_description", self.item.name.text))
@@ -46,6 +59,18 @@ impl Launcher<'_> {
 
     fn generic_names(&self) -> Vec<TokenStream> {
         self.signature.generics.iter().map(|generic| self.sibling(&generic.name).into_token_stream()).collect()
+    }
+
+    /// The generics as they are passed on to a function or a trait.
+    fn generic_arguments(&self) -> Vec<TokenStream> {
+        let mut arguments = Vec::new();
+        for (generic, name) in self.signature.generics.iter().zip(self.generic_names()) {
+            arguments.push(match generic.values {
+                GenericValues::Types(_) => name,
+                GenericValues::Constants(..) => quote!({ #name }),
+            });
+        }
+        arguments
     }
 
     fn generic_declarations(&self) -> Vec<TokenStream> {
@@ -76,7 +101,7 @@ impl Launcher<'_> {
         if self.signature.generics.is_empty() {
             return (TokenStream::new(), quote!(0));
         }
-        let (listed, (subject, others)) = (self.trait_name(), self.split(self.generic_names()));
+        let (listed, (subject, others)) = (self.trait_name(), self.split(self.generic_arguments()));
         (quote!(where #subject: #listed<#(#others),*>), quote!(<#subject as #listed<#(#others),*>>::VARIANT))
     }
 
@@ -100,11 +125,10 @@ impl Launcher<'_> {
     /// Each parameter's declaration, and the expression that passes it on.
     fn parameters(&self) -> (Vec<TokenStream>, Vec<TokenStream>) {
         let amdil = self.amdil;
-        let mut taken = std::collections::HashSet::from(["device", "range"].map(String::from));
+        let mut taken = HashSet::from(["device", "range"].map(|name| self.binding(name)));
         let parameter = |(parameter, &ty): (&amdil_core::syntax::Parameter, _)| {
-            // In upper case it could be taken for a constant of the user's. It may then be the same as another.
-            let mut name = self.sibling(&parameter.name.text.to_lowercase());
-            while !taken.insert(name.to_string()) {
+            let mut name = self.binding(parameter.name.text);
+            while !taken.insert(name.clone()) {
                 name = quote::format_ident!("{name}_");
             }
             let ty = self.parameter_type(ty);
@@ -126,9 +150,9 @@ impl Launcher<'_> {
         let (name, description) =
             (rust::identifier(item.name.text, input.span(item.name.span.start)), self.description_name());
         let (declarations, generics, bound) =
-            (self.generic_declarations(), self.generic_names(), self.bound_and_variant().0);
+            (self.generic_declarations(), self.generic_arguments(), self.bound_and_variant().0);
         let (parameters, arguments) = self.parameters();
-        let [device, range] = ["device", "range"].map(|name| self.sibling(name));
+        let [device, range] = ["device", "range"].map(|name| self.binding(name));
         let (range, axes) = match self.signature.dimensions {
             _ if self.signature.is_resident => (quote!(), quote!([])),
             1 => (quote!(#range: ::core::primitive::usize,), quote!([#range])),
@@ -168,12 +192,13 @@ impl Launcher<'_> {
             #configuration
             #[doc = #doc]
             #visibility fn #name<#(#declarations),*>() -> #amdil::Result<&'static #amdil::Kernel> #bound {
-                ({
+                // The block keeps its statics from hiding a generic of the same name.
+                #amdil::__Embedded::kernel(&{
                     static TOKENS: &::core::primitive::str = #tokens;
                     static VARIANTS: [#amdil::__Embedded; #count] =
                         [#(#amdil::__Embedded::new(#file, TOKENS, #kernel, #variants).after(#shared)),*];
                     &VARIANTS
-                })[#variant].kernel()
+                }[#variant])
             }
         }
     }
@@ -202,12 +227,9 @@ impl Launcher<'_> {
         let (kernel, lists) = (item.name.text, lists.join(", "));
         let doc =
             format!("The generics that the kernel `{kernel}` lists: {lists}. Generic code names this as its bound.");
-        let (message, note) =
-            (format!("the kernel `{kernel}` does not list these generics"), format!("it lists {lists}"));
         quote! {
             #configuration
             #[doc = #doc]
-            #[diagnostic::on_unimplemented(message = #message, label = "not listed", note = #note)]
             #visibility trait #name<#(#declarations),*> #supertrait {
                 #[doc(hidden)]
                 const VARIANT: ::core::primitive::usize;

@@ -105,6 +105,83 @@ fn names_never_become_code() {
     });
 }
 
+/// Kernels in a scope where every name that a launcher might use means something else.
+#[no_implicit_prelude]
+#[expect(dead_code, non_upper_case_globals, non_camel_case_types, unused_macros)]
+mod crowded {
+    static device: () = ();
+    const range: () = ();
+    static x: () = ();
+    struct a;
+    struct image(());
+    enum Letters {
+        y,
+    }
+    use Letters::y;
+
+    struct Result;
+    struct Ok;
+    struct Err;
+    struct usize;
+    struct u32;
+    struct str;
+    struct N;
+    struct T;
+    const TOKENS: () = ();
+    const VARIANTS: () = ();
+    const VARIANT: () = ();
+    const UNUSED: Letters = y;
+    mod amdil {}
+    mod core {}
+    mod std {}
+    mod diagnostic {}
+    mod clippy {}
+    macro_rules! include_bytes {
+        () => {};
+    }
+
+    trait TakesEveryMethod: ::core::marker::Sized {
+        fn kernel(self) {}
+        fn after(self) {}
+        fn launch(self) {}
+    }
+    impl<Any> TakesEveryMethod for Any {}
+
+    ::amdil::kernel! {
+        pub CONST BIAS: u32 = 100
+        pub CONST HALF: f32 = 0.5
+        pub fn generic<T in [u32, f32], const N in [2, 4], const VARIANTS in [1, 3]>(a: T, x: &[[T; N]], y: &mut [T]) {
+            REG v: [T; N]
+            LOAD(x) v, 0
+            VECMAD v, v, a, VARIANTS
+            STORE(y) 0, v
+        }
+        #[group(1, 1)]
+        pub fn many(device: u32, range: u32, device_: u32, A: u32, a: u32, many_description: &mut [u32]) {
+            STORE(many_description) 0, device
+            STORE(many_description) 1, range
+            STORE(many_description) 2, device_
+            STORE(many_description) 3, A
+            STORE(many_description) 4, a
+            STORE(many_description) 5, BIAS
+        }
+        pub unsafe fn pictured(image: &Image2D<f32>) { }
+    }
+    ::amdil::include_kernel!("shared.kernel", "included.kernel");
+}
+
+#[test]
+fn launchers_use_nothing_from_the_scope_around_them() -> Result<()> {
+    let device = Device::simulator();
+    let mut out = device.zeros(6)?;
+    crowded::many(&device, [1, 1], 1, 2, 3, 4, 5, &mut out)?;
+    assert_eq!(out.to_vec()?, [1, 2, 3, 4, 5, 100]);
+    crowded::generic::<u32, 2, 3>(&device, 1, 10, &device.upload(&[[6, 7]])?, &mut out)?;
+    assert_eq!(out.to_vec()?[..2], [63, 73]);
+    assert_eq!((crowded::BIAS, crowded::HALF), (100, 0.5));
+    Ok(())
+}
+
 #[test]
 fn generic_rust_names_the_bound() {
     kernel! {
