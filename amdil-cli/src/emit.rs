@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use amdil_runtime::Target;
 use amdil_runtime::amd::Binary;
 
+use crate::Outcome;
 use crate::kernels::Kernels;
+use crate::output::Output;
 use crate::targets::Choice;
-use crate::{Outcome, files};
 
 #[derive(clap::Args)]
 pub struct Emit {
@@ -24,7 +25,7 @@ pub struct Emit {
 }
 
 impl Emit {
-    pub fn execute(self) -> Outcome<Vec<u8>> {
+    pub fn execute(self) -> Outcome<Output> {
         let target = self.target.target()?;
         let bytes = match (target, self.binary) {
             (Target::AmdIl(chip) | Target::Vliw(chip), true) => {
@@ -46,6 +47,6 @@ impl Emit {
                 listings.into()
             }
         };
-        files::deliver(self.output.as_deref(), bytes)
+        Ok(Output::to(self.output.as_deref(), bytes))
     }
 }

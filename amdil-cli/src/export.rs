@@ -9,9 +9,10 @@ use amdil_core::types::Type;
 use amdil_runtime::Target;
 use serde_json::{Value, json};
 
+use crate::Outcome;
 use crate::kernels::Kernels;
+use crate::output::Output;
 use crate::targets::Choice;
-use crate::{Outcome, files};
 
 /// It goes up if a host written for the last would misread a layout.
 const FORMAT: u32 = 1;
@@ -59,7 +60,7 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
 }
 
 impl Export {
-    pub fn execute(self) -> Outcome<()> {
+    pub fn execute(self) -> Outcome<Output> {
         let (kernel, target) = (self.kernels.one()?, self.target.target()?);
         let ((lowered, code), mut bytes) = (kernel.generate(target)?, kernel.binary(target)?);
         let extension = match target {
@@ -93,6 +94,9 @@ impl Export {
             "whole_groups": kernel.program().needs_whole_groups(),
             "arguments": arguments.collect::<Outcome<Vec<_>>>()?,
         });
-        files::write(&[(&beside, bytes), (&self.output, format!("{layout:#}\n").into())])
+        let mut output = Output::default();
+        output.add_bytes(&beside, bytes);
+        output.add_bytes(&self.output, format!("{layout:#}\n").into());
+        Ok(output)
     }
 }

@@ -7,16 +7,19 @@ mod export;
 mod files;
 mod inspect;
 mod kernels;
+mod npy;
+mod output;
 mod run;
+mod stored;
 mod targets;
 
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use amdil_runtime::Device;
 use clap::{Parser, ValueEnum};
 use kernels::Kernels;
+use output::Output;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -82,19 +85,21 @@ enum Part {
     Code,
 }
 
-/// What the command prints. Nothing is printed until all has gone well.
-fn execute(command: Command) -> Outcome<Vec<u8>> {
+/// What the command prints and writes. None of it is delivered until all has gone well.
+fn execute(command: Command) -> Outcome<Output> {
     Ok(match command {
-        Command::Devices => Device::all()?.iter().map(|device| format!("{device:?}\n")).collect::<String>().into(),
+        Command::Devices => {
+            Output::printing(Device::all()?.iter().map(|device| format!("{device:?}\n")).collect::<String>())
+        }
         Command::Check(kernels) => {
-            kernels.all()?.iter().map(|(name, _)| format!("ok: {name}\n")).collect::<String>().into()
+            Output::printing(kernels.all()?.iter().map(|(name, _)| format!("ok: {name}\n")).collect::<String>())
         }
         Command::Emit(emit) => emit.execute()?,
-        Command::Export(export) => export.execute().map(|()| Vec::new())?,
-        Command::Run(run) => run.execute()?.into(),
-        Command::Inspect { binary } => inspect::describe(&files::read_binary(&binary)?)?.into(),
+        Command::Export(export) => export.execute()?,
+        Command::Run(run) => run.execute()?,
+        Command::Inspect { binary } => Output::printing(inspect::describe(&files::read_binary(&binary)?)?),
         Command::Disasm { binary, kernel } => {
-            inspect::disassemble(&files::read_binary(&binary)?, kernel.as_deref())?.into()
+            Output::printing(inspect::disassemble(&files::read_binary(&binary)?, kernel.as_deref())?)
         }
         Command::Extract { binary, kernel, part, output } => {
             let binary = files::read_binary(&binary)?;
@@ -107,28 +112,22 @@ fn execute(command: Command) -> Outcome<Vec<u8>> {
                 Part::Image => kernel.image.ok_or_else(absent)?.into(),
                 Part::Code => kernel.encodings()?.iter().find(|it| !it.is_il()).ok_or_else(absent)?.code.into(),
             };
-            files::deliver(output.as_deref(), bytes)?
+            Output::to(output.as_deref(), bytes)
         }
         Command::Replace { binary, kernel, il, output } => {
             let mut binary = files::read_binary(&binary)?;
             binary
                 .replace(kernel.as_deref(), &il.to_string_lossy(), &files::read_text(&il)?)
                 .map_err(kernels::plain)?;
-            files::deliver(Some(&output), binary.to_bytes()?)?
+            Output::to(Some(&output), binary.to_bytes()?)
         }
     })
 }
 
 fn main() -> ExitCode {
-    let printed = execute(Command::parse()).and_then(|output| match std::io::stdout().write_all(&output) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    });
-    printed.map_or_else(
-        |error| {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    if let Err(error) = execute(Command::parse()).and_then(Output::deliver) {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

@@ -1,11 +1,15 @@
 //! `amdil run`.
 
 use std::path::Path;
+use std::rc::Rc;
 
-use amdil_runtime::{Device, Passing};
+use amdil_core::ir::Parameter;
+use amdil_runtime::{Device, Error, FaultKind, Kernel, Passing, Sanitizer, Timing};
 
+use crate::Outcome;
+use crate::arrays::{self, Given};
 use crate::kernels::Kernels;
-use crate::{Outcome, arrays, files};
+use crate::output::{self, Output};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -20,51 +24,58 @@ pub struct Run {
     /// Writes a buffer to a file after the launch. Of any other that was written, the start is printed.
     #[arg(long, value_name = "NAME=FILE.npy")]
     save: Vec<String>,
+    /// The steps that a group may take in the simulator before it is held to be stuck. Other devices have no limit.
+    #[arg(long, value_name = "STEPS", value_parser = clap::value_parser!(u64).range(1..))]
+    step_limit: Option<u64>,
 }
 
-/// The position in `names` of the name before the `=` of `text`, and what follows that.
-fn named<'a>(names: &[&str], text: &'a str) -> Outcome<Option<(usize, &'a str)>> {
+/// One `--save`.
+#[derive(PartialEq)]
+struct Save<'a> {
+    /// Which parameter.
+    position: usize,
+    file: &'a Path,
+}
+
+/// The position of the parameter that is named before the `=` of `text`, and what follows that.
+fn named<'a>(parameters: &[Parameter], text: &'a str) -> Outcome<Option<(usize, &'a str)>> {
     let Some((name, value)) = text.split_once('=') else { return Ok(None) };
+    let names: Vec<_> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
     match names.iter().position(|known| *known == name) {
         Some(position) => Ok(Some((position, value))),
         None => Err(format!("there is no parameter `{name}`; the kernel takes `{}`", names.join("`, `")).into()),
     }
 }
 
+/// A fault says which kernel it is from, and its advice is for this command's user.
+fn explain(error: Error) -> String {
+    match error.fault() {
+        Some(fault) if matches!(fault.kind, FaultKind::StepLimit(_)) => format!(
+            "kernel `{}` faulted: {}\n  at {}\n  if it needs more, give a larger `--step-limit`",
+            fault.kernel, fault.kind, fault.at
+        ),
+        Some(fault) => fault.to_string(),
+        None => error.to_string(),
+    }
+}
+
 impl Run {
-    pub fn execute(self) -> Outcome<String> {
+    pub fn execute(self) -> Outcome<Output> {
         let kernel = self.kernels.one()?;
         let parameters = &kernel.program().parameters;
-        let names: Vec<_> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
-        let mut texts = vec![None; names.len()];
-        for (order, text) in self.arguments.iter().enumerate() {
-            let (position, value) = named(&names, text)?.unwrap_or((order, text));
-            let place = texts.get_mut(position).ok_or_else(|| format!("`{text}` is one argument too many"))?;
-            if place.replace(value).is_some() {
-                return Err(format!("`{}` is given twice", names[position]).into());
-            }
+        let texts = self.texts(parameters)?;
+        let saves = self.saves(parameters)?;
+        let device = Device::best()?;
+        if let Some(steps) = self.step_limit {
+            device.set_sanitizer(Sanitizer::default().with_step_limit(steps));
         }
-        let mut saved = Vec::new();
-        for text in &self.save {
-            let buffer = named(&names, text)?.filter(|&(position, _)| parameters[position].passing != Passing::Value);
-            saved.push(buffer.ok_or_else(|| format!("`--save` takes a buffer's name, `=` and a file, not `{text}`"))?);
-        }
-        let (device, mut given) = (Device::best()?, Vec::new());
+        let mut given = Vec::new();
         for (parameter, text) in parameters.iter().zip(texts) {
-            let (name, ty) = (&parameter.name, parameter.ty);
-            let kind = if parameter.passing == Passing::Value { "a value" } else { "an array" };
-            let text = text.ok_or_else(|| format!("`{name}` is missing: it takes {kind} of `{ty}`"))?;
-            given.push(arrays::given(&device, parameter, text).map_err(|error| format!("`{name}={text}`: {error}"))?);
+            let argument = arrays::given(&device, parameter, text);
+            given.push(argument.map_err(|error| format!("`{}={text}`: {error}", parameter.name))?);
         }
-        let arguments = given.iter_mut().zip(parameters).map(|(given, parameter)| {
-            given.argument().regrouped(parameter.ty.lanes).map_err(|error| format!("`{}`: {error}", parameter.name))
-        });
-        let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
-        let (_, timing) = device
-            .time(|| kernel.launch(&device, &self.range, &arguments))
-            .map_err(|error| error.fault().map_or_else(|| error.to_string(), ToString::to_string))?;
-        let outputs = saved.iter().map(|&(position, file)| Ok((Path::new(file), given[position].npy()?)));
-        files::write(&outputs.collect::<Outcome<Vec<_>>>()?)?;
+        let timing = self.launch(&device, &kernel, &mut given)?;
+
         let mut report = format!(
             "{} ran in {:.1?} on {device:?}, after {:.1?} to build it\n",
             kernel.name(),
@@ -72,12 +83,67 @@ impl Run {
             timing.build
         );
         for (position, parameter) in parameters.iter().enumerate() {
-            if !matches!(parameter.passing, Passing::Value | Passing::Read)
-                && saved.iter().all(|&(other, _)| other != position)
-            {
+            let is_written = !matches!(parameter.passing, Passing::Value | Passing::Read);
+            if is_written && saves.iter().all(|save| save.position != position) {
                 report += &format!("{} = {}\n", parameter.name, given[position].preview()?);
             }
         }
-        Ok(report)
+        let mut output = Output::printing(report);
+        let given = Rc::new(given);
+        for Save { position, file } in saves {
+            let given = given.clone();
+            output.add(file, move |writer| given[position].save(writer));
+        }
+        Ok(output)
+    }
+
+    /// What the command line gives for each parameter.
+    fn texts(&self, parameters: &[Parameter]) -> Outcome<Vec<&str>> {
+        let mut found = vec![None; parameters.len()];
+        for (order, text) in self.arguments.iter().enumerate() {
+            let (position, value) = named(parameters, text)?.unwrap_or((order, text));
+            let place = found.get_mut(position).ok_or_else(|| format!("`{text}` is one argument too many"))?;
+            if place.replace(value).is_some() {
+                return Err(format!("`{}` is given twice", parameters[position].name).into());
+            }
+        }
+        let mut texts = Vec::new();
+        for (parameter, text) in parameters.iter().zip(found) {
+            let Some(text) = text else {
+                let kind = if parameter.passing == Passing::Value { "a value" } else { "an array" };
+                return Err(format!("`{}` is missing: it takes {kind} of `{}`", parameter.name, parameter.ty).into());
+            };
+            texts.push(text);
+        }
+        Ok(texts)
+    }
+
+    /// The `--save`s, which are judged before a launch that may be long.
+    fn saves(&self, parameters: &[Parameter]) -> Outcome<Vec<Save<'_>>> {
+        let mut saves = Vec::new();
+        for text in &self.save {
+            let save = match named(parameters, text)? {
+                Some((position, file)) if parameters[position].passing != Passing::Value => {
+                    Save { position, file: Path::new(file) }
+                }
+                _ => return Err(format!("`--save` takes a buffer's name, `=` and a file, not `{text}`").into()),
+            };
+            // Saying the same thing twice loses nothing.
+            if !saves.contains(&save) {
+                saves.push(save);
+            }
+        }
+        output::require_distinct(saves.iter().map(|save| save.file))?;
+        Ok(saves)
+    }
+
+    fn launch(&self, device: &Device, kernel: &Kernel, given: &mut [Box<dyn Given>]) -> Outcome<Timing> {
+        let mut arguments = Vec::new();
+        for (given, parameter) in given.iter_mut().zip(&kernel.program().parameters) {
+            let argument = given.argument().regrouped(parameter.ty.lanes);
+            arguments.push(argument.map_err(|error| format!("`{}`: {error}", parameter.name))?);
+        }
+        let (_, timing) = device.time(|| kernel.launch(device, &self.range, &arguments)).map_err(explain)?;
+        Ok(timing)
     }
 }

@@ -37,6 +37,17 @@ impl Folder {
         assert_eq!(self.files(), before);
     }
 
+    /// The status, output and errors of a line of shell in which `amdil` is the command on the simulator.
+    #[cfg(target_os = "linux")]
+    fn shell(&self, line: &str) -> (Option<i32>, String, String) {
+        let script = format!("amdil() {{ \"$AMDIL\" \"$@\"; }}; {line}");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script]).current_dir(&self.0);
+        shell.env("AMDIL", env!("CARGO_BIN_EXE_amdil")).env("AMDIL_DEVICE", "sim").env_remove("AMDIL_ROUTE");
+        let output = shell.output().unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
     fn files(&self) -> BTreeMap<String, Vec<u8>> {
         let read =
             |entry: std::fs::DirEntry| (entry.file_name().into_string().unwrap(), std::fs::read(entry.path()).unwrap());
@@ -201,6 +212,118 @@ fn a_kernel_runs_on_arrays_and_keeps_their_shape() {
     refuses("2,2 2 x.npy y.npy", "the range has 2");
     refuses("2 2 x.npy y.npy --save x=missing/x.npy", "cannot write");
     refuses("2 2 zeros:4 zeros:4 --save x=.", "cannot write");
+}
+
+const COPY: &[u8] = b"fn copy(x: &[u32], y: &mut [u32]) { LOAD(x) R0.x, GID.x  STORE(y) GID.x, R0.x }";
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_array_comes_from_a_pipe_and_is_saved_whole() {
+    // More than a pipe holds, and than is read or saved at a time.
+    let values: Vec<u32> = (0..150_000).collect();
+    let bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+    let folder = Folder::with(&[("a.kernel", COPY), ("x.npy", &npy("<u4", false, "150000,", &bytes))]);
+    let run = "amdil run a.kernel --range 3 /dev/stdin zeros:3 --save x=out.npy";
+    let (status, output, errors) = folder.shell(&format!("cat x.npy | {run}"));
+    assert!(status == Some(0) && output.ends_with("y = [0, 1, 2]\n"), "{output}{errors}");
+    assert_eq!(npyz::NpyFile::new(&folder.files()["out.npy"][..]).unwrap().into_vec::<u32>().unwrap(), values);
+
+    let (status, _, errors) = folder.shell(&format!("head -c 1000 x.npy | {run}"));
+    assert!(status == Some(1) && errors.contains("too short for its shape: it has 218 of 150000"), "{errors}");
+}
+
+#[test]
+fn an_array_of_another_kind_gets_its_fix() {
+    let folder = Folder::with(&[
+        ("a.kernel", COPY),
+        ("half.kernel", b"fn k(x: &[bf16]) { }"),
+        ("x.npz", b"PK\x03\x04\x2d\0\0\0\0\0\0\0\x21\0"),
+        ("integers.npy", &npy("<i8", false, "1,", &[0; 8])),
+        ("floats.npy", &npy("<f8", false, "1,", &[0; 8])),
+        ("header.npy", b"\x93NUMPY\x02\0\xff\xff\xff\xff{"),
+    ]);
+    let refuses = |file: &str, says| folder.refuses(&format!("run a.kernel --range 1 {file} zeros:1"), says);
+    refuses("x.npz", "take one out with `np.save(");
+    refuses("integers.npy", "NumPy's integers are `int64` by default; save `x.astype('uint32')`");
+    refuses("floats.npy", "NumPy's floats are `float64` by default; save `x.astype('uint32')`");
+    refuses("header.npy", "its header is longer than 65535 bytes");
+    folder.refuses("run half.kernel --range 1 floats.npy", "`x.astype(ml_dtypes.bfloat16).view('uint16')`");
+}
+
+#[test]
+fn two_arrays_are_not_saved_to_one_file() {
+    let folder = Folder::with(&[("a.kernel", COPY), ("old.npy", b"old")]);
+    let run = |first, second| format!("run a.kernel --range 1 zeros:1 zeros:2 --save {first} --save {second}");
+    folder.refuses(&run("x=new.npy", "y=new.npy"), "new.npy and new.npy are the same file");
+    folder.refuses(&run("x=new.npy", "y=./new.npy"), "are the same file");
+    folder.refuses(&run("x=./old.npy", "y=old.npy"), "are the same file");
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink("old.npy", folder.0.path().join("link.npy")).unwrap();
+        folder.refuses(&run("x=link.npy", "y=old.npy"), "are the same file");
+        folder.output(&run("x=/dev/null", "y=/dev/null"));
+    }
+    folder.output(&run("y=new.npy", "y=new.npy"));
+    folder.output(&run("y=new.npy", "y=other.npy"));
+    let files = folder.files();
+    assert_eq!(npyz::NpyFile::new(&files["new.npy"][..]).unwrap().shape(), [2]);
+    assert_eq!(files["new.npy"], files["other.npy"]);
+}
+
+#[test]
+fn a_float_that_is_too_large_is_refused() {
+    let text = b"fn k<T in [f16, bf16, f32, f64]>(a: [T; 2], y: &mut [T]) { STORE(y) 0, a }";
+    let folder = Folder::with(&[("a.kernel", text)]);
+    let run = |ty: &str, value: &str| format!("run a.kernel --kernel k<{ty}> --range 1 a={value} y=zeros:2");
+    for (ty, large) in [("f16", "70000"), ("bf16", "3.4e38"), ("f32", "1e50"), ("f32", "-1e50"), ("f64", "1e400")] {
+        folder.refuses(&run(ty, &format!("1,{large}")), &format!("{large} is too large for `{ty}`"));
+    }
+    assert!(folder.output(&run("f32", "3.4e38,-inf")).ends_with("y = [3.4e38, -inf]\n"));
+    assert!(folder.output(&run("f16", "65504,inf")).ends_with("y = [65504.0, inf]\n"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_step_limit_can_be_set() {
+    let text = b"#[group(1)] fn count(y: &mut [u32]) { FOR i IN 0..1000 { STORE(y) 0, i } }";
+    let folder = Folder::with(&[("a.kernel", text)]);
+    let (status, _, errors) = folder.shell("amdil run a.kernel --range 1 zeros:1 --step-limit 100");
+    assert!(status == Some(1) && errors.ends_with("give a larger `--step-limit`\n"), "{errors}");
+    let (_, output, errors) = folder.shell("amdil run a.kernel --range 1 zeros:1 --step-limit 100000");
+    assert!(output.ends_with("y = [999]\n"), "{errors}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_print_changes_no_file() {
+    let folder = Folder::with(&[("a.kernel", COPY), ("y.npy", b"old")]);
+    let before = folder.files();
+    for failing in ["> /dev/full", "--save x=/dev/full"] {
+        let line = format!("amdil run a.kernel --range 1 zeros:1 zeros:1 --save y=y.npy {failing}");
+        let (status, _, errors) = folder.shell(&line);
+        assert!(status == Some(1) && errors.starts_with("error: cannot write"), "{errors}");
+        assert_eq!(folder.files(), before);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_array_is_saved_in_little_memory_and_one_too_large_to_read_is_an_error() {
+    // The limit holds the command and one copy of the array's 64 MB, but not two.
+    let limited = "ulimit -v 110000; amdil run a.kernel --range 0";
+    let folder = Folder::with(&[("a.kernel", b"fn k(x: &[u64]) { }")]);
+    let (status, _, errors) = folder.shell(&format!("{limited} zeros:8000000 --save x=x.npy"));
+    assert_eq!(status, Some(0), "{errors}");
+    let saved = std::fs::File::open(folder.0.path().join("x.npy")).unwrap();
+    assert_eq!(npyz::NpyFile::new(&saved).unwrap().shape(), [8_000_000]);
+    assert_eq!(saved.metadata().unwrap().len() / 1000, 64_000);
+
+    let (status, _, errors) = folder.shell(&format!("{limited} x.npy"));
+    assert!(status == Some(1) && errors.contains("too little memory"), "{errors}");
+
+    std::fs::write(folder.0.path().join("endless.npy"), npy("<u8", false, "4000000000,", &[])).unwrap();
+    let (status, _, errors) = folder.shell(&format!("cat endless.npy /dev/zero | ({limited} /dev/stdin)"));
+    assert!(status == Some(1) && errors.contains("too little memory for 4000000000 elements"), "{errors}");
 }
 
 #[test]
