@@ -47,6 +47,12 @@ pub(crate) fn memory(storage: &Storage) -> &Memory {
     }
 }
 
+/// The error for a launch of `kernel` that ran out of the host's memory.
+pub(crate) fn abandoned(kernel: &Kernel, shortage: amdil_sim::OutOfMemory) -> Error {
+    let name = kernel.name();
+    Error::OutOfMemory(format!("the simulator gave up on `{name}`, and its buffers may be part written: {shortage}"))
+}
+
 impl Simulator {
     pub fn read(&self, storage: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
         let fault = lock(&self.fault);
@@ -76,7 +82,7 @@ impl Simulator {
         arguments: &[Argument<'a>],
         limits: &Limits,
         clock: &Clock,
-    ) {
+    ) -> Result<()> {
         lock(&self.launched).entry(kernel.identity()).or_insert_with(|| kernel.clone());
         let convert = |argument: &Argument<'a>| match argument.content {
             Content::Value(bytes) => amdil_sim::Argument::Value(bytes),
@@ -90,10 +96,12 @@ impl Simulator {
         let arguments: Vec<_> = arguments.iter().map(convert).collect();
         let sanitizer = *lock(&self.sanitizer);
         let mut fault = lock(&self.fault);
-        let run = || amdil_sim::run(&kernel.checked, range, &arguments, sanitizer, limits.compute_units as usize);
-        let (output, found) = clock.charge(|timing| &mut timing.kernel, run);
+        let run = || amdil_sim::try_run(&kernel.checked, range, &arguments, sanitizer, limits.compute_units as usize);
+        let outcome = clock.charge(|timing| &mut timing.kernel, run);
+        let (output, found) = outcome.map_err(|shortage| abandoned(kernel, shortage))?;
         crate::show(&output);
         *fault = fault.take().or(found);
+        Ok(())
     }
 
     #[cfg(feature = "amd")]
@@ -102,9 +110,9 @@ impl Simulator {
         executable: &amdil_core::amd::vliw::Executable,
         dispatch: &amdil_sim::vliw::Dispatch,
         clock: &Clock,
-    ) -> Result<(), String> {
+    ) -> Result<(), amdil_sim::vliw::Stop> {
         let (sanitizer, _queue) = (*lock(&self.sanitizer), lock(&self.fault));
-        clock.charge(|timing| &mut timing.kernel, || amdil_sim::vliw::run(executable, dispatch, sanitizer))
+        clock.charge(|timing| &mut timing.kernel, || amdil_sim::vliw::try_run(executable, dispatch, sanitizer))
     }
 
     #[cfg(feature = "amd")]

@@ -7,6 +7,7 @@ use amdil_core::types::Scalar;
 
 use crate::alu;
 use crate::group::Group;
+use crate::handoff::{Flag, WorkItem};
 use crate::registers::Active;
 use crate::shadow::Touch;
 
@@ -120,10 +121,11 @@ impl Group<'_> {
         let last = self.registers.read(&values[values.len() - 1], 0, active, last);
         self.results.clear();
         let is_shared = self.launch.follows_handoffs && self.launch.windows[access.slot.0].is_some();
-        let mut channels = is_shared.then(|| self.launch.channels.lock());
-        if let Some(channels) = &mut channels {
+        let mut flags = is_shared.then(|| self.launch.flags.lock());
+        if let Some(flags) = &mut flags {
             for (&place, &item) in self.places.iter().zip(active) {
-                self.handoffs.atomic(channels, (access.slot.0, place), self.number, item);
+                let flag = Flag { slot: access.slot.0, place };
+                self.launch.stop_if_short(self.handoffs.atomic(flags, flag, WorkItem { group: self.number, item }));
             }
         }
         for ((&place, &first), &last) in self.places.iter().zip(first).zip(last) {

@@ -1,22 +1,26 @@
-//! The barrier among the groups of a resident kernel, each of which has a thread.
+//! Where the threads of a launch wait for one another. Each thread runs one group at a time.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// The groups that a resident kernel gets. It does not hang on the host, so that results do not.
 pub const RESIDENT_GROUPS: u32 = 4;
 
-#[derive(Default)]
 pub struct Grid {
+    threads: u32,
     state: Mutex<State>,
-    opened: Condvar,
+    /// Signalled when a thread that is held may be able to go on.
+    changed: Condvar,
+    is_stopped: AtomicBool,
 }
 
 #[derive(Default)]
 struct State {
-    waiting: u32,
+    /// How many threads are at the grid barrier, have no more to do, or have a group that is out of steps.
+    at_barrier: u32,
     ended: u32,
-    /// The groups that are out of steps, and how often such groups have been let go on.
     stalled: u32,
+    /// How often the stalled groups have been let go on.
     resumptions: u32,
     /// The latest time of any group so far.
     latest: u32,
@@ -25,35 +29,66 @@ struct State {
 }
 
 impl Grid {
-    /// Holds a group that is out of steps until no other is running, since it may have spent them waiting for one.
-    pub fn stall(&self, groups: u32) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let before = state.resumptions;
-        state.stalled += 1;
-        self.resume_if_idle(&mut state, groups);
-        drop(self.opened.wait_while(state, |state| state.resumptions == before));
+    pub fn new(threads: u32) -> Grid {
+        Grid { threads, state: Mutex::default(), changed: Condvar::new(), is_stopped: AtomicBool::new(false) }
     }
 
-    fn resume_if_idle(&self, state: &mut State, groups: u32) {
-        if state.waiting + state.ended + state.stalled == groups {
-            (state.stalled, state.resumptions) = (0, state.resumptions + 1);
-            self.opened.notify_all();
-        }
+    /// Has every group leave its loops, and no other start.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
     }
 
-    /// Counts a group in at its `time`: for this barrier, or for good if it `has_ended`. Returns the time at which
-    /// the barrier opens, once it has.
-    pub fn arrive(&self, groups: u32, time: u32, has_ended: bool) -> u32 {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let before = state.opening;
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::Relaxed)
+    }
+
+    /// Waits at the grid barrier with a group whose clock shows `time`. Returns the time at which it opens.
+    pub fn pass_barrier(&self, time: u32) -> u32 {
+        let mut state = self.lock();
+        let last_opening = state.opening;
         state.latest = state.latest.max(time);
-        *(if has_ended { &mut state.ended } else { &mut state.waiting }) += 1;
-        if state.waiting + state.ended == groups {
-            (state.waiting, state.opening) = (0, state.latest.wrapping_add(1));
-            self.opened.notify_all();
+        state.at_barrier += 1;
+        self.release_whoever_can_go_on(&mut state);
+        self.wait_while(state, |state| state.opening == last_opening).opening
+    }
+
+    /// Counts a thread out for good. Its last group ended at `time`.
+    pub fn leave(&self, time: u32) {
+        let mut state = self.lock();
+        state.latest = state.latest.max(time);
+        state.ended += 1;
+        self.release_whoever_can_go_on(&mut state);
+    }
+
+    /// Holds a group that is out of steps until no other is running, since it may have spent them waiting for one.
+    pub fn stall(&self) {
+        let mut state = self.lock();
+        let resumptions = state.resumptions;
+        state.stalled += 1;
+        self.release_whoever_can_go_on(&mut state);
+        drop(self.wait_while(state, |state| state.resumptions == resumptions));
+    }
+
+    /// Called whenever a thread stops running. If it was the last, this decides what happens next.
+    fn release_whoever_can_go_on(&self, state: &mut State) {
+        if state.at_barrier + state.ended + state.stalled < self.threads {
+            return;
         }
-        self.resume_if_idle(&mut state, groups);
-        let is_closed = |state: &mut State| !has_ended && state.opening == before;
-        self.opened.wait_while(state, is_closed).unwrap_or_else(PoisonError::into_inner).opening
+        if state.stalled > 0 {
+            state.stalled = 0;
+            state.resumptions += 1;
+        } else {
+            state.at_barrier = 0;
+            state.opening = state.latest.wrapping_add(1);
+        }
+        self.changed.notify_all();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn wait_while<'a>(&self, state: MutexGuard<'a, State>, is_held: impl Fn(&State) -> bool) -> MutexGuard<'a, State> {
+        self.changed.wait_while(state, |state| is_held(state)).unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,14 +1,16 @@
 //! The state of one group, which a thread sets up again for each group that it runs.
 
 use amdil_core::fault::{self, Fault, FaultKind};
-use amdil_core::ir::{Input, Lanes, Origin, Program, Slot, Statement, WAVE_SIZE};
+use amdil_core::ir::{Input, Lanes, Origin, Program, Statement, WAVE_SIZE};
 
 use crate::handoff::Handoffs;
+use crate::host_memory::OutOfMemory;
+use crate::launch::Launch;
 use crate::lds::LdsHistory;
 use crate::registers::Registers;
 use crate::shadow::Barriers;
 use crate::statements::Departed;
-use crate::{Argument, Launch, Memory, Window, unflatten};
+use crate::{Argument, Memory, Window, unflatten};
 
 /// Where a slot's elements are.
 pub enum Storage<'a> {
@@ -56,24 +58,24 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    pub fn new(launch: &'a Launch<'a>) -> Group<'a> {
+    pub fn new(launch: &'a Launch<'a>) -> Result<Group<'a>, OutOfMemory> {
         let program = launch.kernel.program();
-        let lds = |slot: &Slot| {
-            let len = slot.fixed_len().unwrap_or(0) as usize;
-            let memory =
-                Memory::zeros(slot.element.scalar, len * slot.element.lanes).expect("LDS is at most a mebibyte");
-            Storage::Lds(memory, len, Box::new(LdsHistory::new(len)))
-        };
+        let mut slots = Vec::new();
+        for (slot, window) in program.slots.iter().zip(&launch.windows) {
+            slots.push(match window {
+                Some(window) => Storage::Buffer(*window),
+                None => {
+                    let len = slot.fixed_len().unwrap_or(0) as usize;
+                    let watched_len = if launch.sanitizer.watches_memory { len } else { 0 };
+                    Storage::Lds(Memory::for_slot(slot)?, len, Box::new(LdsHistory::new(watched_len)?))
+                }
+            });
+        }
         let mut group = Group {
             launch,
             program,
-            registers: Registers::new(program),
-            slots: launch
-                .windows
-                .iter()
-                .zip(&program.slots)
-                .map(|(window, slot)| window.map_or_else(|| lds(slot), Storage::Buffer))
-                .collect(),
+            registers: Registers::new(program)?,
+            slots,
             spare: Default::default(),
             results: Vec::new(),
             places: Vec::new(),
@@ -93,7 +95,7 @@ impl<'a> Group<'a> {
             fault: None,
         };
         group.set_inputs();
-        group
+        Ok(group)
     }
 
     /// Runs the group with this number, and returns its first fault.

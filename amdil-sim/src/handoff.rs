@@ -1,127 +1,261 @@
 //! The order that fences and atomics make between work-items.
 //!
-//! A `FENCE` and then an atomic release what the work-item has done and seen, at that atomic's element. An atomic
-//! there and then a `FENCE` acquire every release so far. An element's releases are a list that only grows, so what
-//! a work-item knows is a length for each list, however many groups took part.
+//! A *flag* is an element of a buffer or of GDS that atomics touch. A `FENCE` and then an atomic *release* at that flag
+//! what the work-item has done and seen. An atomic there and then a `FENCE` *acquire* every release so far. A flag
+//! numbers its releases in order, so the [`Knowledge`] of a work-item is one count for each flag, however many groups
+//! took part. An earlier access is ordered before a work-item if a release that it knows of *covers* that access.
+//!
+//! A loop can release without end, so three limits keep the memory in proportion to the number of work-items. Each
+//! only adds order. So past a limit a race can be missed, but none is invented.
+//!
+//! - A flag keeps [`KEPT_RELEASES`] of each work-item, and merges older ones.
+//! - A work-item that has released at [`FLAGS`] flags goes on at [`EVERY_FLAG`], which every atomic reads.
+//! - A work-item that knows of more than [`FLAGS`] flags is taken to know of every release.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::host_memory::{self, OutOfMemory};
 use crate::shadow::Stamp;
 
-/// An element that atomics touch: its slot, and its place there.
-type Channel = (usize, usize);
+/// An element that atomics touch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Flag {
+    pub slot: usize,
+    pub place: usize,
+}
 
-/// The most channels that a work-item keeps track of. Each fence and atomic takes time in proportion.
-const CHANNELS: usize = 128;
+/// The most flags that a work-item keeps track of. Each fence and atomic takes time in proportion.
+const FLAGS: usize = 128;
+/// Stands for all flags at once. No slot has its number.
+const EVERY_FLAG: Flag = Flag { slot: usize::MAX, place: 0 };
+/// How many releases of one work-item a flag tells apart.
+const KEPT_RELEASES: usize = 16;
 
-/// How many of each channel's releases are known.
-#[derive(Clone, Default)]
+/// Which releases are known.
+#[derive(Default)]
 struct Knowledge {
-    counts: BTreeMap<Channel, usize>,
-    /// Whether there were too many channels, so that it is taken to know of every release.
+    /// For each flag, in order, how many of its first releases.
+    counts: Vec<(Flag, u64)>,
+    /// Whether there were too many flags, so that it is taken to know of every release.
     is_boundless: bool,
 }
 
 impl Knowledge {
-    fn learn(&mut self, other: &Knowledge) {
-        for (&channel, &count) in other.counts.iter().take_while(|_| !self.is_boundless) {
-            self.counts.entry(channel).and_modify(|own| *own = count.max(*own)).or_insert(count);
+    fn clear(&mut self) {
+        self.counts.clear();
+        self.is_boundless = false;
+    }
+
+    fn become_boundless(&mut self) {
+        self.counts.clear();
+        self.is_boundless = true;
+    }
+
+    /// Learns of the first `count` releases at `flag`. Returns whether any of them is new.
+    fn learn_count(&mut self, flag: Flag, count: u64) -> Result<bool, OutOfMemory> {
+        if self.is_boundless {
+            return Ok(false);
         }
-        if self.is_boundless || other.is_boundless || self.counts.len() > CHANNELS {
-            *self = Knowledge { counts: BTreeMap::new(), is_boundless: true };
+        match self.counts.binary_search_by_key(&flag, |&(flag, _)| flag) {
+            Ok(index) if self.counts[index].1 >= count => return Ok(false),
+            Ok(index) => self.counts[index].1 = count,
+            Err(_) if self.counts.len() == FLAGS => self.become_boundless(),
+            Err(index) => {
+                host_memory::reserve(&mut self.counts, 1, OutOfMemory::History)?;
+                self.counts.insert(index, (flag, count));
+            }
         }
+        Ok(true)
+    }
+
+    fn learn(&mut self, other: &Knowledge) -> Result<(), OutOfMemory> {
+        if other.is_boundless {
+            self.become_boundless();
+        }
+        for &(flag, count) in &other.counts {
+            self.learn_count(flag, count)?;
+        }
+        Ok(())
     }
 }
 
-/// It covers what its group did before `barrier`, and what `item` did before `fence`.
+/// What a release covers: all that its group did before `barrier`, and all that its work-item did before `fence`.
+/// Both are times on the group's clock.
 #[derive(Clone, Copy, PartialEq)]
-struct Release {
-    barrier: u32,
-    item: u16,
-    fence: u32,
+pub struct Coverage {
+    pub barrier: u32,
+    pub fence: u32,
 }
 
+struct Release {
+    /// How many releases its flag had before it.
+    number: u64,
+    coverage: Coverage,
+}
+
+/// A work-item of the launch: its group's number, and its place in the group.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkItem {
+    pub group: u32,
+    pub item: u16,
+}
+
+/// The releases at one flag.
 #[derive(Default)]
 pub struct Releases {
-    count: usize,
-    /// Each with its position in the list.
-    by_group: HashMap<u32, Vec<(usize, Release)>>,
+    count: u64,
+    /// The latest of each work-item, oldest first. Each covers at least what the one before it does.
+    latest: BTreeMap<WorkItem, VecDeque<Release>>,
     /// What the releasers knew.
     inherited: Knowledge,
 }
 
+impl Releases {
+    /// Adds a release by a work-item that knows `known`. Returns whether it is that work-item's first here.
+    fn add(&mut self, by: WorkItem, coverage: Coverage, known: &Knowledge) -> Result<bool, OutOfMemory> {
+        let own = entry(&mut self.latest, by)?;
+        let is_first = own.is_empty();
+        if own.back().is_some_and(|last| last.coverage == coverage) {
+            // It has not fenced since its last atomic here.
+            return Ok(false);
+        }
+        if own.len() == KEPT_RELEASES {
+            // Whoever knew of only the oldest now gains what the next one covers.
+            own[1].number = own[0].number;
+            own.pop_front();
+        } else if own.len() == own.capacity() {
+            host_memory::claim(KEPT_RELEASES * size_of::<Release>(), OutOfMemory::History)?;
+        }
+        own.push_back(Release { number: self.count, coverage });
+        self.count += 1;
+        self.inherited.learn(known)?;
+        Ok(is_first)
+    }
+
+    /// Whether one of the first `count` releases covers `access`.
+    fn cover(&self, access: Stamp, count: u64) -> bool {
+        let group = access.group;
+        for (by, releases) in self.latest.range(WorkItem { group, item: 0 }..=WorkItem { group, item: u16::MAX }) {
+            let Some(Release { coverage, .. }) = releases.iter().rfind(|release| release.number < count) else {
+                continue;
+            };
+            let is_own = usize::from(by.item) == access.item();
+            let end = if is_own { coverage.fence } else { coverage.barrier };
+            if access.time < end {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// The value at `key`, which is made if there is none. A B-tree grows by small nodes, so a claim is enough for it.
+fn entry<K: Ord, V: Default>(map: &mut BTreeMap<K, V>, key: K) -> Result<&mut V, OutOfMemory> {
+    match map.entry(key) {
+        Entry::Occupied(entry) => Ok(entry.into_mut()),
+        Entry::Vacant(entry) => {
+            host_memory::claim(size_of::<(K, V)>(), OutOfMemory::History)?;
+            Ok(entry.insert(V::default()))
+        }
+    }
+}
+
 /// The releases of a whole launch.
 #[derive(Default)]
-pub struct Channels(Mutex<HashMap<Channel, Releases>>);
+pub struct Flags(Mutex<BTreeMap<Flag, Releases>>);
 
+impl Flags {
+    /// Held round an atomic, so that releases are numbered in the order in which memory changed.
+    pub fn lock(&self) -> MutexGuard<'_, BTreeMap<Flag, Releases>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What one work-item knows.
 #[derive(Default)]
 struct Item {
-    /// What its atomics have found, which its next fence makes known.
+    /// What its atomics have found, which its next fence acquires.
     seen: Knowledge,
+    /// What it has acquired since the last barrier.
     known: Knowledge,
-    /// What its last fence lets its atomics release.
-    offered: Option<(Release, Knowledge)>,
+    /// What its atomics release, once it has fenced: its own past, and what it knew at that fence.
+    coverage: Option<Coverage>,
+    offered: Knowledge,
+    /// How many flags it has released at.
+    flags_used: usize,
 }
 
 /// What the work-items of one group know.
 #[derive(Default)]
 pub struct Handoffs {
+    /// What barriers have made known to them all.
     shared: Knowledge,
-    items: HashMap<u16, Item>,
-}
-
-impl Channels {
-    /// Held round an atomic, so that the lists are in the order in which memory changed.
-    pub fn lock(&self) -> MutexGuard<'_, HashMap<Channel, Releases>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    /// By place in the group, up to the last that has made a fence or an atomic.
+    items: Vec<Item>,
 }
 
 impl Handoffs {
-    pub fn fence(&mut self, item: u16, barrier: u32, fence: u32) {
-        let own = self.items.entry(item).or_default();
-        own.known.learn(&std::mem::take(&mut own.seen));
-        let mut known = self.shared.clone();
-        known.learn(&own.known);
-        own.offered = Some((Release { barrier, item, fence }, known));
+    fn include(&mut self, item: u16) -> Result<(), OutOfMemory> {
+        if usize::from(item) < self.items.len() {
+            return Ok(());
+        }
+        host_memory::grow(&mut self.items, usize::from(item) + 1, Item::default, OutOfMemory::History)
     }
 
-    pub fn atomic(&mut self, channels: &mut HashMap<Channel, Releases>, channel: Channel, group: u32, item: u16) {
-        if let Some((release, known)) = self.items.get(&item).and_then(|own| own.offered.as_ref()) {
-            let releases = channels.entry(channel).or_default();
-            let own = releases.by_group.entry(group).or_default();
-            // A loop that polls would repeat its release without end.
-            if own.last().is_none_or(|(_, last)| last != release) {
-                own.push((releases.count, *release));
-                releases.count += 1;
-                releases.inherited.learn(known);
-            }
-        }
-        if let Some(releases) = channels.get(&channel) {
-            let seen = &mut self.items.entry(item).or_default().seen;
-            if seen.counts.insert(channel, releases.count) != Some(releases.count) {
-                seen.learn(&releases.inherited);
-            }
-        }
+    /// Acquires what `item` has seen, and sets what its atomics release from now on.
+    pub fn fence(&mut self, item: u16, coverage: Coverage) -> Result<(), OutOfMemory> {
+        self.include(item)?;
+        let own = &mut self.items[usize::from(item)];
+        own.known.learn(&own.seen)?;
+        own.seen.clear();
+        own.coverage = Some(coverage);
+        // Knowledge only grows, so what it offered before can stay.
+        own.offered.learn(&self.shared)?;
+        own.offered.learn(&own.known)
     }
 
-    pub fn pass_barrier(&mut self) {
-        self.items.values_mut().for_each(|item| self.shared.learn(&std::mem::take(&mut item.known)));
+    /// Releases at `flag` if the work-item has fenced, and sees the releases that are there.
+    pub fn atomic(
+        &mut self,
+        flags: &mut BTreeMap<Flag, Releases>,
+        flag: Flag,
+        by: WorkItem,
+    ) -> Result<(), OutOfMemory> {
+        self.include(by.item)?;
+        let own = &mut self.items[usize::from(by.item)];
+        if let Some(coverage) = own.coverage {
+            let target = if own.flags_used < FLAGS { flag } else { EVERY_FLAG };
+            let is_first = entry(flags, target)?.add(by, coverage, &own.offered)?;
+            own.flags_used += usize::from(is_first);
+        }
+        for source in [flag, EVERY_FLAG] {
+            if let Some(releases) = flags.get(&source)
+                && own.seen.learn_count(source, releases.count)?
+            {
+                own.seen.learn(&releases.inherited)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes what any work-item has acquired known to them all.
+    pub fn pass_barrier(&mut self) -> Result<(), OutOfMemory> {
+        for item in &mut self.items {
+            self.shared.learn(&item.known)?;
+            item.known.clear();
+        }
+        Ok(())
     }
 
     /// Whether `item` has acquired a release that covers `earlier`.
-    pub fn orders(&self, channels: &Channels, earlier: Stamp, item: u16) -> bool {
-        let covers = |release: &Release| {
-            earlier.time < if earlier.item() == release.item.into() { release.fence } else { release.barrier }
+    pub fn orders(&self, flags: &Flags, earlier: Stamp, item: u16) -> bool {
+        let knows_of_cover = |knowledge: &Knowledge| {
+            let flags = flags.lock();
+            knowledge.is_boundless || knowledge.counts.iter().any(|(flag, count)| flags[flag].cover(earlier, *count))
         };
-        let sources = || self.items.get(&item).map(|own| &own.known).into_iter().chain([&self.shared]);
-        if sources().any(|known| known.is_boundless) {
-            return true;
-        }
-        let (known, channels) = (sources().flat_map(|known| &known.counts), channels.lock());
-        known.filter_map(|(channel, count)| Some((channels.get(channel)?.by_group.get(&earlier.group)?, *count))).any(
-            |(releases, count)| releases.iter().rev().any(|(position, release)| *position < count && covers(release)),
-        )
+        let own = self.items.get(usize::from(item));
+        own.is_some_and(|own| knows_of_cover(&own.known)) || knows_of_cover(&self.shared)
     }
 }

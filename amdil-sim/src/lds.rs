@@ -4,8 +4,9 @@
 //! So loads are only noted down, and enter the history if a write comes before the next barrier.
 
 use crate::access::NOWHERE;
+use crate::host_memory::{self, OutOfMemory};
 use crate::registers::Active;
-use crate::sanitizer::{Cause, Finding, Touches};
+use crate::sanitizer::{Cause, Finding, Recorded, Touches};
 use crate::shadow::{Shadow, Stamp, Touch};
 
 /// Noted loads past this many enter the history anyway, which bounds the notes.
@@ -26,18 +27,17 @@ pub struct LdsHistory {
 }
 
 impl LdsHistory {
-    pub fn new(len: usize) -> LdsHistory {
-        let (noted, places, items, flights, arriving) = Default::default();
-        LdsHistory {
+    pub fn new(len: usize) -> Result<LdsHistory, OutOfMemory> {
+        Ok(LdsHistory {
             shadow: Shadow::new(len),
-            is_written: vec![false; len],
+            is_written: host_memory::filled(len, || false, OutOfMemory::History)?,
             is_changing: false,
-            noted,
-            places,
-            items,
-            flights,
-            arriving,
-        }
+            noted: Vec::new(),
+            places: Vec::new(),
+            items: Vec::new(),
+            flights: Vec::new(),
+            arriving: Vec::new(),
+        })
     }
 
     /// Forgets everything, for a new group.
@@ -60,32 +60,44 @@ impl LdsHistory {
         self.items.clear();
     }
 
-    pub fn start_flight(&mut self, element: usize, copy: Stamp, batch: u32) {
-        self.arriving.resize(self.is_written.len(), None);
-        self.arriving[element] = Some(copy);
-        self.flights.push((element, batch));
+    pub fn start_flight(&mut self, element: usize, copy: Stamp, batch: u32) -> Result<(), OutOfMemory> {
+        host_memory::grow(&mut self.arriving, self.is_written.len(), || None, OutOfMemory::History)?;
+        // A second copy to the element has been reported. To list it too would let a loop grow the list without end.
+        if self.arriving[element].is_none() {
+            host_memory::reserve(&mut self.flights, 1, OutOfMemory::History)?;
+            self.flights.push((element, batch));
+            self.arriving[element] = Some(copy);
+        }
+        Ok(())
     }
 
     /// Ends each work-item's copies in batches before its entry of `landed`. They count as its stores at `time`.
-    pub fn land_flights(&mut self, landed: &[u32], time: u32) {
-        self.flights.retain(|&(element, batch)| {
-            let Some(copy) = self.arriving[element].take_if(|copy| batch < landed[copy.item()]) else {
-                return self.arriving[element].is_some();
-            };
-            self.shadow.restamp_store(element, copy.at(time));
-            self.is_changing = true;
-            false
-        });
+    pub fn land_flights(&mut self, landed: &[u32], time: u32) -> Result<(), OutOfMemory> {
+        for &(element, batch) in &self.flights {
+            if let Some(copy) = self.arriving[element].take_if(|copy| batch < landed[copy.item()]) {
+                self.shadow.restamp_store(element, copy.at(time))?;
+                self.is_changing = true;
+            }
+        }
+        self.flights.retain(|&(element, _)| self.arriving[element].is_some());
+        Ok(())
     }
 
-    pub fn record(&mut self, touches: &Touches, reads: bool, places: &[usize], active: &Active) -> Option<Finding> {
+    fn note_loads(&mut self, stamp: Stamp, places: &[usize], active: &Active) -> Result<(), OutOfMemory> {
+        host_memory::reserve(&mut self.noted, 1, OutOfMemory::History)?;
+        host_memory::reserve(&mut self.places, places.len(), OutOfMemory::History)?;
+        host_memory::reserve(&mut self.items, active.len(), OutOfMemory::History)?;
+        self.noted.push((stamp, places.len()));
+        self.places.extend_from_slice(places);
+        self.items.extend_from_slice(active);
+        Ok(())
+    }
+
+    pub fn record(&mut self, touches: &Touches, reads: bool, places: &[usize], active: &Active) -> Recorded {
         let is_unwritten = |&place: &usize| self.is_written.get(place >> touches.lane_bits) == Some(&false);
         if reads && let Some(at) = places.iter().position(is_unwritten) {
-            return Some(Finding {
-                element: places[at] >> touches.lane_bits,
-                item: active[at],
-                cause: Cause::Unwritten,
-            });
+            let element = places[at] >> touches.lane_bits;
+            return Ok(Some(Finding { element, item: active[at], cause: Cause::Unwritten }));
         }
         if !self.flights.is_empty() {
             let mut elements = places.iter().map(|place| place >> touches.lane_bits).zip(active);
@@ -93,19 +105,17 @@ impl LdsHistory {
                 Some(Finding { element, item, cause: Cause::InFlight((*self.arriving.get(element)?)?) })
             });
             if found.is_some() {
-                return found;
+                return Ok(found);
             }
         }
         if touches.touch == Touch::Load && !self.is_changing && self.places.len() < NOTES {
-            self.noted.push((touches.stamp, places.len()));
-            self.places.extend_from_slice(places);
-            self.items.extend_from_slice(active);
-            return None;
+            self.note_loads(touches.stamp, places, active)?;
+            return Ok(None);
         }
         let mut first = 0;
         for &(stamp, count) in &self.noted {
             let loads = Touches { touch: Touch::Load, stamp, ..*touches };
-            loads.record(&self.places[first..][..count], &self.items[first..], &mut self.shadow);
+            loads.record(&self.places[first..][..count], &self.items[first..], &mut self.shadow)?;
             first += count;
         }
         self.drop_notes();

@@ -3,8 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use amdil_core::ir::Slot;
 use amdil_core::types::Scalar;
 use bytemuck::allocation::try_zeroed_slice_box;
+
+use crate::host_memory::{self, OutOfMemory};
 
 /// An array of scalars of one size.
 pub struct Memory(Cells);
@@ -49,6 +52,13 @@ impl Memory {
             4 => Cells::Four(try_zeroed_slice_box(count).ok()?),
             _ => Cells::Eight(try_zeroed_slice_box(count).ok()?),
         }))
+    }
+
+    /// Zeros for a slot of LDS or GDS.
+    pub(crate) fn for_slot(slot: &Slot) -> Result<Memory, OutOfMemory> {
+        let len = slot.fixed_len().unwrap_or(0) as usize;
+        host_memory::claim(len * slot.element.bytes(), OutOfMemory::Storage)?;
+        Memory::zeros(slot.element.scalar, len * slot.element.lanes).ok_or(OutOfMemory::Storage)
     }
 
     /// Fills `bytes` from the byte at `offset` on. Both are multiples of the scalar's size.

@@ -4,6 +4,7 @@ use amdil_core::ir::{Lanes, Operand, Program};
 use amdil_core::table::Op;
 
 use crate::alu::{self, Rows};
+use crate::host_memory::{self, OutOfMemory};
 
 /// The work-items that run a statement, by their place in the group, in order.
 pub type Active = [u16];
@@ -15,14 +16,20 @@ pub struct Registers {
 }
 
 impl Registers {
-    pub fn new(program: &Program) -> Registers {
+    pub fn new(program: &Program) -> Result<Registers, OutOfMemory> {
         let size = program.group_size() as usize;
-        let mut count = 0;
-        let first_row = program.registers.iter().map(|register| {
-            count += register.ty.lanes;
-            count - register.ty.lanes
-        });
-        Registers { size, first_row: first_row.collect(), rows: vec![0; count * size] }
+        let mut first_row = Vec::new();
+        host_memory::reserve(&mut first_row, program.registers.len(), OutOfMemory::Storage)?;
+        let mut row_count = 0;
+        for register in &program.registers {
+            first_row.push(row_count);
+            row_count += register.ty.lanes;
+        }
+        let entries = row_count.saturating_mul(size);
+        host_memory::claim(entries.saturating_mul(size_of::<u64>()), OutOfMemory::Storage)?;
+        // Asked for as zeros, the rows that the kernel never reaches take no real memory.
+        let rows = bytemuck::allocation::try_zeroed_vec(entries).map_err(|()| OutOfMemory::Storage)?;
+        Ok(Registers { size, first_row, rows })
     }
 
     fn start(&self, lanes: Lanes, position: usize) -> usize {

@@ -5,6 +5,8 @@ use amdil_core::ir::{self, Access, Origin};
 
 use crate::access::NOWHERE;
 use crate::group::{Group, Storage};
+use crate::handoff::Coverage;
+use crate::host_memory::{self, OutOfMemory};
 use crate::registers::Active;
 use crate::shadow::{Barriers, PAGE, Pages, Shadow, Stamp, Touch};
 
@@ -64,38 +66,53 @@ pub enum Cause {
     InFlight(Stamp),
 }
 
+/// What came of recording some accesses: the first that went wrong, if any did.
+pub type Recorded = Result<Option<Finding>, OutOfMemory>;
+
 impl Touches<'_> {
     /// Records an access by each of `active` at its entry of `places`, up to the first that races.
-    pub fn record(&self, places: &[usize], active: &Active, shadow: &mut Shadow) -> Option<Finding> {
-        let mut each =
-            |touch| {
-                places.iter().zip(active).filter(|(place, _)| **place != NOWHERE).find_map(|(place, &item)| {
-                    let element = (place >> self.lane_bits) - self.first;
-                    shadow
-                        .record(element, touch, self.stamp.by(item), self.since, self.is_handed)
-                        .map(|rival| Finding { element, item, cause: Cause::Race(rival) })
-                })
-            };
+    pub fn record(&self, places: &[usize], active: &Active, shadow: &mut Shadow) -> Recorded {
         // A constant kind gives each loop only the tests that it needs.
         match self.touch {
-            Touch::Load => each(Touch::Load),
-            Touch::Store => each(Touch::Store),
-            Touch::Atomic => each(Touch::Atomic),
+            Touch::Load => self.record_as(Touch::Load, places, active, shadow),
+            Touch::Store => self.record_as(Touch::Store, places, active, shadow),
+            Touch::Atomic => self.record_as(Touch::Atomic, places, active, shadow),
         }
     }
 
+    #[inline(always)]
+    fn record_as(&self, touch: Touch, places: &[usize], active: &Active, shadow: &mut Shadow) -> Recorded {
+        for (&place, &item) in places.iter().zip(active) {
+            if place == NOWHERE {
+                continue;
+            }
+            let element = (place >> self.lane_bits) - self.first;
+            if let Some(rival) = shadow.record(element, touch, self.stamp.by(item), self.since, self.is_handed)? {
+                return Ok(Some(Finding { element, item, cause: Cause::Race(rival) }));
+            }
+        }
+        Ok(None)
+    }
+
     /// The same in a buffer, whose history is locked a page at a time so that threads cannot deadlock.
-    fn record_in_pages(&self, places: &[usize], active: &Active, pages: &Pages) -> Option<Finding> {
+    fn record_in_pages(&self, places: &[usize], active: &Active, pages: &Pages) -> Recorded {
         let page_of = |place: usize| ((place >> self.lane_bits) - self.first) / PAGE;
         let mut done = 0;
-        places.chunk_by(|&a, &b| page_of(a) == page_of(b)).find_map(|run| {
-            let (page, active) = (page_of(run[0]), &active[done..]);
+        for run in places.chunk_by(|&a, &b| page_of(a) == page_of(b)) {
+            let page = page_of(run[0]);
+            let items = &active[done..];
             done += run.len();
-            let mut shadow = pages.lock(page)?;
+            let Some(mut shadow) = pages.lock(page) else { continue };
+            if shadow.is_none() {
+                host_memory::claim(size_of::<Shadow>(), OutOfMemory::History)?;
+            }
             let shadow = shadow.get_or_insert_with(|| Box::new(Shadow::new(PAGE)));
-            let finding = Touches { first: self.first + page * PAGE, ..*self }.record(run, active, shadow)?;
-            Some(Finding { element: page * PAGE + finding.element, ..finding })
-        })
+            let in_page = Touches { first: self.first + page * PAGE, ..*self };
+            if let Some(finding) = in_page.record(run, items, shadow)? {
+                return Ok(Some(Finding { element: page * PAGE + finding.element, ..finding }));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -107,7 +124,7 @@ impl Group<'_> {
         }
         let (slot, storage) = (&self.program.slots[access.slot.0], &mut self.slots[access.slot.0]);
         let (stamp, since) = (Stamp::new(self.number, self.time, access.id), self.barriers);
-        let is_handed = &|earlier, now: Stamp| self.handoffs.orders(&self.launch.channels, earlier, now.item() as u16);
+        let is_handed = &|earlier, now: Stamp| self.handoffs.orders(&self.launch.flags, earlier, now.item() as u16);
         let touches = Touches {
             touch,
             stamp,
@@ -116,12 +133,21 @@ impl Group<'_> {
             lane_bits: slot.element.lanes.ilog2(),
             first: storage.window().start,
         };
-        let finding = self.places.chunks_exact(active.len()).find_map(|places| match storage {
-            Storage::Lds(_, _, history) => history.record(&touches, reads, places, active),
-            Storage::Buffer(_) => {
-                touches.record_in_pages(places, active, self.launch.histories[access.slot.0].as_ref()?)
+        let mut recorded = Ok(None);
+        for places in self.places.chunks_exact(active.len()) {
+            recorded = match (&mut *storage, &self.launch.histories[access.slot.0]) {
+                (Storage::Lds(_, _, history), _) => history.record(&touches, reads, places, active),
+                (Storage::Buffer(_), Some(pages)) => touches.record_in_pages(places, active, pages),
+                (Storage::Buffer(_), None) => return,
+            };
+            if !matches!(recorded, Ok(None)) {
+                break;
             }
-        });
+        }
+        let finding = match recorded {
+            Ok(finding) => finding,
+            Err(shortage) => return self.launch.stop_if_short(Err(shortage)),
+        };
         if let Some(Finding { element, item, cause }) = finding.filter(|_| self.fault.is_none()) {
             let (slot, element) = (slot.name.clone(), element as u64);
             let kind = match cause {
@@ -137,7 +163,7 @@ impl Group<'_> {
     pub fn pass_barrier(&mut self) {
         self.time = self.time.wrapping_add(1);
         self.barriers.group = self.time;
-        self.handoffs.pass_barrier();
+        self.launch.stop_if_short(self.handoffs.pass_barrier());
         for slot in &mut self.slots {
             if let Storage::Lds(_, _, history) = slot {
                 history.pass_barrier();
@@ -146,7 +172,7 @@ impl Group<'_> {
     }
 
     pub fn pass_grid_barrier(&mut self) {
-        self.time = self.launch.grid.arrive(self.launch.groups[0], self.time, false);
+        self.time = self.launch.grid.pass_barrier(self.time);
         self.barriers.grid = self.time;
         self.pass_barrier();
     }
@@ -155,7 +181,10 @@ impl Group<'_> {
         std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
         self.time = self.time.wrapping_add(1);
         if self.launch.follows_handoffs {
-            active.iter().for_each(|&item| self.handoffs.fence(item, self.barriers.group, self.time));
+            let coverage = Coverage { barrier: self.barriers.group, fence: self.time };
+            for &item in active {
+                self.launch.stop_if_short(self.handoffs.fence(item, coverage));
+            }
         }
     }
 
@@ -168,7 +197,8 @@ impl Group<'_> {
         {
             for (place, &item) in self.places.iter().zip(active.iter().cycle()).filter(|(place, _)| **place != NOWHERE)
             {
-                history.start_flight(place / lanes, stamp.by(item), self.batches[item as usize]);
+                let started = history.start_flight(place / lanes, stamp.by(item), self.batches[item as usize]);
+                self.launch.stop_if_short(started);
             }
         }
     }
@@ -179,7 +209,7 @@ impl Group<'_> {
         active.iter().for_each(|&item| landed[item as usize] = self.batches[item as usize].saturating_sub(left));
         for slot in &mut self.slots {
             if let Storage::Lds(_, _, history) = slot {
-                history.land_flights(&landed, self.time);
+                self.launch.stop_if_short(history.land_flights(&landed, self.time));
             }
         }
     }

@@ -13,6 +13,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::host_memory::{self, OutOfMemory};
+
 /// What an access does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Touch {
@@ -85,11 +87,18 @@ impl Layer {
         self.0.get(element).copied().unwrap_or_default()
     }
 
-    fn set(&mut self, element: usize, len: usize, stamp: Stamp) {
+    #[inline(always)]
+    fn set(&mut self, element: usize, len: usize, stamp: Stamp) -> Result<(), OutOfMemory> {
         if self.0.is_empty() {
-            self.0.resize(len, Stamp::default());
+            self.allocate(len)?;
         }
         self.0[element] = stamp;
+        Ok(())
+    }
+
+    #[cold]
+    fn allocate(&mut self, len: usize) -> Result<(), OutOfMemory> {
+        host_memory::grow(&mut self.0, len, Stamp::default, OutOfMemory::History)
     }
 }
 
@@ -112,8 +121,8 @@ impl Shadow {
     }
 
     /// Makes `stamp` the element's latest store, when nothing has touched it since that began.
-    pub fn restamp_store(&mut self, element: usize, stamp: Stamp) {
-        self.store.set(element, self.len, stamp);
+    pub fn restamp_store(&mut self, element: usize, stamp: Stamp) -> Result<(), OutOfMemory> {
+        self.store.set(element, self.len, stamp)
     }
 
     /// Records an access, unless it races with an earlier one, which it then returns.
@@ -125,7 +134,7 @@ impl Shadow {
         now: Stamp,
         since: Barriers,
         is_handed: &dyn Fn(Stamp, Stamp) -> bool,
-    ) -> Option<Stamp> {
+    ) -> Result<Option<Stamp>, OutOfMemory> {
         let rival = |layer: &Layer| {
             Some(layer.get(element)).filter(|stamp| stamp.is_beside(now, since) && !is_handed(*stamp, now))
         };
@@ -136,21 +145,21 @@ impl Shadow {
             .or_else(|| among(&self.atomics, Touch::Atomic))
             .or_else(|| among(&self.loads, Touch::Load));
         let [first, second] = match touch {
-            _ if earlier.is_some() => return earlier,
+            _ if earlier.is_some() => return Ok(earlier),
             Touch::Load => &mut self.loads,
             Touch::Atomic => &mut self.atomics,
             Touch::Store => {
-                self.store.set(element, self.len, now);
-                return None;
+                self.store.set(element, self.len, now)?;
+                return Ok(None);
             }
         };
         let (one, two) = (first.get(element), second.get(element));
         if !one.is_beside(now, since) {
-            first.set(element, self.len, now);
+            first.set(element, self.len, now)?;
         } else if !two.is_some() || two.group == one.group || two.time < since.grid {
-            second.set(element, self.len, now);
+            second.set(element, self.len, now)?;
         }
-        None
+        Ok(None)
     }
 }
 
@@ -161,8 +170,8 @@ pub const PAGE: usize = 1024;
 pub struct Pages(Vec<Mutex<Option<Box<Shadow>>>>);
 
 impl Pages {
-    pub fn new(len: usize) -> Pages {
-        Pages(std::iter::repeat_with(Mutex::default).take(len.div_ceil(PAGE)).collect())
+    pub fn new(len: usize) -> Result<Pages, OutOfMemory> {
+        host_memory::filled(len.div_ceil(PAGE), Mutex::default, OutOfMemory::History).map(Pages)
     }
 
     /// The page, unless it is past the end.

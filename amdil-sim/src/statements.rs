@@ -1,7 +1,6 @@
 //! Runs statements. Work-items that take different paths take turns, and meet again after them.
 
 use std::sync::PoisonError;
-use std::sync::atomic::Ordering;
 
 use amdil_core::fault::FaultKind;
 use amdil_core::ir::{Action, Lanes, Native, Operand, Statement, WAVE_SIZE};
@@ -11,6 +10,7 @@ use amdil_core::types::Type;
 
 use crate::alu::{self, Rows};
 use crate::group::Group;
+use crate::host_memory::{self, OutOfMemory};
 use crate::registers::Active;
 
 const WAVE: usize = WAVE_SIZE as usize;
@@ -39,7 +39,7 @@ impl<'a> Group<'a> {
             self.origin = statement.origin;
             self.steps += active.len().div_ceil(WAVE) as u64;
             let is_whole = active.len() == self.program.group_size() as usize;
-            if statement.action.is_collective() && !is_whole && !self.launch.is_stopped.load(Ordering::Relaxed) {
+            if statement.action.is_collective() && !is_whole && !self.launch.grid.is_stopped() {
                 self.fail(active[0], || FaultKind::CheckerBug("only some of the group reached this".into()));
             }
             match &statement.action {
@@ -86,7 +86,7 @@ impl<'a> Group<'a> {
                         Native::Mma { .. } | Native::Raw { .. } => {}
                     }
                 }
-                Action::Print { format, values } => self.print(format, values, active),
+                Action::Print { format, values } => self.launch.stop_if_short(self.print(format, values, active)),
                 Action::Assert { condition, rule } => {
                     if let Some(at) = self
                         .registers
@@ -152,7 +152,7 @@ impl<'a> Group<'a> {
     fn must_stop(&mut self, item: u16) -> bool {
         let limit = self.launch.sanitizer.step_limit.saturating_mul(u64::from(self.stalls) + 1);
         if self.steps > limit && self.launch.kernel.program().is_resident && self.stalls + 1 < self.launch.groups[0] {
-            self.launch.grid.stall(self.launch.groups[0]);
+            self.launch.grid.stall();
             self.stalls += 1;
         } else if self.steps > limit {
             // The innermost loop may be a short one inside the one that never ends.
@@ -161,18 +161,18 @@ impl<'a> Group<'a> {
             self.origin =
                 self.loops.iter().rfind(|it| age(it) >= oldest / 2).map_or(self.origin, |(origin, _)| *origin);
             self.fail(item, || FaultKind::StepLimit(limit));
-            self.launch.is_stopped.store(true, Ordering::Relaxed);
+            self.launch.grid.stop();
         }
-        self.launch.is_stopped.load(Ordering::Relaxed)
+        self.launch.grid.is_stopped()
     }
 
-    fn print(&mut self, format: &Format, values: &[Operand], active: &Active) {
+    fn print(&self, format: &Format, values: &[Operand], active: &Active) -> Result<(), OutOfMemory> {
         let (output, words) = &mut *self.launch.output.lock().unwrap_or_else(PoisonError::into_inner);
         for &item in active {
             *words = words.saturating_add(line_words(values.iter().map(Operand::ty)));
             if *words > OUTPUT_WORDS {
                 output.is_cut = true;
-                return;
+                break;
             }
             let lanes = |value: &Operand| {
                 (0..value.ty().lanes)
@@ -180,8 +180,11 @@ impl<'a> Group<'a> {
                     .collect()
             };
             let line = format.line(values.iter().map(|value| (value.ty().scalar, lanes(value))));
+            host_memory::claim(line.capacity(), OutOfMemory::Output)?;
+            host_memory::reserve(&mut output.lines, 1, OutOfMemory::Output)?;
             output.lines.push((self.global_id(item.into()), line));
         }
+        Ok(())
     }
 
     /// Leaves every lane of the result in `results`.

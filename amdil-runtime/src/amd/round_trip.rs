@@ -10,6 +10,7 @@ use amdil_core::amd::Chip;
 use amdil_core::ir::SlotId;
 use amdil_core::lower::{LOG_WORDS, Lowered, RECORD_WORDS};
 use amdil_core::types::Type;
+use amdil_sim::vliw::Stop;
 
 use super::Binary;
 use super::dispatch::MachineCode;
@@ -90,7 +91,12 @@ impl RoundTrip {
     /// Runs the launch to its end, since the kernel's own fault record and log are ordinary buffers here.
     pub fn launch(&self, device: &Device, kernel: &Kernel, range: [u32; 3], arguments: &[Argument]) -> Result<Event> {
         let group = kernel.program().group;
-        let stopped = |problem| kernel.refused_launch(format!("the simulator stopped its machine code: {problem}"));
+        let stopped = |stop| match stop {
+            Stop::Refused(problem) => {
+                kernel.refused_launch(format!("the simulator stopped its machine code: {problem}"))
+            }
+            Stop::OutOfMemory(shortage) => crate::simulator::abandoned(kernel, shortage),
+        };
         if let Some((_, code)) = kernel.machine_code.as_ref().filter(|(chip, _)| self.target == Target::Vliw(*chip)) {
             if range.iter().zip(group).any(|(items, size)| !items.is_multiple_of(size)) {
                 return Err(kernel.refused_launch(format!("machine code runs on whole groups of {:?}", kernel.group())));

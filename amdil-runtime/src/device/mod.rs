@@ -259,7 +259,7 @@ impl Device {
         group: [u32; 3],
         range: [u32; 3],
         arguments: &[Argument],
-    ) -> Result<Event, String> {
+    ) -> Result<Event, amdil_sim::vliw::Stop> {
         let Backend::Simulator(simulator) = &self.0.backend else {
             unreachable!("no other device stands in for the chip")
         };
@@ -271,7 +271,7 @@ impl Device {
         let Shared { backend, limits, clock, .. } = &*self.0;
         let number = match backend {
             Backend::Simulator(simulator) => {
-                simulator.launch(kernel, range, arguments, limits, clock);
+                simulator.launch(kernel, range, arguments, limits, clock)?;
                 0
             }
             Backend::OpenCl(opencl) => {

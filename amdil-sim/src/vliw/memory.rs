@@ -5,9 +5,13 @@ use std::ops::Range;
 
 use amdil_core::amd::vliw::{Fetch, Write, WriteOp, resource};
 
-use super::RUBBISH;
 use super::wavefront::{Wavefront, members};
+use super::{RUBBISH, Stop};
 use crate::Memory;
+use crate::host_memory::{self, OutOfMemory};
+
+/// With this many writes held back, they all reach memory. A loop need never wait for them, and they must not pile up.
+const PENDING_WRITES: usize = 1 << 16;
 
 /// Part of an allocation, at its place in the UAV.
 pub struct Segment<'a> {
@@ -116,10 +120,13 @@ impl Wavefront<'_> {
         Ok(())
     }
 
-    pub fn write(&mut self, write: &Write) -> Result<(), String> {
+    pub fn write(&mut self, write: &Write) -> Result<(), Stop> {
         let is_plain = (write.uav, write.index_mode, write.element_size, write.burst) == (resource::UAV, 0, 0, 0);
         if !is_plain || !write.is_indexed || write.is_relative {
-            return Err(format!("the simulator does not have `{write}`"));
+            return Err(format!("the simulator does not have `{write}`").into());
+        }
+        if self.pending.updates.len() >= PENDING_WRITES {
+            self.settle(true)?;
         }
         let Write { op, is_acknowledged, .. } = *write;
         let other =
@@ -130,6 +137,7 @@ impl Wavefront<'_> {
                 let address = 4 * (u64::from(index[0][item]) + lane as u64);
                 self.locate(address)?;
                 let [value, other, answer] = [lane, other as usize, 1].map(|lane| data[lane][item]);
+                host_memory::reserve(&mut self.pending.updates, 1, OutOfMemory::Storage)?;
                 self.pending.updates.push(Update { op, is_acknowledged, address, value, other, answer });
             }
         }
@@ -137,23 +145,25 @@ impl Wavefront<'_> {
     }
 
     /// Lets the acknowledged writes reach memory, or else `all`.
-    pub fn settle(&mut self, all: bool) -> Result<(), String> {
+    pub fn settle(&mut self, all: bool) -> Result<(), Stop> {
         let last = self.pending.updates.iter().rposition(|update| all || update.is_acknowledged);
-        for update in self.pending.updates.drain(..last.map_or(0, |last| last + 1)).collect::<Vec<_>>() {
+        let count = last.map_or(0, |last| last + 1);
+        for index in 0..count {
+            let update = &self.pending.updates[index];
             let (segment, offset, bits) = self.locate(update.address)?;
             let old = segment.memory.word(offset);
             let new = update.applied(old).ok_or_else(|| format!("the simulator does not have {:?}", update.op))?;
             if !segment.is_writable || (old ^ new) & !bits != 0 {
-                return Err(format!(
-                    "it writes at byte {} of the UAV, which it was not given to write",
-                    update.address
-                ));
+                let address = update.address;
+                return Err(format!("it writes at byte {address} of the UAV, which it was not given to write").into());
             }
             segment.memory.set_word(offset, new);
             if update.op.returns() {
+                self.pending.returns.try_reserve(1).map_err(|_| OutOfMemory::Storage)?;
                 self.pending.returns.insert(update.answer, old);
             }
         }
+        self.pending.updates.drain(..count);
         Ok(())
     }
 }

@@ -14,6 +14,7 @@ use amdil_core::amd::vliw::{Executable, WAVEFRONT};
 pub use memory::Segment;
 use wavefront::{Pause, Wavefront};
 
+use crate::host_memory::{self, OutOfMemory};
 use crate::{Sanitizer, unflatten};
 
 /// What registers and LDS hold before they are written.
@@ -33,24 +34,71 @@ pub struct Dispatch<'a> {
     pub segments: Vec<Segment<'a>>,
 }
 
-/// Runs the groups one after another. The error says where the program was stopped, and why.
+/// Why a program did not run to its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// It broke a rule or ran out of steps. This says where, and why.
+    Refused(String),
+    /// The host's memory ran out.
+    OutOfMemory(OutOfMemory),
+}
+
+impl Stop {
+    /// The same, with the `place` where it happened in front of a refusal.
+    fn at(self, place: std::fmt::Arguments) -> Stop {
+        match self {
+            Stop::Refused(problem) => Stop::Refused(format!("{place}: {problem}")),
+            Stop::OutOfMemory(_) => self,
+        }
+    }
+}
+
+impl From<String> for Stop {
+    fn from(problem: String) -> Stop {
+        Stop::Refused(problem)
+    }
+}
+
+impl From<&str> for Stop {
+    fn from(problem: &str) -> Stop {
+        Stop::Refused(problem.to_owned())
+    }
+}
+
+impl From<OutOfMemory> for Stop {
+    fn from(shortage: OutOfMemory) -> Stop {
+        Stop::OutOfMemory(shortage)
+    }
+}
+
+/// The same as [`try_run`], with the reason for a stop as text.
 pub fn run(executable: &Executable, dispatch: &Dispatch, sanitizer: Sanitizer) -> Result<(), String> {
+    try_run(executable, dispatch, sanitizer).map_err(|stop| match stop {
+        Stop::Refused(problem) => problem,
+        Stop::OutOfMemory(shortage) => shortage.to_string(),
+    })
+}
+
+/// Runs the groups one after another.
+pub fn try_run(executable: &Executable, dispatch: &Dispatch, sanitizer: Sanitizer) -> Result<(), Stop> {
     executable.check()?;
     let size = dispatch.group.iter().product::<u32>() as usize;
-    let mut wavefronts: Vec<_> =
-        (0..size.div_ceil(WAVEFRONT)).map(|number| Wavefront::new(executable, dispatch, number)).collect();
-    let mut lds = vec![0; executable.lds_bytes as usize];
+    let mut wavefronts = Vec::new();
+    for number in 0..size.div_ceil(WAVEFRONT) {
+        wavefronts.push(Wavefront::new(executable, dispatch, number)?);
+    }
+    let mut lds = host_memory::filled(executable.lds_bytes as usize, || 0, OutOfMemory::Storage)?;
     for number in 0..dispatch.groups.iter().product() {
         let id = unflatten(number, dispatch.groups);
         lds.fill(RUBBISH as u8);
         wavefronts.iter_mut().for_each(|wavefront| wavefront.start(id));
         run_group(&mut wavefronts, &mut lds, sanitizer.step_limit)
-            .map_err(|problem| format!("group {id:?}: {problem}"))?;
+            .map_err(|stop| stop.at(format_args!("group {id:?}")))?;
     }
     Ok(())
 }
 
-fn run_group(wavefronts: &mut [Wavefront], lds: &mut [u8], step_limit: u64) -> Result<(), String> {
+fn run_group(wavefronts: &mut [Wavefront], lds: &mut [u8], step_limit: u64) -> Result<(), Stop> {
     let mut pauses = vec![Pause::Turn; wavefronts.len()];
     while pauses.iter().any(|&pause| pause != Pause::End) {
         let due = if pauses.contains(&Pause::Turn) { Pause::Turn } else { Pause::Barrier };
@@ -59,10 +107,12 @@ fn run_group(wavefronts: &mut [Wavefront], lds: &mut [u8], step_limit: u64) -> R
         }
         // The last goes first, which is not the order that a missing barrier would hide behind.
         for (wavefront, pause) in wavefronts.iter_mut().zip(&mut pauses).rev().filter(|(_, pause)| **pause == due) {
-            *pause = wavefront.run(lds).map_err(|problem| format!("control-flow word {}: {problem}", wavefront.at))?;
+            *pause = wavefront.run(lds).map_err(|stop| stop.at(format_args!("control-flow word {}", wavefront.at)))?;
         }
         if wavefronts.iter().map(|wavefront| wavefront.steps).sum::<u64>() / BUNDLES_PER_STEP > step_limit {
-            return Err(format!("it had not ended after {step_limit} steps; `Sanitizer::with_step_limit` allows more"));
+            let problem =
+                format!("it had not ended after {step_limit} steps; `Sanitizer::with_step_limit` allows more");
+            return Err(problem.into());
         }
     }
     Ok(())

@@ -5,7 +5,8 @@ use amdil_core::amd::vliw::{ClauseOp, Control, Executable, Flow, FlowOp, WAVEFRO
 
 use super::bundles::Results;
 use super::memory::Pending;
-use super::{Dispatch, RUBBISH};
+use super::{Dispatch, RUBBISH, Stop};
+use crate::host_memory::{self, OutOfMemory};
 use crate::unflatten;
 
 /// One lane of a register, for each work-item.
@@ -61,13 +62,17 @@ pub fn members(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 impl<'a> Wavefront<'a> {
-    pub fn new(executable: &'a Executable, dispatch: &'a Dispatch<'a>, number: usize) -> Wavefront<'a> {
-        Wavefront {
+    pub fn new(
+        executable: &'a Executable,
+        dispatch: &'a Dispatch<'a>,
+        number: usize,
+    ) -> Result<Wavefront<'a>, OutOfMemory> {
+        Ok(Wavefront {
             executable,
             dispatch,
             number,
             width: (dispatch.group.iter().product::<u32>() as usize - number * WAVEFRONT).min(WAVEFRONT),
-            rows: vec![[RUBBISH; WAVEFRONT]; 4 * 128],
+            rows: host_memory::filled(4 * 128, || [RUBBISH; WAVEFRONT], OutOfMemory::Storage)?,
             results: Results::default(),
             at: 0,
             bundle: 0,
@@ -77,7 +82,7 @@ impl<'a> Wavefront<'a> {
             stack: Vec::new(),
             pending: Pending::default(),
             steps: 0,
-        }
+        })
     }
 
     pub fn family(&self) -> Family {
@@ -94,7 +99,7 @@ impl<'a> Wavefront<'a> {
         (self.at, self.steps, self.active) = (0, 0, u64::MAX >> (WAVEFRONT - self.width));
     }
 
-    pub fn run(&mut self, lds: &mut [u8]) -> Result<Pause, String> {
+    pub fn run(&mut self, lds: &mut [u8]) -> Result<Pause, Stop> {
         let mut rounds = 0;
         while rounds < TURN {
             let control = self.executable.program.control.get(self.at).ok_or("it is past the end")?;
@@ -169,7 +174,7 @@ impl<'a> Wavefront<'a> {
     }
 
     /// Does what `flow` says, and tells whether control goes to its address.
-    fn jumps(&mut self, flow: &Flow) -> Result<bool, String> {
+    fn jumps(&mut self, flow: &Flow) -> Result<bool, Stop> {
         match flow.op {
             _ if flow.condition != 0 => return Err("the simulator does not have its condition".into()),
             FlowOp::NOP | FlowOp::CF_END => {}
@@ -181,7 +186,8 @@ impl<'a> Wavefront<'a> {
                     self.active = self.before_branch()? & !self.active;
                 }
                 if self.active == 0 {
-                    return self.pop(flow.pops).map(|()| true);
+                    self.pop(flow.pops)?;
+                    return Ok(true);
                 }
             }
             FlowOp::LOOP_START_DX10 if self.active == 0 => return Ok(true),
@@ -209,7 +215,7 @@ impl<'a> Wavefront<'a> {
                 (self.active, [self.has_left, self.has_continued]) = (active, outer);
                 self.stack.pop();
             }
-            op => return Err(format!("the simulator does not have {op:?}")),
+            op => return Err(format!("the simulator does not have {op:?}").into()),
         }
         Ok(false)
     }
