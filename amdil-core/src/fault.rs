@@ -16,6 +16,9 @@ pub struct Fault {
     pub at: Location,
     /// What it did.
     pub kind: FaultKind,
+    /// For a [`StepLimit`](FaultKind::StepLimit), whether the loop was found to be a wait that nothing can end, so that
+    /// a higher limit would not help.
+    pub is_endless: bool,
 }
 
 /// One work-item at one instruction.
@@ -96,7 +99,7 @@ pub enum FaultKind {
         /// The copy.
         copy: Location,
     },
-    /// A group was still in a loop at the sanitizer's step limit, and the simulator stopped the launch.
+    /// A group was still in a loop at the sanitizer's step limit, or was sure to be, and the simulator stopped the launch.
     StepLimit(u64),
     /// The simulator saw something that amdil's checker had ruled out. This is a bug in amdil.
     CheckerBug(String),
@@ -140,7 +143,8 @@ impl Location {
 
 /// The fault of `work_item` at the statement from `origin`.
 pub fn fault(kernel: &Checked, origin: Origin, work_item: [u32; 3], kind: FaultKind) -> Fault {
-    Fault { kernel: kernel.program().name.clone(), at: Location::new(kernel, origin, work_item), kind }
+    let at = Location::new(kernel, origin, work_item);
+    Fault { kernel: kernel.program().name.clone(), at, kind, is_endless: false }
 }
 
 /// The first element of `access` when its index lane holds `bits`, or `None` if that is NaN.
@@ -212,6 +216,12 @@ impl fmt::Display for FaultKind {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let (FaultKind::StepLimit(steps), true) = (&self.kind, self.is_endless) {
+            writeln!(f, "kernel `{}` faulted: this loop waits for something that nothing will do", self.kernel)?;
+            writeln!(f, "  at {}", self.at)?;
+            writeln!(f, "  neither its own work-items nor any running group can change what it tests")?;
+            return write!(f, "  so it would pass the limit of {steps} steps, and any that `with_step_limit` sets");
+        }
         write!(f, "kernel `{}` faulted: {}\n  at {}", self.kernel, self.kind, self.at)?;
         match &self.kind {
             FaultKind::Race { other, within_group: true, .. } => {

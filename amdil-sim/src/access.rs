@@ -60,7 +60,7 @@ impl Group<'_> {
         if let Some((item, first, is_disproved)) = refused {
             let kernel = self.launch.kernel;
             let kind = || fault::refused_access(kernel, access, first, len as u64);
-            if is_disproved {
+            if is_disproved && !self.launch.grid.is_stopped() {
                 // It outranks any earlier fault of the kernel's own.
                 self.fault = None;
             }
@@ -106,9 +106,17 @@ impl Group<'_> {
         self.locate(access, active);
         self.watch(access, Touch::Store, false, active);
         let (element, memory) = (self.program.slots[access.slot.0].element, self.slots[access.slot.0].window().memory);
+        let is_polled = self.launch.polled.includes(access);
+        let mut changes_polled = false;
         for lane in 0..value.ty().lanes {
             let values = self.registers.read(value, lane, active, &mut self.spare[0]);
-            memory.scatter(&self.places[lane / element.lanes * active.len()..], lane % element.lanes, values);
+            let places = &self.places[lane / element.lanes * active.len()..];
+            let shift = lane % element.lanes;
+            changes_polled |= is_polled && memory.differs(places, shift, values);
+            memory.scatter(places, shift, values);
+        }
+        if changes_polled {
+            self.note_change(access);
         }
     }
 
@@ -128,8 +136,15 @@ impl Group<'_> {
                 self.launch.stop_if_short(self.handoffs.atomic(flags, flag, WorkItem { group: self.number, item }));
             }
         }
+        let mut has_changed = false;
         for ((&place, &first), &last) in self.places.iter().zip(first).zip(last) {
-            self.results.push(memory.update(place, |old| alu::atomic(op, scalar, old, [first, last])));
+            let (old, new) = memory.update(place, |old| alu::atomic(op, scalar, old, [first, last]));
+            has_changed |= new != old;
+            self.results.push(old);
+        }
+        drop(flags);
+        if has_changed && self.launch.polled.includes(access) {
+            self.note_change(access);
         }
         if let Some(old) = old {
             self.registers.write(old, active, &self.results);

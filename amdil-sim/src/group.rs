@@ -7,6 +7,7 @@ use crate::handoff::Handoffs;
 use crate::host_memory::OutOfMemory;
 use crate::launch::Launch;
 use crate::lds::LdsHistory;
+use crate::loops::Progress;
 use crate::registers::Registers;
 use crate::shadow::Barriers;
 use crate::statements::Departed;
@@ -49,6 +50,7 @@ pub struct Group<'a> {
     pub batches: Vec<u32>,
     /// Each loop that is running, and the step at which it began.
     pub loops: Vec<(Origin, u64)>,
+    pub progress: Progress<'a>,
     /// The sums and the statements of the `GROUP_MMA` that has started and not ended.
     pub product: Option<(&'a [Lanes], &'a [Statement])>,
     inputs: Vec<(Lanes, Input)>,
@@ -90,6 +92,7 @@ impl<'a> Group<'a> {
             steps: 0,
             stalls: 0,
             loops: Vec::new(),
+            progress: Progress::default(),
             product: None,
             id: [0; 3],
             fault: None,
@@ -114,6 +117,7 @@ impl<'a> Group<'a> {
         let in_range = |item: &u16| self.local_ids[*item as usize].iter().zip(left).all(|(&local, left)| local < left);
         let mut active = (0..self.local_ids.len() as u16).filter(in_range).collect();
         self.block(&self.program.body, &mut active, &mut Departed::default());
+        self.announce_changes();
         self.fault.take()
     }
 
@@ -174,9 +178,10 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// Keeps the fault that `kind` describes, if it is the group's first.
+    /// Keeps the fault that `kind` describes, if it is the group's first. Once the launch is stopped, loops are cut
+    /// short, so what follows is not the kernel's fault.
     pub fn fail(&mut self, item: u16, kind: impl FnOnce() -> FaultKind) {
-        if self.fault.is_none() {
+        if self.fault.is_none() && !self.launch.grid.is_stopped() {
             self.fault = Some(fault::fault(self.launch.kernel, self.origin, self.global_id(item.into()), kind()));
         }
     }

@@ -74,8 +74,16 @@ impl Knowledge {
         if other.is_boundless {
             self.become_boundless();
         }
+        // Both lists are in order, and mostly have the same flags, so one walk saves a search for each.
+        let mut index = 0;
         for &(flag, count) in &other.counts {
-            self.learn_count(flag, count)?;
+            while self.counts.get(index).is_some_and(|&(own_flag, _)| own_flag < flag) {
+                index += 1;
+            }
+            match self.counts.get_mut(index) {
+                Some((own_flag, own_count)) if *own_flag == flag => *own_count = count.max(*own_count),
+                _ => _ = self.learn_count(flag, count)?,
+            }
         }
         Ok(())
     }

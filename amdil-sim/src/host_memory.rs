@@ -67,6 +67,11 @@ pub fn has_room_for_thread() -> bool {
     has_room_for(THREAD_ROOM)
 }
 
+/// Forgets this thread's earlier claims, so that a small launch never has to show headroom for another's sake.
+pub fn start_launch() {
+    UNCHECKED.set(0);
+}
+
 /// Announces that about `bytes` will be allocated for `purpose`. After a failure it checks on every call, so that a
 /// launch that is winding down does not use up the headroom.
 pub fn claim(bytes: usize, purpose: OutOfMemory) -> Result<(), OutOfMemory> {

@@ -13,6 +13,7 @@ use crate::group::Group;
 use crate::handoff::Flags;
 use crate::host_memory::{self, OutOfMemory};
 use crate::shadow::Pages;
+use crate::steering::Polled;
 use crate::{Argument, Memory, Sanitizer, Window, unflatten};
 
 pub struct Launch<'a> {
@@ -26,6 +27,7 @@ pub struct Launch<'a> {
     /// For each of those that can be written, what the sanitizer remembers of it.
     pub histories: Vec<Option<Pages>>,
     pub grid: Grid,
+    pub polled: Polled,
     pub flags: Flags,
     /// Whether the sanitizer is on, and the kernel has a fence.
     pub follows_handoffs: bool,
@@ -146,6 +148,7 @@ pub fn try_run(
     sanitizer: Sanitizer,
     threads: usize,
 ) -> Result<(Output, Option<Fault>), OutOfMemory> {
+    host_memory::start_launch();
     let program = kernel.program();
     let gds = allocate_gds(program)?;
     let windows = windows(program, arguments, &gds);
@@ -177,6 +180,7 @@ pub fn try_run(
             windows,
             histories,
             grid: Grid::new(running),
+            polled: Polled::of(program),
             flags: Flags::default(),
             follows_handoffs: sanitizer.watches_memory && program.any(|action| matches!(action, Action::Fence)),
             output: Mutex::default(),

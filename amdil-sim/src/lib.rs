@@ -11,11 +11,13 @@ mod handoff;
 mod host_memory;
 mod launch;
 mod lds;
+mod loops;
 mod memory;
 mod registers;
 mod sanitizer;
 mod shadow;
 mod statements;
+mod steering;
 #[cfg(feature = "amd")]
 pub mod vliw;
 

@@ -129,11 +129,23 @@ impl Memory {
         })
     }
 
-    /// Changes one scalar in one step and returns what it held. A place past the end holds 0.
-    pub(crate) fn update(&self, place: usize, change: impl Fn(u64) -> u64) -> u64 {
-        with_cells!(self, |cells: Word| cells.get(place).map_or(0, |cell| {
-            let (Ok(old) | Err(old)) = cell.fetch_update(Relaxed, Relaxed, |old| Some(change(old as _) as Word));
-            old as _
+    /// Whether [`scatter`](Self::scatter) would change anything.
+    pub(crate) fn differs(&self, places: &[usize], shift: usize, values: &[u64]) -> bool {
+        with_cells!(self, |cells: Word| places.iter().zip(values).any(|(place, &value)| {
+            cells.get(place + shift).is_some_and(|cell| cell.load(Relaxed) != value as Word)
+        }))
+    }
+
+    /// Changes one scalar in one step. Returns what it held and what it holds now. A place past the end holds 0.
+    pub(crate) fn update(&self, place: usize, change: impl Fn(u64) -> u64) -> (u64, u64) {
+        with_cells!(self, |cells: Word| cells.get(place).map_or((0, 0), |cell| {
+            let mut new = 0;
+            let (Ok(old) | Err(old)) = cell.fetch_update(Relaxed, Relaxed, |old| {
+                new = change(old as _) as Word;
+                // To write nothing is the same, and far quicker when several threads poll one element.
+                (new != old).then_some(new)
+            });
+            (old as _, new as _)
         }))
     }
 }

@@ -5,6 +5,7 @@ use amdil_core::table::Op;
 
 use crate::alu::{self, Rows};
 use crate::host_memory::{self, OutOfMemory};
+use crate::steering::Lane;
 
 /// The work-items that run a statement, by their place in the group, in order.
 pub type Active = [u16];
@@ -34,6 +35,21 @@ impl Registers {
 
     fn start(&self, lanes: Lanes, position: usize) -> usize {
         (self.first_row[lanes.register.0] + lanes.picks[position] as usize) * self.size
+    }
+
+    pub fn row(&self, (register, lane): Lane) -> &[u64] {
+        let start = (self.first_row[register.0] + usize::from(lane)) * self.size;
+        &self.rows[start..start + self.size]
+    }
+
+    /// The rows of `lanes`, one after another.
+    pub fn copy_rows(&self, lanes: impl ExactSizeIterator<Item = Lane>) -> Result<Vec<u64>, OutOfMemory> {
+        let mut rows = Vec::new();
+        host_memory::reserve(&mut rows, lanes.len() * self.size, OutOfMemory::Storage)?;
+        for lane in lanes {
+            rows.extend_from_slice(self.row(lane));
+        }
+        Ok(rows)
     }
 
     pub fn row_mut(&mut self, lanes: Lanes, position: usize) -> &mut [u64] {

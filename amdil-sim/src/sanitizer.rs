@@ -18,7 +18,8 @@ pub struct Sanitizer {
 }
 
 impl Sanitizer {
-    /// The default: it reports data races, reads of unwritten LDS, and a group that takes 5,000,000 steps.
+    /// The default: it reports data races, reads of unwritten LDS, a wait that nothing can end, and a group that takes
+    /// 5,000,000 steps.
     pub const ON: Sanitizer = Sanitizer { watches_memory: true, step_limit: 5_000_000 };
     /// It reports none of these, which is faster and takes no memory.
     pub const OFF: Sanitizer = Sanitizer { watches_memory: false, step_limit: u64::MAX };
@@ -172,6 +173,7 @@ impl Group<'_> {
     }
 
     pub fn pass_grid_barrier(&mut self) {
+        self.announce_changes();
         self.time = self.launch.grid.pass_barrier(self.time);
         self.barriers.grid = self.time;
         self.pass_barrier();

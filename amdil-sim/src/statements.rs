@@ -18,11 +18,11 @@ const WAVE: usize = WAVE_SIZE as usize;
 /// Who has left the current round of a loop.
 #[derive(Default)]
 pub struct Departed {
-    broke: Vec<u16>,
-    continued: Vec<u16>,
+    pub broke: Vec<u16>,
+    pub continued: Vec<u16>,
 }
 
-fn rejoin(active: &mut Vec<u16>, others: &mut Vec<u16>) {
+pub fn rejoin(active: &mut Vec<u16>, others: &mut Vec<u16>) {
     if !others.is_empty() {
         active.append(others);
         active.sort();
@@ -39,7 +39,7 @@ impl<'a> Group<'a> {
             self.origin = statement.origin;
             self.steps += active.len().div_ceil(WAVE) as u64;
             let is_whole = active.len() == self.program.group_size() as usize;
-            if statement.action.is_collective() && !is_whole && !self.launch.grid.is_stopped() {
+            if statement.action.is_collective() && !is_whole {
                 self.fail(active[0], || FaultKind::CheckerBug("only some of the group reached this".into()));
             }
             match &statement.action {
@@ -109,7 +109,7 @@ impl<'a> Group<'a> {
                     self.block(otherwise, &mut others, departed);
                     rejoin(active, &mut others);
                 }
-                Action::Loop { body, latch, .. } => self.cycle(body, latch, active),
+                Action::Loop { .. } => self.run_loop(statement, active),
                 Action::Break => departed.broke.append(active),
                 Action::Continue => departed.continued.append(active),
                 Action::Return => active.clear(),
@@ -129,41 +129,6 @@ impl<'a> Group<'a> {
         for (&sum, values) in sums.iter().zip(&kept).filter(|_| !active.is_empty()) {
             self.registers.write(sum, active, values);
         }
-    }
-
-    fn cycle(&mut self, body: &'a [Statement], latch: &'a [Statement], active: &mut Vec<u16>) {
-        let mut departed = Departed::default();
-        self.loops.push((self.origin, self.steps));
-        while !active.is_empty() {
-            self.steps += 1;
-            if self.must_stop(active[0]) {
-                active.clear();
-                departed.broke.clear();
-            }
-            self.block(body, active, &mut departed);
-            rejoin(active, &mut departed.continued);
-            self.block(latch, active, &mut departed);
-        }
-        self.loops.pop();
-        rejoin(active, &mut departed.broke);
-    }
-
-    /// Whether this group or another has passed the step limit.
-    fn must_stop(&mut self, item: u16) -> bool {
-        let limit = self.launch.sanitizer.step_limit.saturating_mul(u64::from(self.stalls) + 1);
-        if self.steps > limit && self.launch.kernel.program().is_resident && self.stalls + 1 < self.launch.groups[0] {
-            self.launch.grid.stall();
-            self.stalls += 1;
-        } else if self.steps > limit {
-            // The innermost loop may be a short one inside the one that never ends.
-            let age = |&(_, began): &(_, u64)| self.steps - began;
-            let oldest = self.loops.first().map_or(0, age);
-            self.origin =
-                self.loops.iter().rfind(|it| age(it) >= oldest / 2).map_or(self.origin, |(origin, _)| *origin);
-            self.fail(item, || FaultKind::StepLimit(limit));
-            self.launch.grid.stop();
-        }
-        self.launch.grid.is_stopped()
     }
 
     fn print(&self, format: &Format, values: &[Operand], active: &Active) -> Result<(), OutOfMemory> {

@@ -159,3 +159,164 @@ fn a_loop_that_never_ends_is_stopped_and_named() {
     assert!(finding(long, Sanitizer::ON).is_some());
     assert_eq!(finding(long, Sanitizer::ON.with_step_limit(20_000_000)), None);
 }
+
+/// Launches `body` with a buffer `y`, GDS `g` and zeroed LDS `t`, on four groups. Its lines count from 1.
+fn run_waits(attributes: &str, body: &str, step_limit: u64) -> (Option<Fault>, Vec<u32>) {
+    let kernel = compile(&format!(
+        "{attributes} fn k(y: &mut [u32]) {{ \
+            GDS g: [u32; 4]  LDS t: [u32; 4]  IF LID.x < 4 {{ STORE(t) LID.x, 0 }}  BARRIER  VECMOV R0, 0  {body} }}"
+    ));
+    let device = Device::simulator();
+    device.set_sanitizer(Sanitizer::ON.with_step_limit(step_limit));
+    let mut y = device.zeros::<u32>(5000).unwrap();
+    let range: &[usize] = if attributes.contains("resident") { &[] } else { &[4 * kernel.group()[0] as usize] };
+    kernel.launch(&device, range, &[Argument::write(&mut y)]).unwrap();
+    (device.take_fault().unwrap(), y.to_vec().unwrap())
+}
+
+/// No test could run to this limit, so a report under it shows that the wait was recognised.
+const OUT_OF_REACH: u64 = 1 << 50;
+
+#[track_caller]
+fn is_endless(attributes: &str, body: &str, line: u32) {
+    let found = run_waits(attributes, body, OUT_OF_REACH).0.expect(body);
+    assert!(matches!(found.kind, FaultKind::StepLimit(_)) && found.is_endless, "{body}\n{found}");
+    assert_eq!(found.at.line, line, "{body}\n{found}");
+}
+
+#[test]
+fn a_wait_that_nothing_can_end_is_reported_at_its_line() {
+    let extras = [
+        "",
+        "FENCE",
+        "BARRIER FENCE",
+        "ADD R0.y, R0.y, 1",
+        "FENCE ATOMIC_ADD(y) _, 1, 1",
+        "ADD R0.y, R0.y, 1  STORE(y) GID.x + 1, R0.y",
+        // It backs off, and it goes round a ring.
+        "ADD R0.y, R0.y, 1  MIN R0.y, R0.y, 20  FOR i IN 0..R0.y { FENCE }",
+        "ADD R0.y, R0.y, 1  REM R0.y, R0.y, 100  IF R0.y == 0 { FENCE }",
+    ];
+    for attributes in ["", "#[group(1024)]", "#[resident]", "#[resident] #[group(256)]"] {
+        for poll in ["ATOMIC_ADD(y) R0.x, 0, 0", "ATOMIC_CAS(g) R0.x, 0, 1, 2", "LOAD(t) R0.x, 0", "LOAD(y) R0.x, 0"] {
+            for extra in extras {
+                let body = format!("\nLOOP {{ {extra}\n{poll}  UNIFORM R0.x, R0.x  IF R0.x != 0 {{ BREAK }} }}");
+                is_endless(attributes, &body, 2);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_report_of_an_endless_wait_says_that_no_limit_helps() {
+    let body = "\nLOOP { FENCE ATOMIC_ADD(y) R0.x, 0, 0 IF R0.x != 0 { BREAK } }";
+    assert_eq!(
+        run_waits("#[resident]", body, 5_000_000).0.unwrap().to_string(),
+        "kernel `k` faulted: this loop waits for something that nothing will do\n  \
+         at test.kernel:2: `LOOP`, work-item [0, 0, 0]\n  \
+         neither its own work-items nor any running group can change what it tests\n  \
+         so it would pass the limit of 20000000 steps, and any that `with_step_limit` sets"
+    );
+}
+
+#[test]
+fn a_wait_is_endless_whatever_the_other_groups_wait_at() {
+    let test = "ATOMIC_OR(g) R0.x, 0, 0  UNIFORM R0.x, R0.x  IF R0.x != 0 { BREAK }";
+    for body in [
+        format!("\nLOOP {{ GRID_BARRIER {test} }}"),
+        format!("IF GROUP.x == 0 {{ FOR i IN 0..500 {{ GRID_BARRIER }} RET }}\nLOOP {{ GRID_BARRIER {test} }}"),
+        // What the others do once the launch is stopped is no finding.
+        format!("IF GROUP.x == 2 {{\nLOOP {{ {test} }} }}\nGRID_BARRIER  ASSERT GROUP.x == 2"),
+        format!("IF GROUP.x == 2 {{\nLOOP {{ {test} }} }}\nLOOP {{ GRID_BARRIER {test} }}"),
+        // Whoever takes the lock keeps it.
+        "\nLOOP { ATOMIC_XCHG(g) R0.x, 0, 1  IF R0.x == 0 { BREAK } }".to_owned(),
+    ] {
+        is_endless("#[resident]", &body, 2);
+    }
+}
+
+#[test]
+fn a_wait_that_gives_up_is_reported_only_if_that_is_past_the_limit() {
+    let test = "FENCE ATOMIC_OR(g) R0.x, 0, 0  IF R0.x != 0 { BREAK }";
+    let waits = |rounds: u32| {
+        [
+            format!("FOR i IN 0..{rounds} {{ {test}  MOV R0.y, i }}  ADD R0.y, R0.y, 1"),
+            format!("LOOP {{ {test}  ADD R0.y, R0.y, 1  IF R0.y == {rounds} {{ BREAK }} }}"),
+            format!("MOV R0.z, {rounds}  WHILE R0.z > 0 {{ {test}  SUB R0.z, R0.z, 1  ADD R0.y, R0.y, 1 }}"),
+        ]
+    };
+    for wait in waits(4_000_000_000) {
+        let found = run_waits("#[resident] #[group(1024)]", &format!("\n{wait}"), 1 << 32).0.unwrap();
+        assert_eq!((found.kind, found.is_endless, found.at.line), (FaultKind::StepLimit(1 << 34), false, 2));
+    }
+    // Group 0 gives up in time, and then ends the wait of the others.
+    for wait in waits(70_000) {
+        let body =
+            format!("IF GID.x == 0 {{ {wait}  STORE(y) 0, R0.y  ATOMIC_OR(g) _, 0, 1 }} BARRIER LOOP {{ {test} }}");
+        let (found, y) = run_waits("#[resident]", &body, 200_000);
+        assert_eq!((found, y[0]), (None, 70_000), "{wait}");
+    }
+}
+
+#[test]
+fn a_wait_that_ends_is_not_reported() {
+    for body in [
+        // The groups pass a turn round, and their steps would not do for the time that they wait.
+        "IF LID.x == 0 { FOR turn IN GROUP.x..2000 STEP GROUPS.x {
+            LOOP { FENCE ATOMIC_OR(g) R0.x, 0, 0  ADD R0.y, R0.y, 1  IF R0.x == turn { BREAK } }
+            FENCE LOAD(y) R1.x, 0  ADD R1.x, R1.x, 1  STORE(y) 0, R1.x  FENCE ATOMIC_ADD(g) _, 0, 1 } }",
+        // The work-items of one loop take a lock in turn.
+        "IF LID.x < 50 { FOR i IN 0..10 { LOOP { ATOMIC_CAS(g) R0.x, 0, 0, 1  IF R0.x == 0 {
+            FENCE LOAD(y) R1.x, 0  ADD R1.x, R1.x, 1  STORE(y) 0, R1.x  FENCE ATOMIC_XCHG(g) _, 0, 0  BREAK } } } }",
+        // One waiter's count of its rounds is what the others wait for.
+        "IF LID.x == 0 { LOOP {
+            IF GROUP.x == 0 { ATOMIC_ADD(g) _, 1, 1 }
+            ELSE { ATOMIC_OR(g) R0.x, 1, 0  IF R0.x > 3000 { ATOMIC_MAX(y) _, 0, 2000 } }
+            ATOMIC_OR(y) R0.x, 0, 0  IF R0.x != 0 { BREAK } } }",
+        // Only memory tells one round from the next.
+        "IF GID.x == 0 { LOOP { LOAD(t) R0.x, 0  IF R0.x == 2000 { BREAK }
+            ADD R0.x, R0.x, 1  STORE(t) 0, R0.x  STORE(y) 0, R0.x  MOV R0.x, 0 } }",
+        // Three groups circle through grid barriers while the fourth counts them.
+        "IF GROUP.x == 3 { FOR i IN 0..1000 { GRID_BARRIER }  ATOMIC_MAX(y) _, 0, 2000 }
+         LOOP { GRID_BARRIER ATOMIC_OR(y) R0.x, 0, 0  UNIFORM R0.x, R0.x  IF R0.x != 0 { BREAK } }",
+    ] {
+        let (found, y) = run_waits("#[resident]", body, 25_000);
+        assert_eq!((found, y[0]), (None, 2000), "{body}");
+    }
+}
+
+#[test]
+fn a_group_may_wait_for_an_earlier_one_whose_steps_are_slower() {
+    let body = "IF GROUP.x == 0 { FOR i IN 0..4000 { ATOMIC_ADD(y) _, LID.x + 1, 1 }  ATOMIC_OR(y) _, 0, 1 }
+        IF LID.x == 0 { LOOP { ATOMIC_OR(y) R0.x, 0, 0  IF R0.x != 0 { BREAK } } }";
+    let (found, y) = run_waits("#[group(32)]", body, 25_000);
+    assert_eq!((found, y[1]), (None, 4000));
+}
+
+#[test]
+fn a_fault_that_an_endless_loop_comes_to_late_is_still_found() {
+    let found = run_waits("#[group(1)]", "LOOP { LOAD(y) R0.x, R0.y  ADD R0.y, R0.y, 1 }", 100_000).0.unwrap();
+    assert!(matches!(found.kind, FaultKind::OutOfRange { index: Some(5000), .. }), "{found}");
+}
+
+#[test]
+fn hand_offs_still_order_once_old_releases_are_merged() {
+    let wait = |flag: u32| format!("LOOP {{ ATOMIC_OR(g) R0.x, {flag}, 0  IF R0.x != 0 {{ BREAK }} }}");
+    // The receiver acquires only the first release at flag 0, which a hundred more push out of the list.
+    let finding = |late_store: &str| {
+        let body = format!(
+            "IF GID.x == 0 {{
+                STORE(y) 0, 1  FENCE ATOMIC_OR(g) _, 0, 1  {}
+                FOR i IN 0..100 {{ IF i == 95 {{ {late_store} }}  FENCE ATOMIC_OR(g) _, 0, 1 }}
+                ATOMIC_OR(g) _, 2, 1
+            }}
+            IF GID.x == 64 {{ {} FENCE ATOMIC_OR(g) _, 1, 1  {} LOAD(y) R0.xy, 0 }}",
+            wait(1),
+            wait(0),
+            wait(2)
+        );
+        run_waits("#[resident] #[group(64)]", &body, OUT_OF_REACH).0.map(|found| found.kind)
+    };
+    assert_eq!(finding(""), None);
+    assert!(matches!(finding("STORE(y) 1, 1"), Some(FaultKind::Race { element: 1, .. })));
+}

@@ -82,6 +82,7 @@ pub fn run(executable: &Executable, dispatch: &Dispatch, sanitizer: Sanitizer) -
 /// Runs the groups one after another.
 pub fn try_run(executable: &Executable, dispatch: &Dispatch, sanitizer: Sanitizer) -> Result<(), Stop> {
     executable.check()?;
+    host_memory::start_launch();
     let size = dispatch.group.iter().product::<u32>() as usize;
     let mut wavefronts = Vec::new();
     for number in 0..size.div_ceil(WAVEFRONT) {

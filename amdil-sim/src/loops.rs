@@ -1,0 +1,276 @@
+//! Runs loops, and stops those that do not end.
+//!
+//! Any loop is stopped at the step limit. A wait is recognised much sooner. Every so often the group takes a
+//! [`Snapshot`] at the start of a round, and compares each later round with it. The rounds in between were *idle* if
+//!
+//! - the same work-items are still in the loop,
+//! - the lanes that [steer](crate::steering) it hold the same values again,
+//! - no [`Timeout`] would come due within the step limit, at the pace of those rounds, and
+//! - the group has changed no polled element.
+//!
+//! The simulator is deterministic, so the group would repeat those rounds until another group changed a polled element.
+//! It gets their steps back, and tells the [grid](crate::grid), which holds it until then or finds that no group will.
+//!
+//! A group runs in step. While some work-items are in a loop, the rest of their group stands still, and so cannot end
+//! their wait.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use amdil_core::fault::{self, FaultKind};
+use amdil_core::ir::{Access, Action, Counter, Operand, Origin, Statement};
+
+use crate::Sanitizer;
+use crate::grid::{Idle, Wait};
+use crate::group::Group;
+use crate::host_memory::OutOfMemory;
+use crate::registers::Active;
+use crate::statements::{Departed, rejoin};
+use crate::steering::{Steering, Timeout, first_lane};
+
+/// The rounds before the first snapshot. Short loops take none.
+const FIRST_WINDOW: u32 = 8;
+/// The rounds between snapshots double up to this, so it is the longest cycle that is seen to be idle.
+const LONGEST_WINDOW: u32 = 1024;
+/// A `FOR` with fewer rounds than this is taken to be work, and has no snapshots.
+const LONG_FOR: i128 = 1 << 16;
+/// The least steps that a busy group takes between two times that it wakes others.
+const WAKING_INTERVAL: u64 = 256;
+
+/// What a thread keeps in order to tell a wait from work.
+#[derive(Default)]
+pub struct Progress<'a> {
+    /// How many instructions have changed a polled element.
+    changes: u64,
+    /// Whether one has done so outside LDS, and the grid has not been told.
+    has_news: bool,
+    /// The step at which the grid was last told.
+    announced_at: u64,
+    /// The news after which the grid last counted this thread as circling.
+    circling_since: Option<u64>,
+    /// What steers each loop that has had a snapshot.
+    steering: HashMap<*const Statement, Rc<Steering<'a>>>,
+}
+
+/// A group at the start of a round.
+struct Snapshot<'a> {
+    /// Work-items only leave a loop, so the same number means the same ones.
+    active: usize,
+    steering: Rc<Steering<'a>>,
+    /// The row of each steering lane, one after another, and the same for the counters of the timeouts.
+    rows: Vec<u64>,
+    counters: Vec<u64>,
+    changes: u64,
+    steps: u64,
+    /// The time of the last grid barrier, and the grid's count of news.
+    grid_barrier: u32,
+    news: u64,
+}
+
+/// Looks for idle rounds in one run of one loop.
+struct IdleSearch<'a> {
+    snapshot: Option<Snapshot<'a>>,
+    /// The rounds since the snapshot, and after how many the next is taken.
+    rounds: u32,
+    window: u32,
+}
+
+impl<'a> Group<'a> {
+    /// Runs the loop `statement`, and leaves in `active` those who break out of it.
+    pub fn run_loop(&mut self, statement: &'a Statement, active: &mut Vec<u16>) {
+        let Action::Loop { body, latch, counter } = &statement.action else { unreachable!("it is a loop") };
+        let is_short = counter.as_ref().is_some_and(|counter| self.is_short_for(counter, active[0]));
+        let can_idle = !is_short && self.launch.sanitizer != Sanitizer::OFF;
+        let mut search = IdleSearch { snapshot: None, rounds: 0, window: FIRST_WINDOW };
+        let mut departed = Departed::default();
+        self.loops.push((statement.origin, self.steps));
+        while !active.is_empty() {
+            if can_idle {
+                self.wait_if_idle(statement, &mut search, active);
+            }
+            self.steps += 1;
+            self.wake_sleepers();
+            self.check_step_limit(active[0]);
+            if self.launch.grid.is_stopped() {
+                active.clear();
+                departed.broke.clear();
+            }
+            self.block(body, active, &mut departed);
+            rejoin(active, &mut departed.continued);
+            self.block(latch, active, &mut departed);
+        }
+        self.loops.pop();
+        rejoin(active, &mut departed.broke);
+    }
+
+    /// Notes that `access` has changed a polled element.
+    pub fn note_change(&mut self, access: &Access) {
+        let is_shared = self.launch.windows[access.slot.0].is_some();
+        self.progress.changes += 1;
+        self.progress.has_news |= is_shared;
+    }
+
+    /// Tells the grid of any change that it has not heard of. A group must do so before it waits or ends.
+    pub fn announce_changes(&mut self) {
+        if std::mem::take(&mut self.progress.has_news) {
+            self.launch.grid.announce();
+            self.progress.announced_at = self.steps;
+        }
+    }
+
+    /// Lets groups that wait for this one go on while it is still busy.
+    fn wake_sleepers(&mut self) {
+        let is_due = self.steps.abs_diff(self.progress.announced_at) >= WAKING_INTERVAL;
+        if self.progress.has_news && is_due && self.launch.grid.has_sleepers() {
+            self.announce_changes();
+        }
+    }
+
+    fn wait_if_idle(&mut self, statement: &'a Statement, search: &mut IdleSearch<'a>, active: &Active) {
+        search.rounds += 1;
+        if let Some(snapshot) = &search.snapshot
+            && self.repeats(snapshot, active)
+        {
+            let Some(idle) = self.idle_for(snapshot, active) else {
+                // The loop is counting towards its end, and the next round would only show that again.
+                search.snapshot = None;
+                return;
+            };
+            self.steps = snapshot.steps;
+            if self.wait_for_news(snapshot, idle) == Wait::Stuck {
+                self.report_stuck(statement.origin, active[0]);
+            }
+            search.window = search.rounds.max(FIRST_WINDOW);
+        } else if search.rounds >= search.window {
+            search.window = (2 * search.window).min(LONGEST_WINDOW);
+        } else {
+            return;
+        }
+        search.rounds = 0;
+        search.snapshot = None;
+        match self.take_snapshot(statement, active) {
+            Ok(snapshot) => search.snapshot = Some(snapshot),
+            Err(shortage) => self.launch.stop_if_short(Err(shortage)),
+        }
+    }
+
+    fn take_snapshot(&mut self, statement: &'a Statement, active: &Active) -> Result<Snapshot<'a>, OutOfMemory> {
+        let analyse = || Rc::new(Steering::of(statement, &self.launch.polled));
+        let steering = self.progress.steering.entry(statement).or_insert_with(analyse).clone();
+        Ok(Snapshot {
+            active: active.len(),
+            rows: self.registers.copy_rows(steering.lanes.iter().copied())?,
+            counters: self.registers.copy_rows(steering.timeouts.iter().map(|timeout| first_lane(timeout.counter)))?,
+            steering,
+            changes: self.progress.changes,
+            steps: self.steps,
+            grid_barrier: self.barriers.grid,
+            news: self.launch.grid.news(),
+        })
+    }
+
+    /// Whether the group is as it was at `snapshot`, but for the counters of its timeouts.
+    fn repeats(&self, snapshot: &Snapshot, active: &Active) -> bool {
+        if active.len() != snapshot.active || self.progress.changes != snapshot.changes {
+            return false;
+        }
+        let rows = snapshot.rows.chunks_exact(self.program.group_size() as usize);
+        snapshot.steering.lanes.iter().zip(rows).all(|(&lane, row)| self.registers.row(lane) == row)
+    }
+
+    /// How long the group would go on repeating the rounds since `snapshot`, or `None` if a timeout would end that
+    /// within the step limit.
+    fn idle_for(&mut self, snapshot: &Snapshot, active: &Active) -> Option<Idle> {
+        let size = self.program.group_size() as usize;
+        let repeats = self.whole_step_limit() / (self.steps - snapshot.steps);
+        let mut idle = Idle::ForEver;
+        for (timeout, row) in snapshot.steering.timeouts.iter().zip(snapshot.counters.chunks_exact(size)) {
+            if self.registers.row(first_lane(timeout.counter)) == row {
+                continue;
+            }
+            if active.iter().any(|&item| self.comes_due(timeout, item, row[usize::from(item)], repeats)) {
+                return None;
+            }
+            idle = Idle::PastStepLimit;
+        }
+        Some(idle)
+    }
+
+    /// Whether a counter that has just moved on from `bits` would meet its bound, or wrap, in `repeats` more such moves.
+    fn comes_due(&mut self, timeout: &Timeout, item: u16, bits: u64, repeats: u64) -> bool {
+        let scalar = timeout.counter.scalar;
+        let first = scalar.integer(bits);
+        let now = self.integer(&timeout.counter.into(), item);
+        let last = now.saturating_add((now - first).saturating_mul(i128::from(repeats) + 1));
+        let (least, greatest) = scalar.range();
+        let wraps = !(least..=greatest).contains(&last);
+        let path = first.min(last)..=first.max(last);
+        now != first && (wraps || path.contains(&self.integer(timeout.bound, item)))
+    }
+
+    /// Whether a `FOR` that is about to start has too few rounds for `item` to be worth watching.
+    fn is_short_for(&mut self, counter: &Counter, item: u16) -> bool {
+        let distance = self.integer(&counter.end, item) - self.integer(&counter.lane.into(), item);
+        distance < LONG_FOR * self.integer(&counter.step, item)
+    }
+
+    /// What the one integer lane of `operand` holds for `item`.
+    fn integer(&mut self, operand: &Operand, item: u16) -> i128 {
+        let bits = self.registers.read(operand, 0, &[item], &mut self.spare[0])[0];
+        operand.ty().scalar.integer(bits)
+    }
+
+    /// Tells the grid that the group has been idle since `snapshot`.
+    fn wait_for_news(&mut self, snapshot: &Snapshot, idle: Idle) -> Wait {
+        self.announce_changes();
+        if self.barriers.grid == snapshot.grid_barrier {
+            return self.launch.grid.sleep(snapshot.news, idle);
+        }
+        if self.progress.circling_since == Some(snapshot.news) {
+            return Wait::GoOn;
+        }
+        self.progress.circling_since = Some(snapshot.news);
+        self.launch.grid.circle(snapshot.news, idle)
+    }
+
+    /// How many times a group gets the step limit. A resident group may have to wait for each of the others in turn.
+    fn allowances(&self) -> u64 {
+        if self.program.is_resident { self.launch.groups[0].into() } else { 1 }
+    }
+
+    fn whole_step_limit(&self) -> u64 {
+        self.launch.sanitizer.step_limit.saturating_mul(self.allowances())
+    }
+
+    /// Reports what the loop at `origin` would have come to by running on.
+    fn report_stuck(&mut self, origin: Origin, item: u16) {
+        let kind = FaultKind::StepLimit(self.whole_step_limit());
+        let mut found = fault::fault(self.launch.kernel, origin, self.global_id(item.into()), kind);
+        found.is_endless = !self.launch.grid.awaits_timeout();
+        self.fault.get_or_insert(found);
+    }
+
+    /// Stops the launch if the group has used up its steps.
+    fn check_step_limit(&mut self, item: u16) {
+        let allowances_used = u64::from(self.stalls) + 1;
+        let limit = self.launch.sanitizer.step_limit.saturating_mul(allowances_used);
+        if self.steps <= limit {
+            return;
+        }
+        if allowances_used < self.allowances() {
+            // It may be in a wait that is not idle, such as one that gives up after so many rounds.
+            self.announce_changes();
+            self.launch.grid.stall();
+            self.stalls += 1;
+            return;
+        }
+        // The innermost loop may be a short one inside the one that never ends.
+        let age = |&(_, began): &(Origin, u64)| self.steps - began;
+        let oldest = self.loops.first().map_or(0, age);
+        if let Some(&(origin, _)) = self.loops.iter().rfind(|running| age(running) >= oldest / 2) {
+            self.origin = origin;
+        }
+        self.fail(item, || FaultKind::StepLimit(limit));
+        self.launch.grid.stop();
+    }
+}
