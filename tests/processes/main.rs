@@ -14,6 +14,7 @@ mod nvidia;
 mod old_driver;
 mod printing;
 mod ready_kernels;
+mod sanitizer_memory;
 #[path = "../support/mod.rs"]
 mod support;
 mod vendors;
