@@ -196,7 +196,7 @@ impl<'a> Group<'a> {
         Some(idle)
     }
 
-    /// Whether a counter that has just moved on from `bits` would meet its bound, or wrap, in `repeats` more such moves.
+    /// Whether a counter that has moved on from `bits` would meet its bound, or wrap, in `repeats` more such moves.
     fn comes_due(&mut self, timeout: &Timeout, item: u16, bits: u64, repeats: u64) -> bool {
         let scalar = timeout.counter.scalar;
         let first = scalar.integer(bits);
