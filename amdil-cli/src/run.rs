@@ -27,6 +27,9 @@ pub struct Run {
     /// The steps that a group may take in the simulator before it is held to be stuck. Other devices have no limit.
     #[arg(long, value_name = "STEPS", value_parser = clap::value_parser!(u64).range(1..))]
     step_limit: Option<u64>,
+    /// Has the simulator look for no races and set no step limit, which is faster and takes far less memory.
+    #[arg(long)]
+    no_sanitizer: bool,
 }
 
 /// One `--save`.
@@ -50,12 +53,12 @@ fn named<'a>(parameters: &[Parameter], text: &'a str) -> Outcome<Option<(usize, 
 /// A fault says which kernel it is from, and its advice is for this command's user.
 fn explain(error: Error) -> String {
     match error.fault() {
-        Some(fault) if matches!(fault.kind, FaultKind::StepLimit(_)) => format!(
+        Some(fault) if matches!(fault.kind, FaultKind::StepLimit(_)) && !fault.is_endless => format!(
             "kernel `{}` faulted: {}\n  at {}\n  if it needs more, give a larger `--step-limit`",
             fault.kernel, fault.kind, fault.at
         ),
         Some(fault) => fault.to_string(),
-        None => error.to_string(),
+        None => error.to_string().replace("`device.set_sanitizer(Sanitizer::OFF)`", "`--no-sanitizer`"),
     }
 }
 
@@ -66,9 +69,8 @@ impl Run {
         let texts = self.texts(parameters)?;
         let saves = self.saves(parameters)?;
         let device = Device::best()?;
-        if let Some(steps) = self.step_limit {
-            device.set_sanitizer(Sanitizer::default().with_step_limit(steps));
-        }
+        let sanitizer = if self.no_sanitizer { Sanitizer::OFF } else { Sanitizer::ON };
+        device.set_sanitizer(self.step_limit.map_or(sanitizer, |steps| sanitizer.with_step_limit(steps)));
         let mut given = Vec::new();
         for (parameter, text) in parameters.iter().zip(texts) {
             let argument = arrays::given(&device, parameter, text);

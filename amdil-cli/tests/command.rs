@@ -295,6 +295,16 @@ fn the_step_limit_can_be_set() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn the_sanitizer_can_be_turned_off() {
+    let folder = Folder::with(&[("a.kernel", b"fn racy(y: &mut [u32]) { STORE(y) 0, 7 }")]);
+    let (status, _, errors) = folder.shell("amdil run a.kernel --range 2 zeros:1");
+    assert!(status == Some(1) && errors.contains("race"), "{errors}");
+    let (_, output, errors) = folder.shell("amdil run a.kernel --range 2 zeros:1 --no-sanitizer");
+    assert!(output.ends_with("y = [7]\n"), "{errors}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn a_failed_print_changes_no_file() {
     let folder = Folder::with(&[("a.kernel", COPY), ("y.npy", b"old")]);
     let before = folder.files();

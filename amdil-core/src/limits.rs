@@ -38,6 +38,8 @@ pub const INDEX_OFFSET: i128 = 1 << 56;
 pub const ERRORS: usize = 100;
 /// Statements in an IL kernel once it is expanded. An IL instruction makes about three.
 pub const LIFTED_STATEMENTS: usize = 1_000_000;
+/// Depth of blocks and calls in an IL kernel. One `FOR` of amdil's own becomes two levels of IL.
+pub const LIFTED_NESTING: usize = 2 * NESTING + 10;
 /// Registers of an IL kernel.
 pub const LIFTED_REGISTERS: usize = 1 << 16;
 /// Arguments of an IL kernel.

@@ -96,7 +96,7 @@ impl Simulator {
         let arguments: Vec<_> = arguments.iter().map(convert).collect();
         let sanitizer = *lock(&self.sanitizer);
         let mut fault = lock(&self.fault);
-        let run = || amdil_sim::try_run(&kernel.checked, range, &arguments, sanitizer, limits.compute_units as usize);
+        let run = || amdil_sim::run(&kernel.checked, range, &arguments, sanitizer, limits.compute_units as usize);
         let outcome = clock.charge(|timing| &mut timing.kernel, run);
         let (output, found) = outcome.map_err(|shortage| abandoned(kernel, shortage))?;
         crate::show(&output);
@@ -112,7 +112,7 @@ impl Simulator {
         clock: &Clock,
     ) -> Result<(), amdil_sim::vliw::Stop> {
         let (sanitizer, _queue) = (*lock(&self.sanitizer), lock(&self.fault));
-        clock.charge(|timing| &mut timing.kernel, || amdil_sim::vliw::try_run(executable, dispatch, sanitizer))
+        clock.charge(|timing| &mut timing.kernel, || amdil_sim::vliw::run(executable, dispatch, sanitizer))
     }
 
     #[cfg(feature = "amd")]

@@ -141,7 +141,7 @@ fn histories(
 ///
 /// Returns what it printed, and the first fault of the first group that had one. If the host's memory runs out, the
 /// launch stops where it is, and may have changed its buffers.
-pub fn try_run(
+pub fn run(
     kernel: &Checked,
     range: [u32; 3],
     arguments: &[Argument],

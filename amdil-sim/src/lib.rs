@@ -21,11 +21,8 @@ mod steering;
 #[cfg(feature = "amd")]
 pub mod vliw;
 
-use amdil_core::check::Checked;
-use amdil_core::fault::Fault;
-use amdil_core::print::Output;
 pub use host_memory::OutOfMemory;
-pub use launch::try_run;
+pub use launch::run;
 pub use memory::Memory;
 pub use sanitizer::Sanitizer;
 
@@ -62,19 +59,4 @@ pub struct Window<'a> {
 
 fn unflatten(number: u32, sizes: [u32; 3]) -> [u32; 3] {
     [number % sizes[0], number / sizes[0] % sizes[1], number / sizes[0] / sizes[1]]
-}
-
-/// The same as [`try_run`].
-///
-/// # Panics
-///
-/// If the host's memory runs out.
-pub fn run(
-    kernel: &Checked,
-    range: [u32; 3],
-    arguments: &[Argument],
-    sanitizer: Sanitizer,
-    threads: usize,
-) -> (Output, Option<Fault>) {
-    try_run(kernel, range, arguments, sanitizer, threads).unwrap_or_else(|shortage| panic!("{shortage}"))
 }

@@ -274,3 +274,16 @@ fn a_loop_may_pass_its_barrier_by_or_hold_one_that_nothing_reaches() {
         Ok(())
     });
 }
+
+#[test]
+fn loops_nest_as_deep_as_the_limit_says() {
+    const DEPTH: usize = 98;
+    let (heads, ends) = ("FOR i IN 0..n { ".repeat(DEPTH), "}".repeat(DEPTH));
+    let kernel = crate::support::compile(&format!("fn k(n: u32, y: &mut [u32]) {{ {heads} STORE(y) 0, 7 {ends} }}"));
+    on_every_device(|device| {
+        let mut y = device.zeros::<u32>(1)?;
+        kernel.launch(device, &[1], &[amdil::Argument::value(&1u32), amdil::Argument::write(&mut y)])?;
+        assert_eq!(y.to_vec()?, [7]);
+        Ok(())
+    });
+}

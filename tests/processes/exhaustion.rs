@@ -15,20 +15,6 @@ pub fn has_cpu() -> bool {
     has_cpu
 }
 
-/// Takes all of the process's addresses but 48 to 56 MiB, without touching them.
-fn nearly_all_memory() -> Vec<Vec<u8>> {
-    let mut taken = Vec::with_capacity(1000);
-    loop {
-        assert!(taken.len() < 1000, "nothing limits the memory");
-        let mut piece = Vec::new();
-        if piece.try_reserve_exact(8 << 20).is_err() {
-            taken.truncate(taken.len() - 6);
-            return taken;
-        }
-        taken.push(piece);
-    }
-}
-
 #[test]
 #[ignore = "another test runs it in a child process"]
 fn use_it_all() -> Result<()> {
@@ -36,7 +22,7 @@ fn use_it_all() -> Result<()> {
     // Reading these takes a second copy, of bytes.
     let flags = device.zeros::<bool>(36 << 20)?;
     let broadcast = ndarray::array![1u8];
-    let taken = nearly_all_memory();
+    let taken = crate::sanitizer_memory::leave_only(52);
     for (what, outcome) in [
         ("zeros", device.zeros::<u8>(256 << 20).and_then(|_buffer| device.finish())),
         ("an image", device.blank_image::<[f32; 4]>(4096, 4096).map(drop)),
@@ -55,7 +41,7 @@ fn use_it_all() -> Result<()> {
 #[test]
 fn memory_that_runs_out_is_an_error() {
     for device in ["sim"].into_iter().chain(has_cpu().then_some("cpu")) {
-        let mut command = child("exhaustion::use_it_all", Some(4 << 30));
+        let mut command = child("exhaustion::use_it_all", Some(2000 << 20));
         // Each thread of a driver would otherwise reserve addresses of its own.
         command.env("AMDIL_DEVICE", device).env("MALLOC_ARENA_MAX", "1");
         assert!(output_of(command).contains("1 passed"));

@@ -11,18 +11,14 @@ fn in_small_child(name: &str) {
     if !cfg!(target_os = "linux") {
         return skip("only Linux is known to enforce `ulimit -v`");
     }
-    let mut command = std::process::Command::new("sh");
-    command.args(["-c", r#"ulimit -v 1048576 && exec "$0" "$@""#]).arg(std::env::current_exe().unwrap());
-    command.args(["--exact", &format!("sanitizer_memory::{name}"), "--ignored", "--nocapture"]);
+    let mut command = crate::child(&format!("sanitizer_memory::{name}"), Some(1 << 30));
     // What glibc sets aside for threads, and keeps of freed blocks, would otherwise vary with the cores and the past.
     command.env("MALLOC_ARENA_MAX", "1").env("MALLOC_MMAP_THRESHOLD_", "131072");
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
-    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "there is no test `{name}`");
+    assert!(crate::output_of(command).contains("1 passed"), "there is no test `{name}`");
 }
 
 /// Takes all the address space but about `spare` mebibytes, for as long as the result is kept.
-fn leave_only(spare: usize) -> Vec<Vec<u8>> {
+pub fn leave_only(spare: usize) -> Vec<Vec<u8>> {
     let mut ballast = Vec::with_capacity(2048);
     loop {
         assert!(ballast.len() < ballast.capacity(), "this test needs `ulimit -v`");

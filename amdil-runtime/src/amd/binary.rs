@@ -131,7 +131,7 @@ impl Binary {
     }
 
     fn require_new(&self, name: &str) -> Result<()> {
-        match self.elf.symbols().any(|(other, _)| other == symbol(name, "metadata")) {
+        match self.elf.has_symbol(&symbol(name, "metadata")) {
             true => Err(refused(format!("it would have two kernels called `{name}`"))),
             false => Ok(()),
         }

@@ -110,6 +110,10 @@ impl Elf {
         self.symbols.iter().filter_map(|it| Some((it.name.as_str(), &self.section(&it.section)?[it.range.clone()])))
     }
 
+    pub fn has_symbol(&self, name: &str) -> bool {
+        self.symbols.iter().any(|symbol| symbol.name == name)
+    }
+
     pub fn remove_section(&mut self, name: &str) {
         self.sections.retain(|section| section.name != name);
         self.symbols.retain(|symbol| symbol.section != name);

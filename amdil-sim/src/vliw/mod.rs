@@ -71,16 +71,8 @@ impl From<OutOfMemory> for Stop {
     }
 }
 
-/// The same as [`try_run`], with the reason for a stop as text.
-pub fn run(executable: &Executable, dispatch: &Dispatch, sanitizer: Sanitizer) -> Result<(), String> {
-    try_run(executable, dispatch, sanitizer).map_err(|stop| match stop {
-        Stop::Refused(problem) => problem,
-        Stop::OutOfMemory(shortage) => shortage.to_string(),
-    })
-}
-
 /// Runs the groups one after another.
-pub fn try_run(executable: &Executable, dispatch: &Dispatch, sanitizer: Sanitizer) -> Result<(), Stop> {
+pub fn run(executable: &Executable, dispatch: &Dispatch, sanitizer: Sanitizer) -> Result<(), Stop> {
     executable.check()?;
     host_memory::start_launch();
     let size = dispatch.group.iter().product::<u32>() as usize;

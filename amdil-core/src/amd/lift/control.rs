@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::{Lifter, Outcome};
 use crate::amd::declarations;
 use crate::amd::text::{Instruction, Routine};
-use crate::diagnostic::{Diagnostic, too_deep};
+use crate::diagnostic::Diagnostic;
 use crate::emit::Emit;
 use crate::ir::{Action, Block, Lanes, Operand};
 use crate::limits;
@@ -85,8 +85,8 @@ impl<'a> Lifter<'a> {
 
     /// Lifts up to one of `closers`, and says which it was. With none, it lifts all that is left.
     fn block_until(&mut self, rest: &mut Cursor<'a>, closers: &[&str]) -> Outcome<(Block, &'a str)> {
-        if self.depth == limits::NESTING {
-            return self.fail(too_deep());
+        if self.depth == limits::LIFTED_NESTING {
+            return self.fail(format!("blocks and calls are nested more than {} deep", limits::LIFTED_NESTING));
         }
         let (opener, outer) = (self.origin.span, std::mem::take(&mut self.block));
         self.depth += 1;
