@@ -238,7 +238,7 @@ fn what_cannot_run_is_an_error_with_its_line() {
 
 #[test]
 fn il_past_a_limit_is_refused() {
-    assert_refused(lift("", &("whileloop\n".repeat(10_000) + &"endloop\n".repeat(10_000))), "more than 100 deep");
+    assert_refused(lift("", &("whileloop\n".repeat(10_000) + &"endloop\n".repeat(10_000))), "more than 210 deep");
     let doubling: String = (0..60).map(|n| format!("func {n}\ncall {0}\ncall {0}\nendfunc\n", n + 1)).collect();
     assert_refused(
         lift("", &format!("call 0\n{doubling}func 60\n{}endfunc", "ret\n".repeat(50_000))),
