@@ -18,7 +18,7 @@ use amdil::{Argument, Device, FaultKind, Kernel};
 use amdil_core::types::Scalar;
 use exactness::Exactness;
 use generator::{Case, MARGIN, PICTURE_WIDTH};
-use support::{column, compile, devices};
+use support::{column, compile, devices, ptxas};
 
 type Tried<T> = Result<T, Box<dyn Error>>;
 
@@ -144,7 +144,8 @@ fn every_proof_holds_and_the_sanitizer_is_silent() {
 
 #[test]
 fn ptxas_takes_them() {
-    for seed in seeds(0..60) {
-        support::assemble(&compile(&generator::generate(seed, Exactness::of(&Device::simulator())).text));
+    for (seed, architecture) in seeds(0..60).zip(ptxas::ARCHITECTURES.into_iter().cycle()) {
+        let case = generator::generate(seed, Exactness::of(&Device::simulator()));
+        ptxas::assemble_for(&compile(&case.text), architecture);
     }
 }

@@ -11,6 +11,9 @@ use amdil::{Kernel, Target};
 
 use super::skip;
 
+/// Pascal, Turing, Ampere, Ada, Hopper and consumer Blackwell.
+pub const ARCHITECTURES: [u32; 6] = [61, 75, 80, 89, 90, 120];
+
 /// A version of CUDA, such as `(12, 2)`.
 pub type Version = (u32, u32);
 

@@ -1,0 +1,54 @@
+//! Each target's code for the sample kernels, as snapshots, and the PTX of each under NVIDIA's assembler.
+//!
+//! After a change that is meant, run this with `INSTA_UPDATE=always` and read the difference.
+
+use amdil::{Kernel, Module, Target};
+
+use crate::support::ptxas;
+
+fn samples() -> Module {
+    Module::compile_files(&[("samples.kernel", include_str!("samples.kernel"))]).unwrap()
+}
+
+fn snapshot(label: &str, target: Target, kernels: &[&str]) {
+    let module = samples();
+    for name in kernels {
+        let listing = module.kernel(name).and_then(|kernel| kernel.listing(target)).unwrap();
+        insta::assert_snapshot!(format!("{label}-{name}"), listing, "the listing");
+    }
+}
+
+#[test]
+fn ptx() {
+    snapshot("sm_90", Target::Ptx, &["saxpy", "control", "together", "pictures", "resident", "matrices"]);
+    snapshot("sm_61", Target::PtxFor(61), &["together"]);
+}
+
+#[test]
+fn opencl_c() {
+    snapshot("opencl-c", Target::OpenClC, &["saxpy", "control", "together", "pictures", "resident"]);
+    snapshot("pocl-c", Target::PoclC, &["together"]);
+}
+
+#[test]
+fn amd_il() {
+    snapshot("il-cypress", Target::AmdIl("cypress".parse().unwrap()), &["saxpy", "control", "together"]);
+    snapshot("il-tahiti64", Target::AmdIl("tahiti64".parse().unwrap()), &["saxpy", "together"]);
+}
+
+#[test]
+fn vliw() {
+    snapshot("vliw-cypress", Target::Vliw("cypress".parse().unwrap()), &["saxpy", "control", "together"]);
+    snapshot("vliw-cayman", Target::Vliw("cayman".parse().unwrap()), &["saxpy", "together"]);
+}
+
+#[test]
+fn the_ptx_assembles_for_each_generation() {
+    let module = samples();
+    let kernels: Vec<Kernel> = module.names().iter().map(|name| module.kernel(name).unwrap()).collect();
+    for architecture in ptxas::ARCHITECTURES {
+        for kernel in &kernels {
+            ptxas::assemble_for(kernel, architecture);
+        }
+    }
+}
