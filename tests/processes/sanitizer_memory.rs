@@ -28,7 +28,8 @@ pub fn leave_only(spare: usize) -> Vec<Vec<u8>> {
         }
         ballast.push(block);
     }
-    ballast.drain(..spare);
+    // The first blocks may fill holes in the heap. The last are mappings of their own, which give addresses back.
+    ballast.truncate(ballast.len() - spare);
     ballast
 }
 
@@ -61,7 +62,7 @@ fn outgrow_the_host_with_a_history() {
     let strides = "fn k(y: &mut [u32]) { MUL R0.x, GID.x, 1024  LOAD(y) R0.y, R0.x  STORE(y) R0.x, 1 }";
     let hand_offs = "fn k(y: &mut [u32]) { FENCE ATOMIC_ADD(y) _, GID.x, 1 }";
     // Each amount makes another allocation the one that fails.
-    for spare in [2, 3, 9, 20, 41, 70, 100] {
+    for spare in [1, 3, 9, 20, 41, 70, 100] {
         for (text, range, len) in [(strides, 1 << 13, 1 << 23), (hand_offs, 1 << 20, 1 << 20)] {
             device.set_sanitizer(Sanitizer::ON);
             assert_out_of_memory(launch(&device, text, &[range], len, spare), "Sanitizer::OFF");
