@@ -10,9 +10,9 @@ pub use amdil_runtime::interop;
 pub use amdil_runtime::launch::Embedded as __Embedded;
 pub use amdil_runtime::vectors::*;
 pub use amdil_runtime::{
-    Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceKind, Element, Error, Event, Fault, FaultKind, Image2D,
-    Kernel, Limits, Location, Module, Parameter, Passing, Pinned, Resources, Result, Route, Sanitizer, Scalar, Slice,
-    SliceMut, Target, Timing, bf16, f16,
+    Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceKind, DriverKind, Element, Error, Event, Fault, FaultKind,
+    Image2D, Kernel, Limits, Location, MatrixUnits, Module, Parameter, Passing, Pinned, PtxOptions, Resources, Result,
+    Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
 };
 
 /// Checks a block of kernels at compile time, and makes a Rust function that launches each.

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use amdil_catalyst::Binary;
 use amdil_runtime::Target;
-use amdil_runtime::amd::Binary;
 
 use crate::Outcome;
 use crate::kernels::Kernels;
@@ -31,9 +31,8 @@ impl Emit {
             (Target::AmdIl(chip) | Target::Vliw(chip), true) => {
                 let mut binary = Binary::new(chip);
                 for (_, kernel) in self.kernels.all()? {
-                    binary
-                        .add(&kernel.generate(target)?.1)
-                        .map_err(|error| format!("{error}; `--kernel` names one"))?;
+                    let own = Binary::read(&kernel.binary(target)?)?;
+                    binary.append(&own).map_err(|error| format!("{error}; `--kernel` names one"))?;
                 }
                 binary.to_bytes()?
             }

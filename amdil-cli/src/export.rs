@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use amdil_core::ir::{Input, Program, SlotId};
 use amdil_core::lower::{Argument, LOG_WORDS, RECORD_WORDS};
-use amdil_core::targets::HOPPER;
 use amdil_core::types::Type;
 use amdil_runtime::Target;
 use serde_json::{Value, json};
@@ -65,7 +64,7 @@ impl Export {
         let ((lowered, code), mut bytes) = (kernel.generate(target)?, kernel.binary(target)?);
         let extension = match target {
             Target::OpenClC | Target::PoclC => "cl",
-            Target::Ptx | Target::PtxFor(_) => {
+            Target::Ptx | Target::PtxWith(_) => {
                 // NVIDIA's driver reads it as a C string.
                 bytes.push(0);
                 "ptx"
@@ -75,10 +74,8 @@ impl Export {
         // A user who comes from OpenCL C may well have a `saxpy.cl` of their own.
         let beside = self.output.with_extension(format!("amdil.{extension}"));
         let machine = match target {
-            Target::Ptx => Some(format!("sm_{HOPPER}")),
-            Target::PtxFor(capability) => Some(format!("sm_{capability}")),
             Target::AmdIl(chip) | Target::Vliw(chip) => Some(chip.to_string()),
-            _ => None,
+            _ => target.ptx_options().map(|options| format!("sm_{}", options.architecture())),
         };
         let arguments = lowered.arguments.iter().map(|&argument| describe(&lowered.program, argument));
         let layout = json!({
@@ -89,7 +86,7 @@ impl Export {
             "is_unsafe": kernel.program().is_unsafe,
             "code": beside.file_name().map(|name| name.to_string_lossy()),
             "is_source": extension == "cl",
-            "entry": code.entry,
+            "entry": code.entry(),
             "group": kernel.group(),
             "whole_groups": kernel.program().needs_whole_groups(),
             "arguments": arguments.collect::<Outcome<Vec<_>>>()?,

@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
+use amdil_catalyst::Binary;
 use amdil_core::limits;
-use amdil_runtime::amd::Binary;
 
 use crate::Outcome;
 

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use amdil_runtime::amd::image::{self, Encoding};
-use amdil_runtime::amd::{Binary, Entry};
+use amdil_catalyst::image::{self, Encoding};
+use amdil_catalyst::{Binary, Entry};
 
 use crate::Outcome;
 

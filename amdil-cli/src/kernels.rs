@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use amdil_runtime::amd::Binary;
+use amdil_catalyst::Binary;
 use amdil_runtime::{Error, Kernel, Module, kernel_position};
 
 use crate::blocks::{self, Block};

@@ -118,7 +118,7 @@ fn execute(command: Command) -> Outcome<Output> {
             let mut binary = files::read_binary(&binary)?;
             binary
                 .replace(kernel.as_deref(), &il.to_string_lossy(), &files::read_text(&il)?)
-                .map_err(kernels::plain)?;
+                .map_err(|error| kernels::plain(error.into()))?;
             Output::to(Some(&output), binary.to_bytes()?)
         }
     })

@@ -1,6 +1,6 @@
 //! The flags that choose a target.
 
-use amdil_runtime::{Chip, Target};
+use amdil_runtime::{Chip, PtxOptions, Target};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::Outcome;
@@ -29,7 +29,7 @@ impl Choice {
             (target, None, None) => target,
             (Target::AmdIl(_), Some(chip), None) => Target::AmdIl(chip),
             (Target::Vliw(_), Some(chip), None) => Target::Vliw(chip),
-            (Target::Ptx, None, Some(capability)) => Target::PtxFor(capability),
+            (Target::Ptx, None, Some(capability)) => Target::PtxWith(PtxOptions::new(capability)),
             (target, ..) => {
                 return Err(
                     format!("`--chip` is for `amd-il` and `vliw`, and `--sm` for `ptx`; this is `{target}`").into()

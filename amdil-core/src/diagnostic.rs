@@ -39,13 +39,14 @@ impl Diagnostic {
         self
     }
 
-    pub(crate) fn within(mut self, call: Option<Span>) -> Diagnostic {
+    /// The same, for a statement that the `DEF` call at `call` led to, if any did.
+    pub fn within(mut self, call: Option<Span>) -> Diagnostic {
         self.call = call;
         self
     }
 
     /// Suggests the [`nearest`] candidate.
-    pub(crate) fn suggest<S: AsRef<str>>(self, word: &str, candidates: impl IntoIterator<Item = S>) -> Diagnostic {
+    pub fn suggest<S: AsRef<str>>(self, word: &str, candidates: impl IntoIterator<Item = S>) -> Diagnostic {
         match nearest(word, candidates) {
             Some(name) => self.help(format!("did you mean `{name}`?")),
             None => self,
@@ -145,6 +146,6 @@ impl Extend<Diagnostic> for Diagnostics {
 }
 
 /// `count` and `noun`, in the plural unless there is one.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -5,42 +5,47 @@ use crate::table::{Form, Op};
 use crate::types::{Scalar, Type};
 
 /// Something that appends statements to a block.
-pub(crate) trait Emit: Sized {
+pub trait Emit: Sized {
     /// The block being written, and the origin of what is added to it.
     fn cursor(&mut self) -> (&mut Block, Origin);
 
     /// A register for an intermediate result.
     fn temporary(&mut self, ty: Type) -> Lanes;
 
+    /// Appends an instruction on registers.
     fn compute(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>);
 
+    /// Appends a statement.
     fn emit(&mut self, action: Action) {
         let (block, origin) = self.cursor();
         block.push(Statement { action, origin });
     }
 
+    /// The statements that `inside` appends, which are kept out of the block being written.
     fn captured(&mut self, inside: impl FnOnce(&mut Self)) -> Block {
         let outer = std::mem::take(self.cursor().0);
         inside(self);
         std::mem::replace(self.cursor().0, outer)
     }
 
+    /// Appends an `If`.
     fn branch(&mut self, condition: Lanes, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
         let (then, otherwise) = (self.captured(then), self.captured(otherwise));
         self.emit(Action::If { condition: condition.into(), then, otherwise });
     }
 
     /// Runs `body` until it breaks.
-    #[cfg(feature = "targets")]
     fn repeat(&mut self, body: impl FnOnce(&mut Self)) {
         let body = self.captured(body);
         self.emit(Action::Loop { body, latch: Vec::new(), counter: None });
     }
 
+    /// Leaves the innermost loop if `condition` holds.
     fn break_if(&mut self, condition: Lanes) {
         self.branch(condition, |this| this.emit(Action::Break), |_| ());
     }
 
+    /// Appends a `MOV`.
     fn assign(&mut self, dest: Lanes, source: impl Into<Operand>) {
         self.compute(Op::Mov, dest, vec![source.into()]);
     }
@@ -72,7 +77,6 @@ pub(crate) trait Emit: Sized {
         dest.into()
     }
 
-    #[cfg(feature = "targets")]
     /// The bits of one lane as `u32`s, low word first.
     fn words(&mut self, lane: Operand) -> Vec<Operand> {
         let scalar = lane.ty().scalar;

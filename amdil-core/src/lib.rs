@@ -2,20 +2,17 @@
 //!
 //! Data moves one way: [`source`] tokens, a [`syntax`] tree, the checked [`ir`], and target code.
 
-#[cfg(feature = "amd")]
-pub mod allocation;
-#[cfg(feature = "amd")]
-pub mod amd;
 pub mod check;
 pub mod constant;
 pub mod diagnostic;
-mod emit;
+pub mod emit;
 pub mod fault;
-mod flow;
+pub mod flow;
 pub mod ir;
 pub mod limits;
 #[cfg(feature = "targets")]
 pub mod lower;
+pub mod names;
 pub mod print;
 pub mod source;
 pub mod syntax;

@@ -6,51 +6,38 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
-use amdil_core::types::Type;
+use crate::argument::{Region, Storage};
+use crate::device::Device;
+use crate::element::{Element, host_zeros};
+use crate::error::{Error, Result};
 
-use crate::device::Storage;
-use crate::{Device, Element, Error, Result};
-
-pub(crate) struct Allocation {
-    pub storage: Storage,
-    pub bytes: usize,
-    pub device: Device,
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        if let Some(opencl) = self.device.opencl() {
-            opencl.note_dropped(self.bytes);
-        }
-    }
-}
-
-/// A run of elements in an allocation. What an element is depends on who holds it.
+/// A run of elements on a device, which is what a slice is apart from its type.
 #[derive(Clone, Copy)]
-pub(crate) struct Region<'a> {
-    pub allocation: &'a Allocation,
-    pub start: usize,
-    pub len: usize,
+pub(crate) struct Part<'a> {
+    pub region: Region<'a>,
+    device: &'a Device,
 }
 
 /// Memory on a device, from [`Device::upload`] or [`Device::zeros`]. Queued work keeps it alive.
 pub struct Buffer<T> {
-    allocation: Allocation,
+    storage: Arc<Storage>,
     len: usize,
+    device: Device,
     element: PhantomData<T>,
 }
 
 /// Part of a [`Buffer`], to read.
 #[derive(Clone, Copy)]
 pub struct Slice<'a, T> {
-    pub(crate) region: Region<'a>,
+    pub(crate) part: Part<'a>,
     element: PhantomData<&'a [T]>,
 }
 
 /// Part of a [`Buffer`], to read and write.
 pub struct SliceMut<'a, T> {
-    pub(crate) region: Region<'a>,
+    pub(crate) part: Part<'a>,
     element: PhantomData<&'a mut [T]>,
 }
 
@@ -78,21 +65,50 @@ pub trait AsSliceMut<T>: AsSlice<T> {
     fn as_slice_mut(&mut self) -> SliceMut<'_, T>;
 }
 
-fn unequal(from: usize, to: usize) -> Error {
-    Error::Shape(format!("cannot copy {from} elements over {to}; take a slice of the longer one"))
+/// Fails unless a copy of `from` elements fills `to` exactly.
+fn require_equal(from: usize, to: usize) -> Result<()> {
+    if from != to {
+        return Err(Error::Shape(format!("cannot copy {from} elements over {to}; take a slice of the longer one")));
+    }
+    Ok(())
 }
 
-pub(crate) fn host_zeros<T: Element>(len: usize) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    let refused =
-        |_| Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; take a slice at a time", T::KERNEL_TYPE));
-    values.try_reserve_exact(len).map_err(refused)?;
-    values.resize(len, T::KERNEL_ZERO);
-    Ok(values)
+impl Device {
+    /// A new buffer holding `values`.
+    pub fn upload<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
+        let mut buffer = self.allocate(values.len(), false)?;
+        buffer.write(values)?;
+        Ok(buffer)
+    }
+
+    /// A new buffer of `len` zeros.
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        self.allocate(len, true)
+    }
+
+    fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
+        self.bytes_of::<T>(len)?;
+        let storage = self.transfer(|queue| queue.allocate(T::KERNEL_TYPE, len, is_zeroed))?;
+        Ok(Buffer::new(self, storage, len))
+    }
+
+    /// The size of `len` elements, if a buffer can have that.
+    pub(crate) fn bytes_of<T: Element>(&self, len: usize) -> Result<usize> {
+        let most = self.limits().buffer_bytes.min(isize::MAX as u64);
+        let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes as u64 <= most);
+        bytes.ok_or_else(|| {
+            let (ty, name) = (T::KERNEL_TYPE, self.name());
+            Error::OutOfMemory(format!("{len} `{ty}`s do not fit on {name}: a buffer has at most {most} bytes"))
+        })
+    }
 }
 
-impl<'a> Region<'a> {
-    fn part(self, range: impl RangeBounds<usize>) -> Result<Region<'a>> {
+impl<'a> Part<'a> {
+    fn len(self) -> usize {
+        self.region.len
+    }
+
+    fn narrowed(self, range: impl RangeBounds<usize>) -> Result<Part<'a>> {
         let start = match range.start_bound() {
             Bound::Included(&start) => start as u128,
             Bound::Excluded(&start) => start as u128 + 1,
@@ -101,85 +117,77 @@ impl<'a> Region<'a> {
         let end = match range.end_bound() {
             Bound::Included(&end) => end as u128 + 1,
             Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => self.len as u128,
+            Bound::Unbounded => self.len() as u128,
         };
-        if start > end || end > self.len as u128 {
-            return Err(Error::Shape(format!("{start}..{end} is not a range within {} elements", self.len)));
+        if start > end || end > self.len() as u128 {
+            return Err(Error::Shape(format!("{start}..{end} is not a range within {} elements", self.len())));
         }
-        Ok(Region { start: self.start + start as usize, len: (end - start) as usize, ..self })
+        let region = Region { start: self.region.start + start as usize, len: (end - start) as usize, ..self.region };
+        Ok(Part { region, ..self })
     }
 
-    pub fn regrouped(self, from: Type, to: Type) -> Result<Region<'a>> {
-        let (start, len) = (self.start * from.lanes, self.len * from.lanes);
-        if !start.is_multiple_of(to.lanes) || !len.is_multiple_of(to.lanes) {
-            return Err(Error::Shape(format!(
-                "cannot view {len} lanes from lane {start} of a buffer as `{to}`: both must be multiples of {}",
-                to.lanes
-            )));
-        }
-        Ok(Region { start: start / to.lanes, len: len / to.lanes, ..self })
+    fn regrouped<T: Element, U: Element>(self) -> Result<Part<'a>> {
+        Ok(Part { region: self.region.regrouped(T::KERNEL_TYPE, U::KERNEL_TYPE)?, ..self })
     }
 
-    fn require_len(self, len: usize) -> Result<()> {
-        if len == self.len { Ok(()) } else { Err(unequal(len, self.len)) }
+    /// Its bytes, given that it holds `T`s.
+    fn bytes<T>(self) -> Region<'a> {
+        self.region.in_bytes(size_of::<T>())
     }
 
-    pub fn to_vec<T: Element>(self) -> Result<Vec<T>> {
-        let mut values = host_zeros(self.len)?;
-        self.read_into(&mut values).map(|()| values)
+    fn to_vec<T: Element>(self) -> Result<Vec<T>> {
+        let mut values = host_zeros(self.len())?;
+        self.read_into(&mut values)?;
+        Ok(values)
     }
 
     fn read_into<T: Element>(self, values: &mut [T]) -> Result<()> {
-        if values.len() != self.len {
-            return Err(unequal(self.len, values.len()));
-        }
-        let Allocation { device, storage, .. } = self.allocation;
-        T::fill_from_device(values, |bytes| {
-            device.transfer(|| device.read(storage, self.start * size_of::<T>(), bytes))
-        })
+        require_equal(self.len(), values.len())?;
+        T::fill_from_device(values, |bytes| self.device.transfer(|queue| queue.read(self.bytes::<T>(), bytes)))
     }
 
-    pub fn write<T: Element>(self, values: &[T]) -> Result<()> {
-        self.require_len(values.len())?;
-        self.allocation.device.write(&self.allocation.storage, self.start * size_of::<T>(), T::device_bytes(values))
+    fn write<T: Element>(self, values: &[T]) -> Result<()> {
+        require_equal(values.len(), self.len())?;
+        self.device.transfer(|queue| queue.write(T::device_bytes(values), self.bytes::<T>()))
+    }
+
+    fn copy_from<T>(self, source: Part) -> Result<()> {
+        require_equal(source.len(), self.len())?;
+        if source.device != self.device {
+            return Err(Error::Shape("cannot copy between two `Device`s; use `to_vec` and `write`".into()));
+        }
+        self.device.transfer(|queue| queue.copy(source.bytes::<T>(), self.bytes::<T>()))
     }
 
     fn shared<T>(self) -> Slice<'a, T> {
-        Slice { region: self, element: PhantomData }
+        Slice { part: self, element: PhantomData }
     }
 
     fn exclusive<T>(self) -> SliceMut<'a, T> {
-        SliceMut { region: self, element: PhantomData }
+        SliceMut { part: self, element: PhantomData }
     }
 }
 
 impl<T: Element> Buffer<T> {
-    pub(crate) fn new(allocation: Allocation, len: usize) -> Buffer<T> {
-        Buffer { allocation, len, element: PhantomData }
+    /// The first `len` elements of `storage`, which works on `device`.
+    pub(crate) fn new(device: &Device, storage: Arc<Storage>, len: usize) -> Buffer<T> {
+        Buffer { storage, len, device: device.clone(), element: PhantomData }
     }
 
-    pub(crate) fn into_allocation(self) -> Allocation {
-        self.allocation
-    }
-
-    pub(crate) fn allocation(&self) -> &Allocation {
-        &self.allocation
-    }
-
-    fn region(&self) -> Region<'_> {
-        Region { allocation: self.allocation(), start: 0, len: self.len }
+    fn part(&self) -> Part<'_> {
+        Part { region: Region { storage: &self.storage, start: 0, len: self.len }, device: &self.device }
     }
 }
 
 impl<'a, T: Element> Slice<'a, T> {
-    fn region(&self) -> Region<'a> {
-        self.region
+    fn part(&self) -> Part<'a> {
+        self.part
     }
 }
 
 impl<T: Element> SliceMut<'_, T> {
-    fn region(&self) -> Region<'_> {
-        self.region
+    fn part(&self) -> Part<'_> {
+        self.part
     }
 }
 
@@ -189,7 +197,7 @@ macro_rules! readable {
         impl<$($own,)? T: Element> $name<$($own,)? T> {
             /// The number of elements.
             pub fn len(&self) -> usize {
-                self.region().len
+                self.part().len()
             }
 
             /// Whether there are no elements.
@@ -199,34 +207,34 @@ macro_rules! readable {
 
             /// How many elements of its buffer lie before it. An `.aligned` access counts from the buffer's start.
             pub fn offset(&self) -> usize {
-                self.region().start
+                self.part().region.start
             }
 
             /// The device that it is on.
             pub fn device(&self) -> &Device {
-                &self.region().allocation.device
+                self.part().device
             }
 
             /// Waits for all queued work and copies the elements to the host. Fails while the device has a fault.
             pub fn to_vec(&self) -> Result<Vec<T>> {
-                self.region().to_vec()
+                self.part().to_vec()
             }
 
             /// As [`to_vec`](Self::to_vec), over as many `values`.
             pub fn read_into(&self, values: &mut [T]) -> Result<()> {
-                self.region().read_into(values)
+                self.part().read_into(values)
             }
 
             /// The elements in `range`, to read.
             pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<$part, T>> {
-                Ok(self.region().part(range)?.shared())
+                Ok(self.part().narrowed(range)?.shared())
             }
 
             /// The same lanes grouped another way, such as `f32` as `[f32; 4]` or back.
             ///
             /// It must start and end at a whole `U`, counting from the start of the buffer.
             pub fn view<U: Element<Scalar = T::Scalar>>(&self) -> Result<Slice<$part, U>> {
-                Ok(self.region().regrouped(T::KERNEL_TYPE, U::KERNEL_TYPE)?.shared())
+                Ok(self.part().regrouped::<T, U>()?.shared())
             }
         }
 
@@ -234,7 +242,7 @@ macro_rules! readable {
 
         impl<$($own,)? T: Element> AsSlice<T> for $name<$($own,)? T> {
             fn as_slice(&self) -> Slice<'_, T> {
-                self.region().shared()
+                self.part().shared()
             }
         }
 
@@ -251,36 +259,34 @@ macro_rules! writable {
         impl<T: Element> $ty {
             /// Replaces the elements with as many `values`, after all queued work.
             pub fn write(&mut self, values: &[T]) -> Result<()> {
-                self.region().write(values)
+                self.part().write(values)
             }
 
             /// Queues a copy of `source`, which has as many elements and is on the same device.
             pub fn copy_from(&mut self, source: &impl AsSlice<T>) -> Result<()> {
-                let (to, from) = (self.region(), source.as_slice().region);
-                to.require_len(from.len)?;
-                self.device().copy(from, to, size_of::<T>())
+                self.part().copy_from::<T>(source.as_slice().part)
             }
 
             /// The elements in `range`, to read and write.
             pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
-                Ok(self.region().part(range)?.exclusive())
+                Ok(self.part().narrowed(range)?.exclusive())
             }
 
             /// The elements before `middle` and the rest, so that one launch can take both.
             pub fn split_at_mut(&mut self, middle: usize) -> Result<(SliceMut<'_, T>, SliceMut<'_, T>)> {
-                let region = self.region();
-                Ok((region.part(..middle)?.exclusive(), region.part(middle..)?.exclusive()))
+                let whole = self.part();
+                Ok((whole.narrowed(..middle)?.exclusive(), whole.narrowed(middle..)?.exclusive()))
             }
 
             /// As [`view`](Self::view), to read and write.
             pub fn view_mut<U: Element<Scalar = T::Scalar>>(&mut self) -> Result<SliceMut<'_, U>> {
-                Ok(self.region().regrouped(T::KERNEL_TYPE, U::KERNEL_TYPE)?.exclusive())
+                Ok(self.part().regrouped::<T, U>()?.exclusive())
             }
         }
 
         impl<T: Element> AsSliceMut<T> for $ty {
             fn as_slice_mut(&mut self) -> SliceMut<'_, T> {
-                self.region().exclusive()
+                self.part().exclusive()
             }
         }
     };

@@ -1,69 +1,29 @@
 //! Which device and route to use: the ranking, and the environment's say in it.
 
-use std::fmt;
-
-#[cfg(feature = "amd")]
-use crate::Chip;
-use crate::opencl::{self, Hardware};
-use crate::{Device, DeviceKind, Error, Result, Target};
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::hardware::{DeviceKind, Hardware, Way};
+use crate::route::Route;
+use crate::target::Target;
+use crate::{catalyst, opencl, simulator};
 
 const DEVICE_VARIABLE: &str = "AMDIL_DEVICE";
 const ROUTE_VARIABLE: &str = "AMDIL_ROUTE";
+const CHIP_VARIABLE: &str = "AMDIL_CHIP";
 const OPENCL_ADVICE: &str = "For a faster device, install an OpenCL driver: your GPU's, or PoCL for the CPU \
                              (`apt install ocl-icd-libopencl1 pocl-opencl-icd` on Debian and Ubuntu).";
-pub(crate) const SIMULATOR_NAME: &str = "amdil simulator";
 
 /// The variable's value in lower case, unless it is blank.
 fn setting(variable: &str) -> Option<String> {
     Some(std::env::var_os(variable)?.to_string_lossy().trim().to_lowercase()).filter(|value| !value.is_empty())
 }
 
-/// How kernels reach a device. It displays as `AMDIL_ROUTE` spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Route {
-    /// PTX, loaded as an OpenCL binary. NVIDIA GPUs take this by default.
-    Ptx,
-    /// OpenCL C, which every OpenCL device takes.
-    OpenClC,
-    /// The simulator runs the checked kernel itself.
-    Simulator,
-    /// AMD IL in an OpenCL binary. That chip's Catalyst driver loads it, which has never been tried. Any other device
-    /// reads the binary back and runs its IL.
-    #[cfg(feature = "amd")]
-    AmdIl(Chip),
-    /// The machine code of Cypress or Cayman in an OpenCL binary. That chip's Catalyst driver loads it, which has never
-    /// been tried. The simulator reads the binary back and runs its code.
-    #[cfg(feature = "amd")]
-    Vliw(Chip),
-}
-
-impl Route {
-    /// What it makes of a kernel.
-    pub(crate) fn target(self) -> Option<Target> {
-        match self {
-            Route::Ptx => Some(Target::Ptx),
-            Route::OpenClC => Some(Target::OpenClC),
-            Route::Simulator => None,
-            #[cfg(feature = "amd")]
-            Route::AmdIl(chip) => Some(Target::AmdIl(chip)),
-            #[cfg(feature = "amd")]
-            Route::Vliw(chip) => Some(Target::Vliw(chip)),
-        }
-    }
-}
-
-impl fmt::Display for Route {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.target().map_or("sim", Target::name))
-    }
-}
-
-/// The route that the environment asks of `hardware`.
-fn route_setting(hardware: Option<&Hardware>) -> Result<Option<Route>> {
+/// The route that the environment asks of `hardware`. Where it names no chip, each device has its own.
+fn route_setting(hardware: &dyn Hardware) -> Result<Option<Route>> {
     let Some(wanted) = setting(ROUTE_VARIABLE) else { return Ok(None) };
     if wanted == "amd-il" || wanted == "vliw" {
-        return amd_route(&wanted, hardware).map(Some);
+        let chip = setting(CHIP_VARIABLE);
+        return catalyst::route(&wanted, chip.as_deref(), hardware).map(Some);
     }
     let routes = [Route::Ptx, Route::OpenClC, Route::Simulator];
     let unknown = || {
@@ -73,59 +33,59 @@ fn route_setting(hardware: Option<&Hardware>) -> Result<Option<Route>> {
     routes.into_iter().find(|route| route.to_string() == wanted).map(Some).ok_or_else(unknown)
 }
 
-#[cfg(feature = "amd")]
-fn amd_route(name: &str, hardware: Option<&Hardware>) -> Result<Route> {
-    const CHIP_VARIABLE: &str = "AMDIL_CHIP";
-    let named = setting(CHIP_VARIABLE).map(|name| name.parse()).transpose();
-    let named = named.map_err(|problem| Error::DeviceChoice(format!("{CHIP_VARIABLE} is wrong: {problem}")))?;
-    let chip = named.or(hardware.and_then(|hardware| hardware.chip)).unwrap_or(Chip::CYPRESS);
-    Ok(if name == "vliw" { Route::Vliw(chip) } else { Route::AmdIl(chip) })
+/// Every device, best first. The simulator is last.
+fn ranked() -> impl Iterator<Item = &'static dyn Hardware> {
+    let drivers = opencl::devices().iter().map(|device| device as &dyn Hardware);
+    drivers.chain([simulator::hardware()])
 }
 
-#[cfg(not(feature = "amd"))]
-fn amd_route(name: &str, _: Option<&Hardware>) -> Result<Route> {
-    Err(Error::DeviceChoice(format!(
-        "the route `{name}` needs amdil's feature `amd`: run `cargo add amdil --features amd`"
-    )))
+fn own_way(hardware: &dyn Hardware, route: Route) -> Option<Way> {
+    hardware.ways().iter().copied().find(|way| way.route == route)
 }
 
-/// Every OpenCL device, best first, and then `None` for the simulator.
-fn ranked() -> impl Iterator<Item = Option<&'static Hardware>> {
-    opencl::hardware().iter().map(Some).chain([None])
+fn can_take(hardware: &dyn Hardware, route: Route) -> bool {
+    own_way(hardware, route).is_some() || catalyst::can_take(hardware, route)
 }
 
-fn name_and_kind(hardware: Option<&Hardware>) -> (&str, DeviceKind) {
-    hardware.map_or((SIMULATOR_NAME, DeviceKind::Simulator), |hardware| (&hardware.name, hardware.kind))
+fn open_way(hardware: &'static dyn Hardware, way: Way) -> Result<Device> {
+    Device::new(hardware, way, hardware.limits(way.target), |owner| hardware.open(owner, way.target, None))
 }
 
-/// The routes of its own that a device has, its default first.
-pub(crate) fn routes(hardware: Option<&Hardware>) -> &'static [Route] {
-    hardware.map_or(&[Route::Simulator], Hardware::routes)
+/// Opens `hardware` for `route`, or else for its default.
+fn open(hardware: &'static dyn Hardware, route: Option<Route>) -> Result<Device> {
+    let Some(route) = route else {
+        return Device::by_default(hardware, |owner, target, spare| hardware.open(owner, target, spare));
+    };
+    if let Some(way) = own_way(hardware, route) {
+        return open_way(hardware, way);
+    }
+    if let Some(plan) = catalyst::Plan::new(hardware, route)? {
+        return Device::new(hardware, plan.way(), plan.limits(), |owner| plan.open(owner));
+    }
+    let own: Vec<_> = hardware.ways().iter().map(|way| format!("`{}`", way.route)).collect();
+    let name = &hardware.identity().name;
+    Err(Error::DeviceChoice(format!("{name} cannot take the route `{route}`, only {}", own.join(" or "))))
 }
 
-fn takes(hardware: Option<&Hardware>, route: Route) -> bool {
-    match route {
-        #[cfg(feature = "amd")]
-        Route::AmdIl(_) => true,
-        #[cfg(feature = "amd")]
-        Route::Vliw(chip) => hardware.is_none_or(|hardware| hardware.chip == Some(chip)),
-        _ => routes(hardware).contains(&route),
+/// Whether `hardware` is what `AMDIL_DEVICE` means by `wanted`.
+fn is_meant(hardware: &dyn Hardware, wanted: &str) -> bool {
+    let identity = hardware.identity();
+    match wanted {
+        "gpu" => identity.kind == DeviceKind::Gpu,
+        "cpu" => identity.kind == DeviceKind::Cpu,
+        part => identity.name.to_lowercase().contains(part),
     }
 }
 
-pub(crate) fn open(hardware: Option<&'static Hardware>, wanted: Option<Route>) -> Result<Device> {
-    let routes = routes(hardware);
-    let route = wanted.unwrap_or(routes[0]);
-    #[cfg(feature = "amd")]
-    if let Route::Vliw(chip) = route {
-        chip.require_vliw().map_err(Error::DeviceChoice)?;
+fn no_such_device(wanted: &str) -> Error {
+    let mut message = format!("{DEVICE_VARIABLE} is `{wanted}`, which matches none of these devices:");
+    for identity in ranked().map(Hardware::identity) {
+        message += &format!("\n  {} ({})", identity.name, identity.kind);
     }
-    if !takes(hardware, route) {
-        let own = routes.iter().map(|route| format!("`{route}`")).collect::<Vec<_>>().join(" or ");
-        let name = name_and_kind(hardware).0;
-        return Err(Error::DeviceChoice(format!("{name} cannot take the route `{route}`, only {own}")));
+    if ranked().count() == 1 {
+        message += &format!("\n{OPENCL_ADVICE}");
     }
-    Device::on(hardware, wanted)
+    Error::DeviceChoice(message)
 }
 
 impl Device {
@@ -134,41 +94,67 @@ impl Device {
     /// The environment variable `AMDIL_DEVICE` overrides the choice with `gpu`, `cpu`, `sim` or part of a name.
     /// `AMDIL_ROUTE` sets the [`Route`]. Each call opens a new `Device`, with a queue and buffers of its own.
     pub fn best() -> Result<Device> {
-        let route = route_setting(None)?;
-        let wanted = setting(DEVICE_VARIABLE);
-        if wanted.as_deref() == Some("sim") {
-            return open(None, route);
+        // A misspelt route is reported before any driver is loaded.
+        let on_simulator = route_setting(simulator::hardware())?;
+        let wanted = setting(DEVICE_VARIABLE).unwrap_or_default();
+        if wanted == "sim" {
+            return open(simulator::hardware(), on_simulator);
         }
-        let is_wanted = |hardware: &Option<&Hardware>| match (wanted.as_deref(), name_and_kind(*hardware)) {
-            (None, _) => true,
-            (Some("gpu"), (_, kind)) => kind == DeviceKind::Gpu,
-            (Some("cpu"), (_, kind)) => kind == DeviceKind::Cpu,
-            (Some(part), (name, _)) => name.to_lowercase().contains(part),
-        };
-        // Where no chip is named, each device has its own.
-        let takes_route = |&hardware: &Option<&Hardware>| {
-            route_setting(hardware).is_ok_and(|it| it.is_none_or(|route| takes(hardware, route)))
-        };
-        if let Some(hardware) = ranked().filter(is_wanted).find(takes_route).or_else(|| ranked().find(is_wanted)) {
-            return open(hardware, route_setting(hardware)?);
+        let candidates: Vec<_> = ranked().filter(|&hardware| is_meant(hardware, &wanted)).collect();
+        for &hardware in &candidates {
+            let route = route_setting(hardware)?;
+            if route.is_none_or(|route| can_take(hardware, route)) {
+                return open(hardware, route);
+            }
         }
-        let present: Vec<_> = ranked().map(name_and_kind).map(|(name, kind)| format!("\n  {name} ({kind})")).collect();
-        let advice = if present.len() == 1 { format!("\n{OPENCL_ADVICE}") } else { String::new() };
-        Err(Error::DeviceChoice(format!(
-            "{DEVICE_VARIABLE} is `{}`, which matches none of these devices:{}{advice}",
-            wanted.unwrap_or_default(),
-            present.concat()
-        )))
+        // None takes the route, and opening the first says why.
+        let &first = candidates.first().ok_or_else(|| no_such_device(&wanted))?;
+        open(first, route_setting(first)?)
     }
 
     /// Every device that opens, best first. The simulator is always last.
     ///
     /// `AMDIL_ROUTE` applies to those that can take it.
     pub fn all() -> Result<Vec<Device>> {
-        let open = |hardware| {
-            let device = open(hardware, route_setting(hardware)?.filter(|&route| takes(hardware, route)));
-            Ok(device.inspect_err(|error| log::warn!(target: "amdil", "a device is passed over: {error}")).ok())
+        let mut devices = Vec::new();
+        for hardware in ranked() {
+            let route = route_setting(hardware)?.filter(|&route| can_take(hardware, route));
+            match open(hardware, route) {
+                Ok(device) => devices.push(device),
+                Err(error) => log::warn!(target: "amdil", "a device is passed over: {error}"),
+            }
+        }
+        Ok(devices)
+    }
+
+    /// The built-in simulator, which needs no driver.
+    pub fn simulator() -> Device {
+        open(simulator::hardware(), None).expect("the simulator always opens")
+    }
+
+    /// The targets that its hardware takes, the default first. The simulator needs none.
+    pub fn targets(&self) -> Vec<Target> {
+        self.hardware().ways().iter().filter_map(|way| way.target).collect()
+    }
+
+    /// A new `Device` on the same hardware whose kernels are written for `target`, and never for another.
+    ///
+    /// PTX may be for an older architecture than the chip's. Any form of OpenCL C gives the one that the driver needs.
+    pub fn with_target(&self, target: Target) -> Result<Device> {
+        let hardware = self.hardware();
+        let Some(wanted) = target.ptx_options() else {
+            return open(hardware, Some(catalyst::route_to(target).unwrap_or(Route::OpenClC)));
         };
-        ranked().map(open).filter_map(Result::transpose).collect()
+        let own = own_way(hardware, Route::Ptx).and_then(|way| way.target?.ptx_options());
+        if own.is_none_or(|own| own.architecture() < wanted.architecture()) {
+            let (name, architecture) = (self.name(), wanted.architecture());
+            return Err(Error::DeviceChoice(format!("{name} cannot take PTX for sm_{architecture}")));
+        }
+        open_way(hardware, Way { route: Route::Ptx, target: Some(Target::PtxWith(wanted)) })
+    }
+
+    /// A new `Device` on the same hardware that takes `route`. [`with_target`](Self::with_target) can say more.
+    pub fn with_route(&self, route: Route) -> Result<Device> {
+        open(self.hardware(), Some(route))
     }
 }

@@ -3,7 +3,7 @@
 use amdil_core::types::{self, Type};
 use half::{bf16, f16};
 
-use crate::Result;
+use crate::error::{Error, Result};
 
 /// What a buffer can hold and a kernel can take: a [`Scalar`], or an array of one, which is a vector.
 ///
@@ -36,6 +36,16 @@ pub(crate) mod sealed {
     }
 }
 
+/// `len` zeros in the host's memory, or an error if that has no room for them.
+pub(crate) fn host_zeros<T: Element>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    let refused =
+        |_| Error::OutOfMemory(format!("the host cannot hold {len} `{}`s; take a slice at a time", T::KERNEL_TYPE));
+    values.try_reserve_exact(len).map_err(refused)?;
+    values.resize(len, T::KERNEL_ZERO);
+    Ok(values)
+}
+
 macro_rules! scalars {
     ($($ty:ty: $scalar:ident = $zero:expr, $fill:ident;)*) => {$(
         impl Scalar for $ty {}
@@ -64,7 +74,7 @@ fn fill_numbers<T: bytemuck::Pod>(values: &mut [T], read: impl FnOnce(&mut [u8])
 }
 
 fn fill_bools(values: &mut [bool], read: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
-    let mut bytes = crate::buffer::host_zeros::<u8>(values.len())?;
+    let mut bytes = host_zeros::<u8>(values.len())?;
     read(&mut bytes)?;
     values.iter_mut().zip(bytes).for_each(|(value, byte)| *value = byte != 0);
     Ok(())

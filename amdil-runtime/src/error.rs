@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Fault;
+use amdil_core::fault::Fault;
 
 /// The result of anything in amdil that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -52,7 +52,7 @@ pub enum Error {
     /// The device or the host has too little memory.
     #[error("{0}")]
     OutOfMemory(String),
-    /// The OpenCL driver refused something.
+    /// The driver refused something.
     #[error("the driver of {device} could not {action}: {reason}")]
     #[non_exhaustive]
     Driver {
@@ -62,6 +62,8 @@ pub enum Error {
         action: String,
         /// What it answered, with any build log.
         reason: String,
+        /// The driver's own code for that, such as OpenCL's -5, if it gave one.
+        status: Option<i32>,
     },
 }
 
@@ -72,6 +74,14 @@ impl Error {
             Error::Fault(fault) => Some(fault),
             _ => None,
         }
+    }
+
+    /// The same error, with a build's `log` after a driver's reason.
+    pub(crate) fn with_log(mut self, log: &str) -> Error {
+        if let Error::Driver { reason, .. } = &mut self {
+            *reason = format!("{reason}\n{log}");
+        }
+        self
     }
 
     pub(crate) fn unless_clear(fault: &Option<Fault>) -> Result<()> {

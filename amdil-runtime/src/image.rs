@@ -1,21 +1,22 @@
 //! Two-dimensional images, which kernels read through the texture cache.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use amdil_core::types::Scalar;
 
-use crate::buffer::{Allocation, Region, host_zeros};
-use crate::{Device, Element, Error, Result};
+use crate::buffer::Buffer;
+use crate::device::Device;
+use crate::element::{Element, host_zeros};
+use crate::error::{Error, Result};
 
 /// Rows of pixels on a device, from [`Device::image`] or [`Device::blank_image`].
 ///
 /// A pixel has one or four lanes of `f32`, or of integers of up to 32 bits.
 pub struct Image2D<T> {
-    allocation: Allocation,
+    /// No slice of it is ever taken, as a driver's own images are read and written whole.
+    pub(crate) pixels: Buffer<T>,
     width: usize,
     height: usize,
-    pixel: PhantomData<T>,
 }
 
 impl Device {
@@ -57,11 +58,8 @@ impl Device {
             return Err(Error::Shape(format!("an image has at least one pixel, not {width} x {height}")));
         }
         self.bytes_of::<T>(width.saturating_mul(height))?;
-        let allocation = match self.transfer(|| self.allocate_image(ty, [width, height]))? {
-            Some(allocation) => allocation,
-            None => self.zeros::<T>(width * height)?.into_allocation(),
-        };
-        Ok(Image2D { allocation, width, height, pixel: PhantomData })
+        let storage = self.transfer(|queue| queue.allocate_image(ty, [width, height]))?;
+        Ok(Image2D { pixels: Buffer::new(self, storage, width * height), width, height })
     }
 }
 
@@ -78,21 +76,17 @@ impl<T: Element> Image2D<T> {
 
     /// The device that it is on.
     pub fn device(&self) -> &Device {
-        &self.allocation.device
-    }
-
-    pub(crate) fn region(&self) -> Region<'_> {
-        Region { allocation: &self.allocation, start: 0, len: self.width * self.height }
+        self.pixels.device()
     }
 
     /// Waits for all queued work and copies the rows to the host. Fails while the device has a fault.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.region().to_vec()
+        self.pixels.to_vec()
     }
 
     /// Replaces the rows with as many `pixels`, after all queued work.
     pub fn write(&mut self, pixels: &[T]) -> Result<()> {
-        self.region().write(pixels)
+        self.pixels.write(pixels)
     }
 }
 

@@ -5,10 +5,12 @@
 pub use opencl3;
 use opencl3::command_queue::CommandQueue;
 
-use crate::buffer::Allocation;
-use crate::device::Storage;
+use crate::buffer::Buffer;
+use crate::device::Device;
+use crate::driver::DriverQueue;
+use crate::element::Element;
+use crate::error::{Error, Result};
 use crate::opencl::OpenCl;
-use crate::{Buffer, Device, Element, Error, Result};
 
 /// A [`Device`] that works in `queue` and its context, so that its launches are in order with the program's own.
 ///
@@ -17,7 +19,11 @@ use crate::{Buffer, Device, Element, Error, Result};
 ///
 /// Dropping the last clone and buffer of it waits for the whole queue, the program's own commands included.
 pub fn device(queue: &CommandQueue) -> Result<Device> {
-    OpenCl::adopt(queue).map(Device::in_opencl)
+    let (driver, hardware) = OpenCl::adopt(queue)?;
+    Device::by_default(hardware, |owner, target, spare| {
+        let target = target.expect("each way of a driver has a target");
+        Ok(Box::new(DriverQueue::new(driver, hardware, owner, target, spare)?))
+    })
 }
 
 /// A [`Buffer`] that is the memory of `buffer`, which is in the context of `device`.
@@ -33,10 +39,9 @@ pub fn device(queue: &CommandQueue) -> Result<Device> {
 /// - If it was made `CL_MEM_USE_HOST_PTR`, that memory must outlive the result and the work queued on it.
 #[expect(unsafe_code, reason = "it passes these obligations to the caller")]
 pub unsafe fn buffer<T: Element>(device: &Device, buffer: &opencl3::memory::Buffer<T>) -> Result<Buffer<T>> {
-    let simulated = || Error::DeviceChoice("the simulator cannot adopt an OpenCL buffer".into());
-    let (memory, bytes) = device.opencl().ok_or_else(simulated)?.adopt_memory(buffer)?;
-    Ok(Buffer::new(
-        Allocation { storage: Storage::OpenCl(memory), bytes, device: device.clone() },
-        bytes / size_of::<T>(),
-    ))
+    let Some(queue) = device.queue_as::<DriverQueue<OpenCl>>() else {
+        return Err(Error::DeviceChoice(format!("{device:?} cannot adopt an OpenCL buffer; use `interop::device`")));
+    };
+    let (memory, bytes) = queue.driver()?.adopt_memory(buffer)?;
+    Ok(Buffer::new(device, queue.storage(memory, bytes), bytes / size_of::<T>()))
 }

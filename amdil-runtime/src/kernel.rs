@@ -1,17 +1,20 @@
 //! A checked kernel, and its description.
 
+use std::any::Any;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use amdil_core::check::{self, Checked, Variants};
-use amdil_core::ir::{self, Access, Input, Program, SlotId};
+use amdil_core::ir::{self, Access, Input, Passing, Program, SlotId};
 use amdil_core::lower::Lowered;
 use amdil_core::source::{Source, SourceError};
-use amdil_core::targets::{self, Code};
+use amdil_core::targets::{self, Code, Payload};
 
-use crate::{Error, Passing, Result, Target};
+use crate::error::{Error, Result};
+use crate::target::Target;
 
 /// A checked kernel, or one variant of a generic one. It comes from a [`Module`](crate::Module), or for a kernel `k`
 /// in a macro from `k_description()`.
@@ -24,10 +27,14 @@ pub struct Kernel {
     pub(crate) needs_whole_groups: bool,
     /// The buffers whose `len` it reads as a `u32`.
     pub(crate) measured: Vec<SlotId>,
-    /// If it came from a binary with machine code, the chip of that, and the code.
-    #[cfg(feature = "amd")]
-    pub(crate) machine_code: Option<(crate::Chip, Result<Arc<crate::amd::dispatch::MachineCode>>)>,
+    /// If it came from a binary, the machine code that came with it. Only the reader of that binary knows its type.
+    #[allow(dead_code, reason = "only the feature `amd` reads binaries")]
+    pub(crate) machine_code: Option<Arc<dyn Any + Send + Sync>>,
 }
+
+// Nothing in a kernel changes.
+impl UnwindSafe for Kernel {}
+impl RefUnwindSafe for Kernel {}
 
 /// One parameter of a [`Kernel`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +58,6 @@ impl Kernel {
             measured: measured.collect(),
             checked: checked.into(),
             siblings: None,
-            #[cfg(feature = "amd")]
             machine_code: None,
         }
     }
@@ -169,12 +175,16 @@ impl Kernel {
 
     /// The bytes that a driver is given for `target`: text, or for AMD's targets an ELF.
     pub fn binary(&self, target: Target) -> Result<Vec<u8>> {
-        binary(&self.generate(target)?.1, target)
+        match self.generate(target)?.1.payload().map_err(Error::Binary)? {
+            Payload::Text(text) => Ok(text.into()),
+            Payload::Binary { bytes, .. } => Ok(bytes),
+        }
     }
 
     #[doc(hidden)]
-    pub fn generate(&self, target: Target) -> Result<(Lowered, Code)> {
-        targets::generate(&self.checked, target).map_err(|reason| self.unsupported(&target.to_string(), reason))
+    pub fn generate(&self, target: Target) -> Result<(Lowered, Box<dyn Code>)> {
+        targets::generate(&self.checked, &*target.writer())
+            .map_err(|reason| self.unsupported(&target.to_string(), reason))
     }
 
     pub(crate) fn unsupported(&self, device: &str, reason: String) -> Error {
@@ -189,17 +199,6 @@ impl Kernel {
 pub(crate) fn variant_name(name: &str, generics: &[(String, String)]) -> String {
     let values: Vec<_> = generics.iter().map(|(_, value)| value.as_str()).collect();
     if values.is_empty() { name.into() } else { format!("{name}<{}>", values.join(", ")) }
-}
-
-pub(crate) fn binary(code: &Code, target: Target) -> Result<Vec<u8>> {
-    match target {
-        #[cfg(feature = "amd")]
-        Target::AmdIl(chip) | Target::Vliw(chip) => {
-            let mut binary = crate::amd::Binary::new(chip);
-            binary.add(code).and_then(|()| binary.to_bytes())
-        }
-        _ => Ok(code.text().into()),
-    }
 }
 
 impl fmt::Debug for Kernel {

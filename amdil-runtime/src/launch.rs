@@ -3,12 +3,18 @@
 
 use std::sync::OnceLock;
 
-use amdil_core::ir::Passing;
 use amdil_core::source::Source;
 use amdil_core::types::Type;
 
-use crate::buffer::Region;
-use crate::{AsSlice, AsSliceMut, Device, Element, Error, Event, Image2D, Kernel, Result};
+pub use crate::argument::Argument;
+use crate::argument::{Content, check_arguments};
+use crate::buffer::{AsSlice, AsSliceMut};
+use crate::device::{Device, Event};
+use crate::element::{Element, Scalar};
+use crate::error::{Error, Result};
+use crate::image::Image2D;
+use crate::kernel::Kernel;
+use crate::queue::Launch;
 
 /// The tokens of one variant of a kernel, and the kernel once it has been checked.
 pub struct Embedded {
@@ -43,21 +49,6 @@ impl Embedded {
     }
 }
 
-/// One argument of [`Kernel::launch`], which holds the borrow that it was made from.
-pub struct Argument<'a> {
-    pub(crate) ty: Type,
-    pub(crate) is_writable: bool,
-    /// For an image, the pixels in a row. Otherwise 0.
-    pub(crate) width: usize,
-    pub(crate) content: Content<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Content<'a> {
-    Value(&'a [u8]),
-    Buffer(Region<'a>),
-}
-
 impl<'a> Argument<'a> {
     /// For a value parameter.
     pub fn value<T: Element>(value: &'a T) -> Argument<'a> {
@@ -75,7 +66,7 @@ impl<'a> Argument<'a> {
             ty: T::KERNEL_TYPE,
             is_writable: false,
             width: 0,
-            content: Content::Buffer(buffer.as_slice().region),
+            content: Content::Buffer(buffer.as_slice().part.region),
         }
     }
 
@@ -85,18 +76,13 @@ impl<'a> Argument<'a> {
             ty: T::KERNEL_TYPE,
             is_writable: true,
             width: 0,
-            content: Content::Buffer(buffer.as_slice_mut().region),
+            content: Content::Buffer(buffer.as_slice_mut().part.region),
         }
     }
 
     /// For a `&Image2D<T>` parameter.
     pub fn image<T: Element>(image: &'a Image2D<T>) -> Argument<'a> {
-        Argument {
-            ty: T::KERNEL_TYPE,
-            is_writable: false,
-            width: image.width(),
-            content: Content::Buffer(image.region()),
-        }
+        Argument { width: image.width(), ..Argument::read(&image.pixels) }
     }
 
     /// For a `&mut Image2D<T>` parameter.
@@ -106,7 +92,7 @@ impl<'a> Argument<'a> {
 
     /// For a vector whose length is known only at run time.
     #[doc(hidden)]
-    pub fn lanes<T: crate::Scalar>(values: &'a [T]) -> Argument<'a> {
+    pub fn lanes<T: Scalar>(values: &'a [T]) -> Argument<'a> {
         Argument {
             ty: Type::new(T::KERNEL_TYPE.scalar, values.len()),
             is_writable: false,
@@ -121,13 +107,6 @@ impl<'a> Argument<'a> {
         let ty = Type::new(self.ty.scalar, lanes);
         let Some(region) = self.region().filter(|_| self.width == 0) else { return Ok(self) };
         Ok(Argument { ty, content: Content::Buffer(region.regrouped(self.ty, ty)?), ..self })
-    }
-
-    pub(crate) fn region(&self) -> Option<Region<'a>> {
-        match self.content {
-            Content::Buffer(region) => Some(region),
-            Content::Value(_) => None,
-        }
     }
 }
 
@@ -152,20 +131,19 @@ impl Kernel {
     }
 
     fn queue(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
-        let range = check_arguments(device, self, arguments).and_then(|()| check_range(device, self, range));
-        let range = range.map_err(|reason| self.refused_launch(reason))?;
-        let axes = &range[..self.group().len()];
-        log::trace!(target: "amdil", "launching `{}` on {axes:?} work-items of {}", self.variant_name(), device.name());
-        device.launch(self, range, arguments)
+        let refused = |reason| self.refused_launch(reason);
+        check_arguments(device.owner(), self, arguments).map_err(refused)?;
+        let checked_range = check_range(self, range).map_err(refused)?;
+        log::trace!(target: "amdil", "launching `{}` on {range:?} work-items of {}", self.variant_name(), device.name());
+        device.launch(self, Launch { range: checked_range, arguments })
     }
 }
 
-fn check_range(device: &Device, kernel: &Kernel, range: &[usize]) -> Result<[u32; 3], String> {
+/// The range along all three axes, or `None` for a resident kernel.
+fn check_range(kernel: &Kernel, range: &[usize]) -> Result<Option<[u32; 3]>, String> {
     let group = kernel.group();
-    match (kernel.program().is_resident, range) {
-        (true, []) => return Ok([device.resident_launch(group[0]).0 * group[0], 1, 1]),
-        (true, _) => return Err("it is `#[resident]`, so it takes no range".into()),
-        (false, _) => {}
+    if kernel.program().is_resident {
+        return if range.is_empty() { Ok(None) } else { Err("it is `#[resident]`, so it takes no range".into()) };
     }
     if range.len() != group.len() {
         return Err(format!("its group has {} dimensions, but the range has {}", group.len(), range.len()));
@@ -184,53 +162,5 @@ fn check_range(device: &Device, kernel: &Kernel, range: &[usize]) -> Result<[u32
     if groups > u32::MAX.into() {
         return Err(format!("the range {range:?} makes {groups} groups, and a launch has at most {}", u32::MAX));
     }
-    Ok(padded)
-}
-
-pub(crate) fn check_arguments(device: &Device, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
-    let parameters = &kernel.program().parameters;
-    if arguments.len() != parameters.len() {
-        return Err(format!("it takes {} arguments, not {}", parameters.len(), arguments.len()));
-    }
-    let mut slot = 0;
-    for (parameter, argument) in parameters.iter().zip(arguments) {
-        let (name, region) = (&parameter.name, argument.region());
-        let (is_passed_right, wanted) = match parameter.passing {
-            Passing::Value => {
-                (matches!(argument.content, Content::Value(it) if it.len() == parameter.ty.bytes()), "a value")
-            }
-            Passing::Read => (region.is_some(), "a buffer"),
-            Passing::Image => (true, "an image"),
-            Passing::WriteImage => (argument.is_writable, "a writable image"),
-            _ => (argument.is_writable, "a writable buffer"),
-        };
-        if !is_passed_right || parameter.passing.is_image() != (argument.width > 0) || argument.ty != parameter.ty {
-            let found = match (region, argument.width, argument.is_writable) {
-                (None, ..) => "a value",
-                (_, 0, true) => "a writable buffer",
-                (_, 0, false) => "a buffer",
-                _ => "an image",
-            };
-            return Err(format!("`{name}` takes {wanted} of `{}`, not {found} of `{}`", parameter.ty, argument.ty));
-        }
-        let Some(region) = region else { continue };
-        if region.allocation.device != *device {
-            return Err(format!(
-                "`{name}` belongs to another `Device` ({}); launch on that one or a clone of it, or upload to this one",
-                region.allocation.device.name()
-            ));
-        }
-        if u32::try_from(region.len).is_err() && kernel.measured.iter().any(|measured| measured.0 == slot) {
-            return Err(format!(
-                "`{name}.len` is a `u32`, but `{name}` has {} elements; use `{name}.len64`",
-                region.len
-            ));
-        }
-        slot += 1;
-    }
-    let bytes = || arguments.iter().filter_map(|it| Some((it.region()?.len * it.ty.bytes()) as u64)).sum::<u64>();
-    match kernel.program().buffer_bytes.filter(|&most| bytes() > most) {
-        Some(most) => Err(format!("its 32-bit pointers reach {most} bytes, and its buffers have {} in all", bytes())),
-        None => Ok(()),
-    }
+    Ok(Some(padded))
 }

@@ -1,58 +1,68 @@
 //! Devices, buffers and launches. Programs depend on the `amdil` crate, which re-exports what is stable here.
+//!
+//! The modules are in layers, from what users call down to plain data. Each imports only from its own layer and those
+//! below it.
 
-#[cfg(feature = "amd")]
-#[doc(hidden)]
-pub mod amd;
-mod binding;
+// What users call.
 mod buffer;
 mod choice;
 mod device;
-mod element;
-mod error;
 mod image;
 #[cfg(feature = "opencl3")]
 pub mod interop;
-mod kernel;
 pub mod launch;
-mod limits;
-mod module;
 #[cfg(feature = "ndarray")]
 mod ndarray;
-mod opencl;
 mod pinned;
-mod resources;
+
+// The kinds of queue.
+#[cfg(feature = "amd")]
+mod catalyst;
+#[cfg(not(feature = "amd"))]
+#[path = "catalyst/absent.rs"]
+mod catalyst;
+mod opencl;
 mod simulator;
+
+// What all drivers have in common.
+mod driver;
+
+// What a device asks of its hardware and its queue.
+mod argument;
+mod hardware;
+mod queue;
+
+// Kernels, and plain data.
+mod element;
+mod error;
+mod kernel;
+mod limits;
+mod module;
+mod resources;
+mod route;
+mod sync;
+mod target;
 mod timing;
 
-#[cfg(feature = "amd")]
-pub use amdil_core::amd::Chip;
 pub use amdil_core::fault::{Fault, FaultKind, Location};
 pub use amdil_core::ir::Passing;
-pub use amdil_core::targets::Target;
+pub use amdil_core::targets::PtxOptions;
 pub use amdil_sim::Sanitizer;
+pub use argument::Argument;
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
-pub use choice::Route;
-pub use device::{Device, DeviceKind, Event};
+#[allow(unused_imports, reason = "there are none without the feature")]
+pub use catalyst::exports::*;
+pub use device::{Device, Event};
 pub use element::{Element, Scalar, vectors};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
+pub use hardware::{DeviceKind, DriverKind};
 pub use image::Image2D;
 pub use kernel::{Kernel, Parameter};
-pub use launch::Argument;
-pub use limits::Limits;
+pub use limits::{Limits, MatrixUnits};
 pub use module::{Module, position as kernel_position};
 pub use pinned::Pinned;
 pub use resources::Resources;
+pub use route::Route;
+pub use target::Target;
 pub use timing::Timing;
-
-/// Prints what a launch printed, through the macro that the test runner captures.
-fn show(output: &amdil_core::print::Output) {
-    if !output.lines.is_empty() || output.is_cut {
-        print!("{output}");
-    }
-}
-
-/// Locks `mutex`. No code here panics with its data half changed, so poison means nothing.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

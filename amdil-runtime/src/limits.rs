@@ -1,6 +1,24 @@
 //! What a device has, and refusing a kernel that needs more before the driver sees it.
 
 use amdil_core::ir::{Action, Program};
+use amdil_core::lower::{Feature, Machine};
+use amdil_core::targets::{PtxOptions, PtxSupport};
+use amdil_core::types::Scalar;
+
+/// A GPU spills the registers that do not fit. This only refuses what no driver could.
+pub(crate) const GPU_REGISTER_BYTES: u64 = 64 << 20;
+
+/// Which matrix instructions run on matrix units. The others are right, but slow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MatrixUnits {
+    /// `MMA` on `f16` and `bf16`.
+    pub has_16_bit_mma: bool,
+    /// `MMA` on `f64`.
+    pub has_f64_mma: bool,
+    /// `GROUP_MMA`.
+    pub has_group_mma: bool,
+}
 
 /// What a device has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,8 +42,10 @@ pub struct Limits {
     pub image_size: [u32; 2],
     /// Bytes in the widest vector that one machine instruction computes on: 32 for AVX2, 4 for most GPUs.
     pub vector_bytes: u32,
-    /// Whether `MMA` in every type and `GROUP_MMA` run on matrix units. If not, some are slow.
+    /// Whether it has all of [`matrix_units`](Self::matrix_units), as only Hopper does.
     pub has_matrix_units: bool,
+    /// Which matrix instructions run on matrix units.
+    pub matrix_units: MatrixUnits,
     /// Whether kernels can use `f64`.
     pub has_f64: bool,
     /// Whether atomics work on `u64` and `i64`.
@@ -42,6 +62,23 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// What an NVIDIA GPU with these limits has when it is given PTX.
+    pub(crate) fn by_ptx(self, options: PtxOptions, support: PtxSupport) -> Limits {
+        let matrix_units = MatrixUnits {
+            has_16_bit_mma: options.has_feature(Feature::Mma(Scalar::F16)),
+            has_f64_mma: options.has_feature(Feature::Mma(Scalar::F64)),
+            has_group_mma: options.has_feature(Feature::GroupMma),
+        };
+        Limits {
+            // Only code for the chip's own architecture can have more than the driver reports.
+            lds_bytes: if options.architecture() == support.architecture { support.lds_bytes } else { self.lds_bytes },
+            argument_bytes: support.argument_bytes.min(self.argument_bytes),
+            has_matrix_units: matrix_units.has_16_bit_mma && matrix_units.has_f64_mma && matrix_units.has_group_mma,
+            matrix_units,
+            ..self
+        }
+    }
+
     /// Why `program` cannot run within these limits, if it cannot.
     pub(crate) fn refusal(&self, program: &Program, argument_bytes: u64) -> Option<String> {
         let size = u64::from(program.group_size());
@@ -71,8 +108,6 @@ impl Limits {
 
 #[cfg(test)]
 mod tests {
-    use amdil_core::types::Scalar;
-
     use super::*;
     use crate::{Device, Kernel};
 

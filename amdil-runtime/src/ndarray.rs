@@ -2,7 +2,10 @@
 
 use ndarray::{Array, ArrayRef, Dimension, ShapeBuilder};
 
-use crate::{Buffer, Device, Element, Error, Result, Slice, SliceMut};
+use crate::buffer::{Buffer, Slice, SliceMut};
+use crate::device::Device;
+use crate::element::{Element, host_zeros};
+use crate::error::{Error, Result};
 
 impl Device {
     /// A new buffer with the elements of `array` in row-major order, however it is laid out. It needs the feature `ndarray`.
@@ -12,7 +15,7 @@ impl Device {
         if let Some(in_order) = array.as_slice() {
             return self.upload(in_order);
         }
-        let mut in_order = crate::buffer::host_zeros(array.len())?;
+        let mut in_order = host_zeros(array.len())?;
         for (place, &value) in in_order.iter_mut().zip(array) {
             *place = value;
         }

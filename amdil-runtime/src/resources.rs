@@ -13,6 +13,11 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// Where no driver has said anything.
+    pub(crate) fn as_declared(lds_bytes: u64) -> Resources {
+        Resources { lds_bytes, ..Resources::default() }
+    }
+
     /// From what `ptxas` writes in a build's log.
     pub(crate) fn from_log(log: &str, lds_bytes: u64) -> Resources {
         let before = |phrase: &str| log.split_once(phrase)?.0.split_whitespace().next_back()?.parse().ok();

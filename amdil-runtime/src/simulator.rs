@@ -1,134 +1,181 @@
 //! The simulator as a device. It does its work at once, so nothing is ever left in its queue.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, LazyLock, Mutex};
 
+use amdil_core::fault::Fault;
 use amdil_core::limits;
-use amdil_sim::{Memory, Sanitizer, Window};
+use amdil_core::types::Type;
+use amdil_sim::{Memory, OutOfMemory, Sanitizer, Window};
 
-use crate::device::Storage;
-use crate::launch::{Argument, Content};
+use crate::argument::{Argument, Content, Owner, Region, Storage};
+use crate::error::{Error, Result};
+use crate::hardware::{DeviceKind, DriverKind, Hardware, Identity, Way};
+use crate::kernel::Kernel;
+use crate::limits::{Limits, MatrixUnits};
+use crate::queue::{self, Launch, Queue};
+use crate::route::Route;
+use crate::sync::lock;
+use crate::target::Target;
 use crate::timing::Clock;
-use crate::{Error, Fault, Kernel, Limits, Result, lock};
 
-#[derive(Default)]
+/// The simulator as something to open.
+pub(crate) fn hardware() -> &'static dyn Hardware {
+    static HOST: LazyLock<Host> = LazyLock::new(|| {
+        Host(Identity {
+            name: "amdil simulator".into(),
+            kind: DeviceKind::Simulator,
+            driver: concat!("amdil ", env!("CARGO_PKG_VERSION")).into(),
+            driver_kind: DriverKind::Simulator,
+            amd_name: None,
+        })
+    });
+    &*HOST
+}
+
+struct Host(Identity);
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+impl Hardware for Host {
+    fn identity(&self) -> &Identity {
+        &self.0
+    }
+
+    fn ways(&self) -> &[Way] {
+        &[Way { route: Route::Simulator, target: None }]
+    }
+
+    fn limits(&self, _: Option<Target>) -> Limits {
+        Limits {
+            compute_units: cores() as u32,
+            group_size: limits::GROUP_SIZE,
+            group: [limits::GROUP_SIZE; 3],
+            lds_bytes: limits::LDS_BYTES,
+            register_bytes: limits::LIVE_LANES as u64 * 8 * u64::from(limits::GROUP_SIZE),
+            argument_bytes: u64::MAX,
+            buffer_bytes: isize::MAX as u64,
+            image_size: [1 << 14; 2],
+            vector_bytes: 4,
+            has_matrix_units: false,
+            matrix_units: MatrixUnits::default(),
+            has_f64: true,
+            has_64_bit_atomics: true,
+            has_f32_subnormals: true,
+            has_exact_f32_division: true,
+            has_device_fence: true,
+            has_group_progress: true,
+        }
+    }
+
+    fn open(&'static self, owner: Owner, _: Option<Target>, _: Option<Target>) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(Simulator {
+            owner,
+            threads: cores(),
+            fault: Mutex::default(),
+            sanitizer: Mutex::default(),
+            launched: Mutex::default(),
+        }))
+    }
+}
+
 pub(crate) struct Simulator {
+    owner: Owner,
+    threads: usize,
     /// Held while anything runs, which is what makes the queue in-order.
     fault: Mutex<Option<Fault>>,
-    pub sanitizer: Mutex<Sanitizer>,
+    sanitizer: Mutex<Sanitizer>,
     launched: Mutex<HashMap<usize, Kernel>>,
 }
 
-pub(crate) fn limits() -> Limits {
-    Limits {
-        compute_units: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
-        group_size: limits::GROUP_SIZE,
-        group: [limits::GROUP_SIZE; 3],
-        lds_bytes: limits::LDS_BYTES,
-        register_bytes: limits::LIVE_LANES as u64 * 8 * u64::from(limits::GROUP_SIZE),
-        argument_bytes: u64::MAX,
-        buffer_bytes: isize::MAX as u64,
-        image_size: [1 << 14; 2],
-        vector_bytes: 4,
-        has_matrix_units: false,
-        has_f64: true,
-        has_64_bit_atomics: true,
-        has_f32_subnormals: true,
-        has_exact_f32_division: true,
-        has_device_fence: true,
-        has_group_progress: true,
-    }
-}
-
-pub(crate) fn memory(storage: &Storage) -> &Memory {
-    match storage {
-        Storage::Simulated(memory) => memory,
-        Storage::OpenCl(_) | Storage::Image(..) => unreachable!("a buffer is used only on its own device"),
-    }
-}
-
 /// The error for a launch of `kernel` that ran out of the host's memory.
-pub(crate) fn abandoned(kernel: &Kernel, shortage: amdil_sim::OutOfMemory) -> Error {
+pub(crate) fn abandoned(kernel: &Kernel, shortage: OutOfMemory) -> Error {
     let name = kernel.name();
     Error::OutOfMemory(format!("the simulator gave up on `{name}`, and its buffers may be part written: {shortage}"))
 }
 
+fn simulated<'a>(argument: &Argument<'a>) -> amdil_sim::Argument<'a> {
+    match argument.content {
+        Content::Value(bytes) => amdil_sim::Argument::Value(bytes),
+        Content::Buffer(Region { storage, start, len }) => {
+            amdil_sim::Argument::Buffer(Window { memory: storage.memory(), start, len, width: argument.width })
+        }
+    }
+}
+
 impl Simulator {
-    pub fn read(&self, storage: &Storage, offset: usize, bytes: &mut [u8]) -> Result<()> {
+    /// Runs `work` in its turn, with the sanitizer's settings and the queue's fault, and charges it as a kernel.
+    pub fn in_turn<T>(&self, clock: &Clock, work: impl FnOnce(Sanitizer, &mut Option<Fault>) -> T) -> T {
+        let sanitizer = *lock(&self.sanitizer);
+        let mut fault = lock(&self.fault);
+        clock.charge(|timing| &mut timing.kernel, || work(sanitizer, &mut fault))
+    }
+}
+
+impl Queue for Simulator {
+    fn allocate(&self, element: Type, len: usize, _: bool) -> Result<Arc<Storage>> {
+        let Some(memory) = Memory::zeros(element.scalar, len * element.lanes) else {
+            let name = self.owner.name;
+            return Err(Error::OutOfMemory(format!(
+                "{len} `{element}`s do not fit on {name}: the host has too little memory"
+            )));
+        };
+        Ok(Storage::new(memory, len * element.bytes(), self.owner))
+    }
+
+    fn read(&self, from: Region, to: &mut [u8]) -> Result<()> {
         let fault = lock(&self.fault);
-        memory(storage).read(offset, bytes);
+        from.storage.memory::<Memory>().read(from.start, to);
         Error::unless_clear(&fault)
     }
 
-    pub fn write(&self, storage: &Storage, offset: usize, bytes: &[u8]) {
-        let _queue = lock(&self.fault);
-        memory(storage).write(offset, bytes);
-    }
-
-    pub fn copy(&self, from: (&Storage, usize), to: (&Storage, usize), bytes: usize) {
-        let _queue = lock(&self.fault);
-        let mut chunk = [0; 4096];
-        for done in (0..bytes).step_by(chunk.len()) {
-            let chunk = &mut chunk[..(bytes - done).min(4096)];
-            memory(from.0).read(from.1 + done, chunk);
-            memory(to.0).write(to.1 + done, chunk);
-        }
-    }
-
-    pub fn launch<'a>(
-        &self,
-        kernel: &Kernel,
-        range: [u32; 3],
-        arguments: &[Argument<'a>],
-        limits: &Limits,
-        clock: &Clock,
-    ) -> Result<()> {
-        lock(&self.launched).entry(kernel.identity()).or_insert_with(|| kernel.clone());
-        let convert = |argument: &Argument<'a>| match argument.content {
-            Content::Value(bytes) => amdil_sim::Argument::Value(bytes),
-            Content::Buffer(region) => amdil_sim::Argument::Buffer(Window {
-                memory: memory(&region.allocation.storage),
-                start: region.start,
-                len: region.len,
-                width: argument.width,
-            }),
-        };
-        let arguments: Vec<_> = arguments.iter().map(convert).collect();
-        let sanitizer = *lock(&self.sanitizer);
-        let mut fault = lock(&self.fault);
-        let run = || amdil_sim::run(&kernel.checked, range, &arguments, sanitizer, limits.compute_units as usize);
-        let outcome = clock.charge(|timing| &mut timing.kernel, run);
-        let (output, found) = outcome.map_err(|shortage| abandoned(kernel, shortage))?;
-        crate::show(&output);
-        *fault = fault.take().or(found);
+    fn write(&self, from: &[u8], to: Region) -> Result<()> {
+        let _turn = lock(&self.fault);
+        to.storage.memory::<Memory>().write(to.start, from);
         Ok(())
     }
 
-    #[cfg(feature = "amd")]
-    pub fn execute(
-        &self,
-        executable: &amdil_core::amd::vliw::Executable,
-        dispatch: &amdil_sim::vliw::Dispatch,
-        clock: &Clock,
-    ) -> Result<(), amdil_sim::vliw::Stop> {
-        let (sanitizer, _queue) = (*lock(&self.sanitizer), lock(&self.fault));
-        clock.charge(|timing| &mut timing.kernel, || amdil_sim::vliw::run(executable, dispatch, sanitizer))
+    fn copy(&self, from: Region, to: Region) -> Result<()> {
+        const CHUNK: usize = 4096;
+        let _turn = lock(&self.fault);
+        let mut chunk = [0; CHUNK];
+        for done in (0..from.len).step_by(CHUNK) {
+            let chunk = &mut chunk[..CHUNK.min(from.len - done)];
+            from.storage.memory::<Memory>().read(from.start + done, chunk);
+            to.storage.memory::<Memory>().write(to.start + done, chunk);
+        }
+        Ok(())
     }
 
-    #[cfg(feature = "amd")]
-    pub fn raise(&self, fault: Fault) {
-        lock(&self.fault).get_or_insert(fault);
+    fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<u64> {
+        lock(&self.launched).entry(kernel.identity()).or_insert_with(|| kernel.clone());
+        let arguments: Vec<_> = launch.arguments.iter().map(simulated).collect();
+        // For a resident kernel the simulator chooses the number of groups itself.
+        let range = launch.range.unwrap_or(kernel.program().group);
+        self.in_turn(clock, |sanitizer, fault| {
+            let outcome = amdil_sim::run(&kernel.checked, range, &arguments, sanitizer, self.threads);
+            let (output, found) = outcome.map_err(|shortage| abandoned(kernel, shortage))?;
+            queue::show(&output);
+            *fault = fault.take().or(found);
+            Ok(0)
+        })
     }
 
-    pub fn finish(&self) -> Result<()> {
+    fn wait_for(&self, _: u64) -> Result<()> {
         Error::unless_clear(&lock(&self.fault))
     }
 
-    pub fn take_fault(&self) -> Option<Fault> {
-        lock(&self.fault).take()
+    fn take_fault(&self) -> Result<Option<Fault>> {
+        Ok(lock(&self.fault).take())
     }
 
-    pub fn launched(&self) -> Vec<Kernel> {
+    fn set_sanitizer(&self, sanitizer: Sanitizer) {
+        *lock(&self.sanitizer) = sanitizer;
+    }
+
+    fn simulated_kernels(&self) -> Vec<Kernel> {
         lock(&self.launched).values().cloned().collect()
     }
 }

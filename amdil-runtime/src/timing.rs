@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::lock;
+use crate::sync::lock;
 
 /// The time that a device spent during [`Device::time`](crate::Device::time).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -174,7 +174,7 @@ impl<'a> Group<'a> {
                 let Window { len, width, .. } = self.slots[slot.0].window();
                 [width, len / width][lane] as u64
             }
-            Input::Start(_) | Input::KernelId | Input::Patience => unreachable!("only lowering asks for {input:?}"),
+            Input::Start(_) | Input::KernelId | Input::IdlePolls => unreachable!("only lowering asks for {input:?}"),
         }
     }
 

@@ -8,7 +8,7 @@ mod alu;
 mod grid;
 mod group;
 mod handoff;
-mod host_memory;
+pub mod host_memory;
 mod launch;
 mod lds;
 mod loops;
@@ -18,8 +18,6 @@ mod sanitizer;
 mod shadow;
 mod statements;
 mod steering;
-#[cfg(feature = "amd")]
-pub mod vliw;
 
 pub use host_memory::OutOfMemory;
 pub use launch::run;
@@ -57,6 +55,7 @@ pub struct Window<'a> {
     pub width: usize,
 }
 
-fn unflatten(number: u32, sizes: [u32; 3]) -> [u32; 3] {
+/// The place along each axis of the one with this `number` among `sizes`, x fastest.
+pub fn unflatten(number: u32, sizes: [u32; 3]) -> [u32; 3] {
     [number % sizes[0], number / sizes[0] % sizes[1], number / sizes[0] / sizes[1]]
 }

@@ -80,8 +80,7 @@ impl Memory {
     }
 
     /// The four bytes from `offset` on, which is a multiple of 4. Those past the end are 0.
-    #[cfg(feature = "amd")]
-    pub(crate) fn word(&self, offset: usize) -> u32 {
+    pub fn word(&self, offset: usize) -> u32 {
         with_cells!(self, |cells: Word| {
             let (size, mut bytes) = (size_of::<Word>(), [0; 8]);
             for (cell, chunk) in cells[offset / size..].iter().take(4usize.div_ceil(size)).zip(bytes.as_chunks_mut().0)
@@ -93,8 +92,7 @@ impl Memory {
     }
 
     /// Writes what [`word`](Self::word) reads. No other thread may be writing near it.
-    #[cfg(feature = "amd")]
-    pub(crate) fn set_word(&self, offset: usize, word: u32) {
+    pub fn set_word(&self, offset: usize, word: u32) {
         with_cells!(self, |cells: Word| {
             let (size, word) = (size_of::<Word>(), word.to_le_bytes());
             for (cell, chunk) in cells[offset / size..].iter().zip(word.chunks(size)) {

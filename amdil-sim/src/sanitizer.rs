@@ -30,6 +30,11 @@ impl Sanitizer {
     pub const fn with_step_limit(self, steps: u64) -> Sanitizer {
         Sanitizer { step_limit: steps, ..self }
     }
+
+    /// The steps that one group may take.
+    pub const fn step_limit(self) -> u64 {
+        self.step_limit
+    }
 }
 
 impl Default for Sanitizer {

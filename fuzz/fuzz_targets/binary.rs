@@ -2,7 +2,7 @@
 #![no_main]
 
 use amdil_runtime::Module;
-use amdil_runtime::amd::Binary;
+use amdil_catalyst::Binary;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(binary) = Binary::read(bytes) else { return };

@@ -5,7 +5,11 @@ use std::sync::Arc;
 
 use amdil_core::check::{check, compile};
 use amdil_core::source::Source;
-use amdil_core::targets::{Target, generate};
+use amdil_catalyst::{AmdIl, Chip, Vliw};
+use amdil_core::targets::{HOPPER, OpenClC, PtxOptions, Target, generate};
+
+const TARGETS: [&dyn Target; 5] =
+    [&PtxOptions::new(HOPPER), &OpenClC::Plain, &OpenClC::ForPocl, &AmdIl(Chip::CYPRESS), &Vliw(Chip::CYPRESS)];
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(source) = Source::from_text("fuzz", text).map(Arc::new) else { return };
@@ -19,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             let tokens = source.embed(report.module.shared_spans.iter().copied().chain([item.span]));
             let kernel =
                 compile(&Arc::new(Source::from_embedded("fuzz", &tokens).unwrap()), item.name.text, 0).unwrap();
-            Target::ALL.iter().for_each(|&target| {
+            TARGETS.iter().for_each(|&target| {
                 assert!(generate(&kernel, target).iter().all(|(_, code)| code.listing(kernel.source()).is_ascii()))
             });
         }

@@ -1,7 +1,7 @@
 //! Our own binaries before an outside reader, and damaged binaries before ours.
 
 use amdil::{Module, Target};
-use amdil_runtime::amd::Binary;
+use amdil_catalyst::Binary;
 
 use crate::support::{compile, skip};
 use crate::{assert_refused, sample};

@@ -59,7 +59,7 @@ fn natively(test: impl Fn(&Device) -> Result<()>) {
 }
 
 #[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: Result<T>, says: &str) {
+fn assert_refused<T: std::fmt::Debug>(result: Result<T, impl std::fmt::Display>, says: &str) {
     let message = result.unwrap_err().to_string();
     assert!(message.contains(says), "{message}");
 }

@@ -1,7 +1,7 @@
 //! Giving a kernel of a binary new IL.
 
 use amdil::{Argument, Module, Result, Target};
-use amdil_runtime::amd::Binary;
+use amdil_catalyst::Binary;
 
 use crate::support::compile;
 use crate::{assert_refused, natively, sample};

@@ -1,8 +1,8 @@
 //! Binaries that AMD's drivers made.
 
 use amdil::{Argument, Module, Target, kernel};
-use amdil_runtime::amd::Binary;
-use amdil_runtime::amd::metadata::Metadata;
+use amdil_catalyst::Binary;
+use amdil_catalyst::metadata::Metadata;
 use object::read::elf::{ElfFile32, FileHeader, SectionHeader};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 
@@ -21,7 +21,7 @@ fn each_is_read_or_refused_by_name() {
         known.into_iter().filter_map(|(name, chip, kernels)| Some((sample(name)?, chip, kernels)))
     {
         let binary = Binary::read(&bytes).unwrap();
-        let summary = |kernel: &amdil_runtime::amd::Entry| {
+        let summary = |kernel: &amdil_catalyst::Entry| {
             let machines: String =
                 kernel.encodings().unwrap().iter().map(|it| format!(" {}", it.machines[0])).collect();
             format!("{} {}{machines}", kernel.metadata.name, kernel.metadata.arguments.len())
@@ -61,8 +61,7 @@ fn the_program_info_is_decoded() {
     let kernel = binary.kernel(None).unwrap();
     let code = kernel.encodings().unwrap().remove(1);
     let value = |name: &str| {
-        code.program_info().find(|&[key, _]| amdil_runtime::amd::image::key_name(key).as_deref() == Some(name)).unwrap()
-            [1]
+        code.program_info().find(|&[key, _]| amdil_catalyst::image::key_name(key).as_deref() == Some(name)).unwrap()[1]
     };
     assert_eq!(
         (code.code.len(), value("wavefront size"), value("registers used"), value("mask of UAVs used")),

@@ -1,7 +1,7 @@
 //! What each release of NVIDIA's OpenCL driver is offered.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
-use amdil::{Device, kernel};
+use amdil::{Device, DriverKind, Error, PtxOptions, Target, kernel};
 use opencl3::device::*;
 
 use crate::mock::{KEEP_PROGRAMS, Mock};
@@ -84,6 +84,33 @@ fn ptx_that_is_refused_gives_way_to_opencl_c_unless_it_was_asked_for() {
     );
     let said = loader.run("nvidia::launch", &[("AMDIL_ROUTE", "ptx")]);
     assert!(said.contains("gave Err(the driver of") && said.contains("CL_INVALID_BINARY"), "{said}");
+}
+
+#[test]
+#[ignore = "another test runs it in a child process"]
+fn choose_targets() -> amdil::Result<()> {
+    let ptx = |architecture| Target::PtxWith(PtxOptions::new(architecture));
+    let hopper = Device::best()?;
+    assert_eq!((hopper.driver_kind(), hopper.targets()), (DriverKind::OpenCl, vec![ptx(90), Target::OpenClC]));
+    assert!(hopper.limits().has_matrix_units && hopper.limits().matrix_units.has_group_mma);
+
+    let ampere = hopper.with_target(ptx(80))?;
+    let units = ampere.limits().matrix_units;
+    assert!(units.has_16_bit_mma && !units.has_f64_mma && !units.has_group_mma && !ampere.limits().has_matrix_units);
+    assert_eq!((ampere.target(), ampere.limits().lds_bytes), (Some(ptx(80)), 48 << 10));
+    assert_eq!(ampere.with_target(Target::PoclC)?.target(), Some(Target::OpenClC));
+    assert!(hopper.with_target(ptx(120)).unwrap_err().to_string().ends_with("cannot take PTX for sm_120"));
+    assert!(Device::simulator().with_target(Target::Ptx).is_err());
+
+    let refused = modern(&ampere, 32, &ampere.zeros(32)?, &mut ampere.zeros(128)?);
+    assert!(matches!(refused, Err(Error::Driver { status: Some(-42), .. })), "{refused:?}");
+    Ok(())
+}
+
+#[test]
+fn a_target_can_be_chosen_and_a_refusal_keeps_its_status() {
+    let Some(loader) = nvidia(90, "580.178.04").with(REFUSE_BINARIES).build() else { return };
+    assert!(loader.run("nvidia::choose_targets", &[]).contains("1 passed"));
 }
 
 #[test]

@@ -11,10 +11,13 @@ pub fn round_trips() -> [Route; 5] {
     [Route::AmdIl(cypress), Route::AmdIl(tahiti), Route::AmdIl(tahiti64), Route::Vliw(cypress), Route::Vliw(cayman)]
 }
 
-/// `device` by each route of its own. These are asked for by name, so that none can stand in for another.
+/// `device` with each target of its own. These are asked for by name, so that none can stand in for another.
 pub fn by_each_route(device: &Device) -> Vec<Device> {
-    let open = |&route| device.with_route(route).unwrap_or_else(|error| panic!("{device:?} by {route}: {error}"));
-    device.routes().iter().map(open).collect()
+    if device.kind() == DeviceKind::Simulator {
+        return vec![Device::simulator()];
+    }
+    let open = |target| device.with_target(target).unwrap_or_else(|error| panic!("{device:?} as {target}: {error}"));
+    device.targets().into_iter().map(open).collect()
 }
 
 /// Every device, or the one that `AMDIL_DEVICE` names, by its own routes. The simulator is last.

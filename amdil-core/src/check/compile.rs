@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::expander::{Expander, SharedScope};
 use super::{check_keeping, expand};
-use crate::diagnostic::{Diagnostics, render_all};
+use crate::diagnostic::{Diagnostic, Diagnostics, render_all};
 use crate::flow;
 use crate::ir::Program;
 use crate::source::{Source, Span};
 use crate::syntax;
 
-/// One variant of a kernel that passed every check, with its proofs done. Only this crate can make one.
+/// One variant of a kernel that passed every check, with its proofs done.
 #[derive(Debug)]
 pub struct Checked {
     program: Program,
@@ -24,6 +24,17 @@ impl Checked {
         flow::prove(&mut program, graph);
         program.register_bytes = program.register_bytes.max(flow::bytes_kept_over_barriers(graph));
         Checked { program, source }
+    }
+
+    /// Checks and proves IR that another front end has made from `source`. It gives the first error.
+    pub fn from_ir(program: Program, source: Arc<Source>) -> Result<Checked, Diagnostic> {
+        let graph = flow::Graph::of(&program, &HashSet::new())?;
+        let mut errors = flow::unwritten_reads(&program, &graph);
+        errors.extend(flow::divergent_collectives(&graph, &source));
+        match errors.into_iter().next() {
+            Some(first) => Err(first),
+            None => Ok(Checked::new(program, &graph, source)),
+        }
     }
 
     /// The IR.

@@ -11,7 +11,7 @@ use crate::types::Scalar;
 
 impl Graph {
     /// Nothing is said of the `spoiled` registers, whose writes may be missing because of errors.
-    pub(crate) fn of(program: &Program, spoiled: &HashSet<RegisterId>) -> Result<Graph, Diagnostic> {
+    pub fn of(program: &Program, spoiled: &HashSet<RegisterId>) -> Result<Graph, Diagnostic> {
         let mut builder = Builder::new(program, spoiled);
         builder.block(&program.body);
         if builder.merges > limits::MERGES {

@@ -96,8 +96,9 @@ pub(super) enum Event {
     },
 }
 
+/// The graph of one kernel.
 #[derive(Debug, Default)]
-pub(crate) struct Graph {
+pub struct Graph {
     pub(super) nodes: Vec<Node>,
     pub(super) reads: Vec<Read>,
     pub(super) events: Vec<Event>,

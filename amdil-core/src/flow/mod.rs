@@ -5,16 +5,14 @@ mod builder;
 mod graph;
 mod interval;
 mod kept;
-#[cfg(feature = "amd")]
 mod pointers;
 mod proofs;
 mod uniformity;
 mod written;
 
-pub(crate) use graph::Graph;
+pub use graph::Graph;
 pub(crate) use kept::bytes_kept_over_barriers;
 pub(crate) use proofs::prove;
 pub(crate) use uniformity::divergent_collectives;
 pub(crate) use written::{unread_loads, unwritten_reads};
-#[cfg(feature = "amd")]
-pub(crate) use {pointers::pointers_behind_indexes, uniformity::divergent_steering};
+pub use {pointers::pointers_behind_indexes, uniformity::divergent_steering};

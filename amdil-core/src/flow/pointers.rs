@@ -5,7 +5,7 @@ use crate::ir::Input;
 use crate::table::Op;
 
 /// For each access by its `id`, a bit for each slot whose `Input::Start` is a term of its index.
-pub(crate) fn pointers_behind_indexes(graph: &Graph) -> Vec<u128> {
+pub fn pointers_behind_indexes(graph: &Graph) -> Vec<u128> {
     let own = |kind| if let Kind::Input(Input::Start(slot), _) = kind { 1 << slot.0 } else { 0 };
     let mut pointers: Vec<u128> = graph.nodes.iter().map(|node| own(node.kind)).collect();
     let mut changed: Vec<_> = (0..pointers.len()).filter(|&id| pointers[id] != 0).collect();

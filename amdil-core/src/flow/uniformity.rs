@@ -46,8 +46,7 @@ pub(crate) fn divergent_collectives(graph: &Graph, source: &Source) -> Vec<Diagn
 }
 
 /// The conditions of the branches that decide who reaches a group instruction, and that may differ within a group.
-#[cfg(feature = "amd")]
-pub(crate) fn divergent_steering(graph: &Graph) -> HashSet<crate::ir::RegisterId> {
+pub fn divergent_steering(graph: &Graph) -> HashSet<crate::ir::RegisterId> {
     let (causes, mut conditions) = (causes(graph), HashSet::new());
     let (mut pending, mut seen): (Vec<_>, HashSet<_>) =
         (graph.collectives.iter().map(|it| it.1).collect(), HashSet::new());

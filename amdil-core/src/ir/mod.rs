@@ -118,7 +118,7 @@ pub enum Input {
     /// An image's width and height.
     Size(SlotId),
     /// How many times a resident kernel looks in vain for another group before it starts.
-    Patience,
+    IdlePolls,
     /// The number by which a device knows this kernel.
     KernelId,
 }
@@ -136,7 +136,7 @@ impl Input {
     ];
 
     /// The type of anything but a value parameter.
-    pub(crate) fn ty(self) -> Type {
+    pub fn ty(self) -> Type {
         match self {
             Input::Gid | Input::Lid | Input::Group | Input::Groups | Input::Range => Type::new(Scalar::U32, 3),
             Input::Len64(_) | Input::Start(_) => Scalar::U64.into(),
@@ -214,7 +214,7 @@ impl Program {
     }
 
     /// Adds a register and returns all of its lanes.
-    pub(crate) fn add_register(&mut self, name: String, ty: Type, role: Role) -> Lanes {
+    pub fn add_register(&mut self, name: String, ty: Type, role: Role) -> Lanes {
         self.registers.push(Register { name, ty, role });
         self.whole(RegisterId(self.registers.len() - 1))
     }

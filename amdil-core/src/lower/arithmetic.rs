@@ -19,7 +19,7 @@ impl Lowering<'_> {
     }
 
     fn native_or_routine(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
-        if (self.machine.has)(op, sources[usize::from(op == Op::Select)].ty().scalar, dest.scalar) {
+        if self.machine.has_instruction(op, sources[usize::from(op == Op::Select)].ty().scalar, dest.scalar) {
             self.emit(Action::Compute { op, dest, sources });
         } else {
             self.call(&op.row().mnemonic.to_ascii_lowercase(), dest, sources);
@@ -69,7 +69,7 @@ impl Lowering<'_> {
         let (from, to, ty) = (source.ty().scalar, dest.scalar, dest.ty());
         if from == Scalar::Bool {
             self.compute(Op::Select, dest, vec![source, Operand::splat(ty, 1), Operand::splat(ty, 0)]);
-        } else if (self.machine.has)(Op::Cvt, from, to) {
+        } else if self.machine.has_instruction(Op::Cvt, from, to) {
             self.emit(Action::Compute { op: Op::Cvt, dest, sources: vec![source] });
         } else if from.is_half() && to == Scalar::F32 {
             self.call(&format!("from_{from}"), dest, vec![source]);
@@ -82,7 +82,7 @@ impl Lowering<'_> {
             let single = self.temporary(Type::new(Scalar::F32, ty.lanes));
             self.call("round_to_odd", single, vec![source]);
             self.convert(dest, single.into());
-        } else if to.is_integer() && (self.machine.saturates || to.bits() == 32) {
+        } else if to.is_integer() && (self.conventions.saturates || to.bits() == 32) {
             self.float_to_integer(dest, source);
         } else {
             self.call(&format!("to_{to}"), dest, vec![source]);
@@ -94,7 +94,7 @@ impl Lowering<'_> {
         let (from, ty) = (source.ty(), dest.ty());
         let (is_nan, mut whole) = (self.op(Op::Ne, [source.clone(), source.clone()]), self.temporary(ty));
         self.emit(Action::Compute { op: Op::Cvt, dest: whole, sources: vec![source.clone()] });
-        if !self.machine.saturates {
+        if !self.conventions.saturates {
             let (least, most) = ty.scalar.range();
             for (op, end) in [(Op::Le, least), (Op::Ge, most)] {
                 let is_past = self.with(op, source.clone(), from.scalar.round_integer(end).into());

@@ -36,7 +36,7 @@ impl Lowering<'_> {
             this.memory(Action::Load { dest: staging, access: from.clone() });
             this.memory(Action::Store { access: to.clone(), value: staging.into() });
         };
-        if !(self.machine.offers)(Feature::AsyncCopy) {
+        if !self.machine.has_feature(Feature::AsyncCopy) {
             return at_once(self);
         }
         if from.count == 1 && !to.is_checked() {
@@ -61,7 +61,7 @@ impl Lowering<'_> {
         let mut is_number = None;
         if let Some(index) = written.index.clone().filter(|index| index.ty().scalar == Scalar::F32) {
             // An index that saturates an `i32` is then out of range, as it should be, but may have lost its alignment.
-            let is_short = self.machine.length == Scalar::U32
+            let is_short = self.conventions.length == Scalar::U32
                 && (0..1 << 30).contains(&access.offset)
                 && access.alignment != Check::Needed;
             let scalar = if is_short { Scalar::I32 } else { Scalar::I64 };
@@ -105,7 +105,7 @@ impl Lowering<'_> {
         }
         if let Action::Atomic { old, values, .. } = &action
             && values[0].ty().scalar.is_float()
-            && !(self.machine.offers)(Feature::FloatAtomic(values[0].ty().scalar))
+            && !self.machine.has_feature(Feature::FloatAtomic(values[0].ty().scalar))
         {
             return self.add_by_exchange(*old, access, values[0].clone());
         }
@@ -148,7 +148,7 @@ impl Lowering<'_> {
         if let Some(len) = self.program.slots[access.slot.0].fixed_len() {
             return self.is_between(index, -offset, i128::from(len) - offset - count);
         }
-        if self.machine.length == Scalar::U32 {
+        if self.conventions.length == Scalar::U32 {
             return self.in_short_range(access, index);
         }
         if let Some(len) = self

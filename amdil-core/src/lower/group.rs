@@ -63,7 +63,7 @@ impl Lowering<'_> {
         let words: Vec<_> = (0..dest.picks.len()).flat_map(|at| self.words(value.lane(at))).collect();
         let results: Vec<_> = words.iter().map(|_| self.temporary(Scalar::U32.into())).collect();
         for (words, results) in words.chunks(POSTED).zip(results.chunks(POSTED)) {
-            if (self.machine.offers)(Feature::Waves) {
+            if self.machine.has_feature(Feature::Waves) {
                 let shuffle =
                     |(value, &dest): (&Operand, _)| Action::Shuffle { dest, value: value.clone(), lane: lane.into() };
                 words.iter().zip(results).map(shuffle).for_each(|action| self.emit(action));
@@ -97,7 +97,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn ballot(&mut self, dest: Lanes, condition: Operand) {
-        if (self.machine.offers)(Feature::Waves) {
+        if self.machine.has_feature(Feature::Waves) {
             return self.emit(Action::Ballot { dest, condition });
         }
         let (bit, place) = (self.retype(Op::Cvt, Scalar::U32, condition), self.place_in_group());

@@ -37,7 +37,7 @@ impl Lowering<'_> {
 
     pub(super) fn load_pixel(&mut self, dest: Lanes, access: Access) {
         let scalar = self.program.slots[access.slot.0].element.scalar;
-        if !(self.machine.offers)(Feature::Images) {
+        if !self.machine.has_feature(Feature::Images) {
             let at = self.coordinates(&access);
             let size = self.retype(Op::Cvt, Scalar::I32, self.provided(Input::Size(access.slot)));
             let (last, at) = (self.with(Op::Sub, size, 1), self.with(Op::Max, at, 0));
@@ -64,7 +64,7 @@ impl Lowering<'_> {
         let is_inside = self.op(Op::Lt, [unsigned, self.provided(Input::Size(access.slot)).into()]);
         let mut access =
             Access { guard: Some(self.op(Op::And, [0, 1].map(|axis| is_inside.lane(axis).into()))), ..access };
-        if (self.machine.offers)(Feature::Images) {
+        if self.machine.has_feature(Feature::Images) {
             (access.index, value) = (Some(at), self.retype(Op::Bitcast, Scalar::U32, value));
             if scalar.bytes() < 4 {
                 value = self.with(Op::And, value, scalar.mask().into()).into();

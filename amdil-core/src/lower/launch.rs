@@ -43,20 +43,20 @@ impl Lowering<'_> {
                 continue;
             }
             let Some(slot) = slots.next() else { break };
-            if parameter.passing.is_image() && (self.machine.offers)(Feature::Images) {
+            if parameter.passing.is_image() && self.machine.has_feature(Feature::Images) {
                 self.arguments.push(Argument::Image(slot));
             } else {
                 let is_read_only = program.slots[slot.0].is_read_only();
                 self.program.slots[slot.0].space =
                     Space::Buffer(if is_read_only { Passing::Read } else { Passing::ReadWrite });
-                let start = self.provide(&format!("{name}.start"), Input::Start(slot), self.machine.length.into());
+                let start = self.provide(&format!("{name}.start"), Input::Start(slot), self.conventions.length.into());
                 self.arguments.push(Argument::Buffer(slot, start));
                 buffers.push((name, slot, start));
             }
         }
         for (name, slot, start) in buffers {
             self.arguments.push(Argument::Value(start, Input::Start(slot)));
-            self.argument(&format!("{name}.len"), Input::Len64(slot), self.machine.length.into());
+            self.argument(&format!("{name}.len"), Input::Len64(slot), self.conventions.length.into());
         }
         for (slot, described) in (0..).map(SlotId).zip(&program.slots) {
             match described.space {

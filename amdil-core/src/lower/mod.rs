@@ -3,17 +3,20 @@
 //! All policy lives here, once for every target. In the result:
 //! - no access has a check left, only a `guard`, and no index is a float;
 //! - no slot or argument holds `bool`, and there is no `UNIFORM`, `GRID_BARRIER`, `DOT`, `PRINT` or `ASSERT`;
-//! - there is no [`Feature`] but those that the target offers, and no fallback;
+//! - there is no [`Feature`] but those that the target has, and no fallback;
 //! - the only inputs are `LID`, `GROUP` and the [`Lowered::arguments`];
 //! - integer `DIV` and `REM` never see a divisor of 0, or -1;
 //! - every `Compute` is one that the target said it has;
-//! - `Return` goes to the epilogue, on a target that has it.
+//! - `Return` goes to the epilogue, on a target that has it;
+//! - latches and guards are left only where the target's [`Conventions`] keep them.
 
 mod arithmetic;
 mod checks;
 mod exits;
 mod group;
+mod guards;
 mod images;
+mod latches;
 mod launch;
 mod log;
 mod record;
@@ -22,6 +25,7 @@ mod routines;
 
 use std::collections::HashMap;
 
+pub use guards::Guards;
 pub use log::LOG_WORDS;
 pub use record::RECORD_WORDS;
 use record::Subject;
@@ -36,22 +40,46 @@ use crate::table::Op;
 use crate::types::{Scalar, Type};
 
 /// What lowering must know of a target.
-#[derive(Clone, Copy)]
-pub struct Machine<'a> {
-    /// Whether it has `op` from sources of the first type to a result of the second, with the table's meaning.
+pub trait Machine {
+    /// Whether it has `op` from sources of type `from` to a result of type `to`, with the table's meaning.
     /// For an integer `DIV` or `REM` that leaves out the divisors 0 and -1.
-    pub has: &'a dyn Fn(Op, Scalar, Scalar) -> bool,
+    fn has_instruction(&self, op: Op, from: Scalar, to: Scalar) -> bool;
+
     /// Whether it has that hardware.
-    pub offers: &'a dyn Fn(Feature) -> bool,
+    fn has_feature(&self, feature: Feature) -> bool;
+
+    /// The form in which it takes everything else.
+    fn conventions(&self) -> Conventions;
+}
+
+/// The choices that a target has in how a kernel is lowered for it.
+#[derive(Clone, Copy)]
+pub struct Conventions {
     /// The type of a buffer's start and length. With `u32`, no buffer may have 2^31 elements.
     pub length: Scalar,
-    /// Whether a `CVT` from a float to an integer that `has` refuses is still right for all but NaN. If not, it is
+    /// Whether a `CVT` from a float to an integer that it does not have is still right for all but NaN. If not, it is
     /// right only for 32-bit integers, and only within their range.
     pub saturates: bool,
     /// Whether a work-item can leave the body from anywhere. If not, `Return` becomes `Break`s.
     pub returns: bool,
+    /// Whether its `Continue` can go to a loop's latch. If not, no loop has one.
+    pub has_latches: bool,
+    /// Which accesses keep their guards. Any other stands in a branch.
+    pub guards: Guards,
     /// The most lanes that a routine works on at once. Each takes registers of its own.
     pub routine_lanes: usize,
+}
+
+impl Conventions {
+    /// For a 64-bit machine that can jump anywhere and guard any access.
+    pub const UNRESTRICTED: Conventions = Conventions {
+        length: Scalar::U64,
+        saturates: true,
+        returns: true,
+        has_latches: true,
+        guards: Guards::All,
+        routine_lanes: 16,
+    };
 }
 
 /// Hardware that lowering makes up for where a target lacks it.
@@ -84,6 +112,8 @@ pub struct Lowered {
     pub arguments: Vec<Argument>,
     /// A `u32` lane that is 0 in every launch, which a driver's compiler cannot know.
     pub zero: Lanes,
+    /// The buffer of zeros that [`Guards::BufferLoads`] asks for, if any load needs it.
+    pub zeros: Option<SlotId>,
     sites: Vec<record::Site>,
     prints: log::Prints,
 }
@@ -97,7 +127,7 @@ pub enum Argument {
     FaultRecord(SlotId),
     /// A log for this launch alone: [`LOG_WORDS`] of `u32`, all zero.
     Log(SlotId),
-    /// An image, on a target that offers them.
+    /// An image, on a target that has them.
     Image(SlotId),
     /// GDS: a buffer of the slot's length, which is zeroed before each launch.
     Zeroed(SlotId),
@@ -130,13 +160,15 @@ impl Lowered {
 }
 
 /// Lowers `kernel` for `machine`.
-pub fn lower(kernel: &Checked, machine: Machine) -> Lowered {
+pub fn lower(kernel: &Checked, machine: &dyn Machine) -> Lowered {
+    let conventions = machine.conventions();
     let mut program = kernel.program().clone();
     let body = std::mem::take(&mut program.body);
     let mut lowering = Lowering {
         kernel,
         program,
         machine,
+        conventions,
         block: Vec::new(),
         origin: Origin::default(),
         prologue: Vec::new(),
@@ -160,18 +192,28 @@ pub fn lower(kernel: &Checked, machine: Machine) -> Lowered {
         sites = this.report_fault();
     });
     let guard = lowering.captured(Lowering::skip_past_range);
-    let body =
-        if machine.returns { guard.into_iter().chain(body).collect() } else { lowering.without_returns(guard, body) };
+    let body = if conventions.returns {
+        guard.into_iter().chain(body).collect()
+    } else {
+        lowering.without_returns(guard, body)
+    };
     let zero = lowering.provided(Input::Range).lane(3);
     let Lowering { mut program, prologue, arguments, prints, .. } = lowering;
     program.body = prologue.into_iter().chain(body).collect();
-    Lowered { program, epilogue, arguments, zero, sites, prints }
+    let mut lowered = Lowered { program, epilogue, arguments, zero, zeros: None, sites, prints };
+    guards::lower(&mut lowered, conventions.guards);
+    if !conventions.has_latches {
+        latches::remove(&mut lowered.program.body);
+        latches::remove(&mut lowered.epilogue);
+    }
+    lowered
 }
 
 struct Lowering<'k> {
     kernel: &'k Checked,
     program: Program,
-    machine: Machine<'k>,
+    machine: &'k dyn Machine,
+    conventions: Conventions,
     block: Block,
     origin: Origin,
     prologue: Block,
@@ -209,8 +251,8 @@ impl Lowering<'_> {
             Action::Ballot { dest, condition } => return self.ballot(dest, condition),
             Action::GridBarrier => return self.grid_barrier(),
             Action::Copy { to, from, staging } => return self.copy(to, from, staging),
-            Action::Commit | Action::Wait(_) if !(self.machine.offers)(Feature::AsyncCopy) => return,
-            Action::Native { form, fallback } if self.takes(&form, &fallback) => {
+            Action::Commit | Action::Wait(_) if !self.machine.has_feature(Feature::AsyncCopy) => return,
+            Action::Native { form, fallback } if self.has_native(&form, &fallback) => {
                 Action::Native { form, fallback: Vec::new() }
             }
             Action::Native { fallback, .. } => {
@@ -232,16 +274,17 @@ impl Lowering<'_> {
         self.emit(action);
     }
 
-    fn takes(&self, form: &Native, fallback: &Block) -> bool {
-        let offers = self.machine.offers;
+    /// Whether the target runs `form` itself, in place of its `fallback`.
+    fn has_native(&self, form: &Native, fallback: &Block) -> bool {
+        let has = |feature| self.machine.has_feature(feature);
         match *form {
-            Native::Mma { a, .. } => offers(Feature::Mma(a.scalar)),
+            Native::Mma { a, .. } => has(Feature::Mma(a.scalar)),
             // The hardware checks nothing, and reads just what the fallback does.
             Native::GroupMma { .. } => {
-                offers(Feature::GroupMma) && !ir::any(fallback, |it| it.accesses().any(ir::Access::is_checked))
+                has(Feature::GroupMma) && !ir::any(fallback, |it| it.accesses().any(ir::Access::is_checked))
             }
-            Native::GroupMmaEnd => offers(Feature::GroupMma),
-            Native::Raw { language, .. } => offers(Feature::Raw(language)),
+            Native::GroupMmaEnd => has(Feature::GroupMma),
+            Native::Raw { language, .. } => has(Feature::Raw(language)),
         }
     }
 

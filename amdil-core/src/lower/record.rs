@@ -92,7 +92,7 @@ impl Lowering<'_> {
 
     fn fill_record(&mut self, slot: SlotId, record: &Record) {
         let which = self.with(Op::And, record.site, (1 << SLOT_BITS) - 1);
-        let mut len = Operand::splat(self.machine.length.into(), 0);
+        let mut len = Operand::splat(self.conventions.length.into(), 0);
         for argument in self.arguments.clone() {
             if let Argument::Buffer(buffer, _) = argument {
                 let is_it = self.with(Op::Eq, which, buffer.0 as i128);

@@ -71,14 +71,14 @@ impl Lowering<'_> {
     /// Makes `GROUP` and `RANGE` those of the groups that are running together.
     pub(super) fn discover(&mut self) {
         let slot = self.own_buffer("grid", Space::Gds(4), super::Argument::Zeroed);
-        let (patience, size) =
-            (self.argument("patience", Input::Patience, Scalar::U32.into()), self.program.group_size().into());
+        let (idle_polls, size) =
+            (self.argument("patience", Input::IdlePolls, Scalar::U32.into()), self.program.group_size().into());
         let found = self.op(Op::Mov, [Operand::splat(Type::new(Scalar::U32, 2), 0)]);
         self.if_first(|this| {
             let ticket = this.update(slot, Word::Poll, AtomicOp::Add, word(1));
             let (is_first, is_in_time) = (this.with(Op::Eq, ticket, 0), this.with(Op::Lt, ticket, CLOSED));
             this.assign(found.lane(0), ticket);
-            this.branch(is_first, |this| this.close_poll(slot, patience), |_| ());
+            this.branch(is_first, |this| this.close_poll(slot, idle_polls), |_| ());
             let learn = |this: &mut Self| {
                 let members = this.wait_until(slot, Word::Members, Op::Ne, word(0));
                 this.assign(found.lane(1), members);
@@ -100,8 +100,8 @@ impl Lowering<'_> {
         });
     }
 
-    /// Waits until every group has come, or none has for `patience` looks.
-    fn close_poll(&mut self, slot: SlotId, patience: Lanes) {
+    /// Waits until every group has come, or none has for `idle_polls` looks.
+    fn close_poll(&mut self, slot: SlotId, idle_polls: Lanes) {
         let launched = self.with(Op::Div, self.provided(Input::Range).lane(0), self.program.group_size().into());
         let [seen, idle] = [0, 0].map(|start| self.op(Op::Mov, [word(start)]));
         self.repeat(|this| {
@@ -109,7 +109,8 @@ impl Lowering<'_> {
             let (is_same, longer) = (this.op(Op::Eq, [now.into(), seen.into()]), this.with(Op::Add, idle, 1));
             this.compute(Op::Select, idle, vec![is_same.into(), longer.into(), word(0)]);
             this.assign(seen, now);
-            let ends = [[seen, launched], [idle, patience]].map(|pair| this.op(Op::Ge, pair.map(Operand::from)).into());
+            let ends =
+                [[seen, launched], [idle, idle_polls]].map(|pair| this.op(Op::Ge, pair.map(Operand::from)).into());
             let is_over = this.op(Op::Or, ends);
             this.break_if(is_over);
         });

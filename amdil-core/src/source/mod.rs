@@ -18,11 +18,13 @@ pub struct Span {
 }
 
 impl Span {
-    pub(crate) fn at(token: usize) -> Span {
+    /// The one token with this number.
+    pub fn at(token: usize) -> Span {
         Span { start: token as u32, end: token as u32 + 1 }
     }
 
-    pub(crate) fn to(self, last: Span) -> Span {
+    /// From its own start to the end of `last`.
+    pub fn to(self, last: Span) -> Span {
         Span { start: self.start, end: last.end }
     }
 

@@ -1,105 +1,68 @@
-//! Code for a driver. A target is one folder: it says which instructions it has, and translates lowered IR.
+//! The seam for targets, and the two that every build has.
+//!
+//! A [`Target`] says what it has, and translates lowered IR one statement at a time. It holds no policy, and never
+//! calls lowering: [`generate`] does.
 
-#[cfg(feature = "amd")]
-mod amd_abi;
-#[cfg(feature = "amd")]
-mod amd_il;
-mod code;
 mod opencl_c;
 mod ptx;
-#[cfg(feature = "amd")]
-mod vliw;
+mod text;
 
-use std::fmt;
-
-pub use code::Code;
-pub use ptx::{HOPPER, PtxSupport};
+pub use opencl_c::OpenClC;
+pub use ptx::{HOPPER, PtxOptions, PtxSupport};
+pub use text::{Text, heading};
 
 use crate::check::Checked;
-use crate::lower::{self, Feature, Lowered, Machine};
-use crate::types::Scalar;
+use crate::lower::{self, Lowered, Machine};
+use crate::source::Source;
 
-/// A language that amdil writes for a driver.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Target {
-    /// NVIDIA's virtual assembly, for Hopper.
-    Ptx,
-    /// The same for another compute capability, such as 80 for 8.0.
-    PtxFor(u32),
-    /// OpenCL C 1.2, a statement for each instruction.
-    OpenClC,
-    /// The same, but with every barrier routed through one place, which is what PoCL needs to compile them rightly.
-    PoclC,
-    /// AMD IL for one chip, in the conventions of AMD's OpenCL driver.
-    #[cfg(feature = "amd")]
-    AmdIl(crate::amd::Chip),
-    /// The machine code of Cypress or Cayman, in the same conventions.
-    #[cfg(feature = "amd")]
-    Vliw(crate::amd::Chip),
-}
-
-impl Target {
-    /// Every target, with the default chip where it takes one.
-    pub const ALL: &[Target] = &[
-        Target::Ptx,
-        Target::OpenClC,
-        Target::PoclC,
-        #[cfg(feature = "amd")]
-        Target::AmdIl(crate::amd::Chip::CYPRESS),
-        #[cfg(feature = "amd")]
-        Target::Vliw(crate::amd::Chip::CYPRESS),
-    ];
-
+/// A language that a driver takes, with its options. Each error says what the kernel needs and the target lacks.
+pub trait Target: Machine {
     /// The name that the `amdil` command knows it by.
-    pub fn name(self) -> &'static str {
-        match self {
-            Target::Ptx | Target::PtxFor(_) => "ptx",
-            Target::OpenClC => "opencl-c",
-            Target::PoclC => "pocl-c",
-            #[cfg(feature = "amd")]
-            Target::AmdIl(_) => "amd-il",
-            #[cfg(feature = "amd")]
-            Target::Vliw(_) => "vliw",
-        }
+    fn name(&self) -> &'static str;
+
+    /// Its name, with any option that a message must tell.
+    fn description(&self) -> String {
+        self.name().into()
     }
+
+    /// Refuses a kernel that lowering cannot help.
+    fn require_support(&self, _kernel: &Checked) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Translates `lowered`, which came from `kernel`.
+    fn write(&self, kernel: &Checked, lowered: &Lowered) -> Result<Box<dyn Code>, String>;
 }
 
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            #[cfg(feature = "amd")]
-            Target::AmdIl(chip) | Target::Vliw(chip) => write!(f, "{} for {chip}", self.name()),
-            _ => f.write_str(self.name()),
-        }
-    }
+/// A kernel in a target's language.
+pub trait Code {
+    /// The kernel's name in the payload.
+    fn entry(&self) -> &str;
+
+    /// What the driver is given. None of the user's comments or strings is in it.
+    fn payload(&self) -> Result<Payload, String>;
+
+    /// The same for people, with each line of `source` in a comment above what it became.
+    fn listing(&self, source: &Source) -> String;
 }
 
-/// Lowers `kernel` and translates it. The error says what the kernel needs and the target lacks.
-pub fn generate(kernel: &Checked, target: Target) -> Result<(Lowered, Code), String> {
-    let lower = |has: &dyn Fn(_, _, _) -> _, offers: &dyn Fn(_) -> _| {
-        lower::lower(
-            kernel,
-            Machine { has, offers, length: Scalar::U64, saturates: true, returns: true, routine_lanes: 16 },
-        )
-    };
-    Ok(match target {
-        Target::Ptx => return generate(kernel, Target::PtxFor(HOPPER)),
-        Target::PtxFor(architecture) => {
-            let lowered = lower(&|op, from, to| ptx::has(architecture, op, from, to), &|feature| {
-                ptx::offers(architecture, feature)
-            });
-            let code = ptx::write(&lowered, architecture);
-            (lowered, code)
-        }
-        Target::OpenClC | Target::PoclC => {
-            let lowered = lower(&opencl_c::has, &|feature| feature == Feature::Images);
-            let code = opencl_c::write(&lowered, target == Target::PoclC);
-            (lowered, code)
-        }
-        #[cfg(feature = "amd")]
-        Target::AmdIl(chip) => return amd_il::generate(kernel, chip),
-        #[cfg(feature = "amd")]
-        Target::Vliw(chip) => return vliw::generate(kernel, chip),
-    })
+/// What a driver is given.
+pub enum Payload {
+    /// Text in the target's language.
+    Text(String),
+    /// A container.
+    Binary {
+        /// The whole file.
+        bytes: Vec<u8>,
+        /// A build option that some releases of the driver need for it, and that others refuse.
+        option: Option<&'static str>,
+    },
+}
+
+/// Lowers `kernel` for `target`, and translates it.
+pub fn generate(kernel: &Checked, target: &dyn Target) -> Result<(Lowered, Box<dyn Code>), String> {
+    target.require_support(kernel)?;
+    let lowered = lower::lower(kernel, target);
+    let code = target.write(kernel, &lowered)?;
+    Ok((lowered, code))
 }

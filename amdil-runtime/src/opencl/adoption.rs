@@ -4,27 +4,33 @@ use opencl3::command_queue::{CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CommandQueu
 use opencl3::error_codes::ClError;
 use opencl3::memory::ClMem;
 
-use super::driver::{Context, Memory, Queue};
-use super::{Hardware, OpenCl, hardware};
-use crate::{Error, Result};
+use super::calls::{self, Context, Queue};
+use super::{Memory, OpenCl, devices};
+use crate::driver::fork;
+use crate::error::{Error, Result};
+use crate::hardware::Hardware;
 
 /// The widest vector. A whole buffer is promised to be aligned for it.
 const ALIGNMENT: usize = 128;
 
 impl OpenCl {
-    pub fn adopt(queue: &CommandQueue) -> Result<OpenCl> {
+    /// A driver that works in `queue`, and its device.
+    pub fn adopt(queue: &CommandQueue) -> Result<(OpenCl, &'static dyn Hardware)> {
+        if let Some(any) = devices().first() {
+            fork::require_parent(&any.identity)?;
+        }
         let refused = |reason: &str| Error::DeviceChoice(format!("cannot adopt the queue: {reason}"));
         let unanswered = |ClError(status)| refused(&format!("its driver answers {}", ClError(status)));
-        hardware().first().map_or(Ok(()), Hardware::require_own_process)?;
         let id = queue.device().map_err(unanswered)?;
-        let hardware = hardware().iter().find(|hardware| hardware.id.0 == id);
-        let hardware = hardware.ok_or_else(|| refused("its device is part of another, or is older than OpenCL 1.2"))?;
+        let device = devices().iter().find(|device| device.id.0 == id);
+        let device = device.ok_or_else(|| refused("its device is part of another, or is older than OpenCL 1.2"))?;
         if queue.properties().map_err(unanswered)? & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
             return Err(refused("it is out of order"));
         }
-        let failed = |status| hardware.error("share a queue", status);
-        let (context, queue) = (Context::of(queue).map_err(failed)?, Queue::shared(queue).map_err(failed)?);
-        OpenCl::in_queue(hardware, None, context.into(), queue)
+        let failed = |status| device.error("share a queue", status);
+        let context = Context::of(queue).map_err(failed)?;
+        let queue = Queue::shared(queue).map_err(failed)?;
+        Ok((OpenCl::new(device, context.into(), queue), device))
     }
 
     /// The memory, and its size.
@@ -39,6 +45,7 @@ impl OpenCl {
                 "cannot adopt a buffer whose host memory is not aligned to {ALIGNMENT} bytes"
             )));
         }
-        Ok((self.explained("share a buffer", Memory::shared(buffer))?, bytes))
+        let handle = self.explained("share a buffer", calls::Memory::shared(buffer))?;
+        Ok((self.memory(handle, bytes, None), bytes))
     }
 }

@@ -5,15 +5,18 @@
 use std::cmp::Reverse;
 use std::sync::{LazyLock, OnceLock};
 
-use amdil_core::targets::PtxSupport;
+use amdil_core::targets::{PtxOptions, PtxSupport};
 use opencl3::device::{self, Device};
 use opencl3::error_codes::ClError;
 use opencl3::platform::Platform;
 
-use super::driver::{Habits, Handle};
-use super::fork;
-use super::hardware::Hardware;
-use crate::{DeviceKind, Limits, Target};
+use super::calls::{Habits, Handle};
+use super::hardware::OpenClDevice;
+use crate::driver::fork;
+use crate::hardware::{DeviceKind, DriverKind, Identity, Way};
+use crate::limits::{GPU_REGISTER_BYTES, Limits, MatrixUnits};
+use crate::route::Route;
+use crate::target::Target;
 
 // PCI's numbers for the vendors.
 const AMD: u32 = 0x1002;
@@ -25,8 +28,6 @@ const CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD: u32 = 0x4031;
 
 /// A CPU driver keeps a group's registers on one thread's stack, several times over, and dies when that is full.
 const CPU_REGISTER_BYTES: u64 = 3 << 19;
-/// A GPU spills what does not fit. This only refuses what no driver could.
-const GPU_REGISTER_BYTES: u64 = 64 << 20;
 
 /// What a device is. The better comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,12 +42,12 @@ enum Class {
 }
 
 /// Every usable device, best first. A platform or device that fails to answer is passed over.
-pub(crate) fn hardware() -> &'static [Hardware] {
-    static FOUND: LazyLock<Vec<Hardware>> = LazyLock::new(find);
+pub(crate) fn devices() -> &'static [OpenClDevice] {
+    static FOUND: LazyLock<Vec<OpenClDevice>> = LazyLock::new(find);
     &FOUND
 }
 
-fn find() -> Vec<Hardware> {
+fn find() -> Vec<OpenClDevice> {
     fork::watch();
     let platforms = opencl3::platform::get_platforms().unwrap_or_else(|error| {
         log::info!(target: "amdil", "there is no OpenCL driver to use: {error}");
@@ -62,8 +63,8 @@ fn find() -> Vec<Hardware> {
             }
         }
     }
-    found.sort_by_key(|(class, hardware)| (*class, Reverse(hardware.limits.compute_units)));
-    found.into_iter().map(|(_, hardware)| hardware).collect()
+    found.sort_by_key(|(class, device)| (*class, Reverse(device.limits.compute_units)));
+    found.into_iter().map(|(_, device)| device).collect()
 }
 
 /// A device, and those of its answers that several decisions need.
@@ -99,7 +100,7 @@ impl Answers {
         self.vendor == NVIDIA && self.has_extension("cl_nv_compiler_options")
     }
 
-    fn describe(self) -> Result<Option<(Class, Hardware)>, ClError> {
+    fn describe(self) -> Result<Option<(Class, OpenClDevice)>, ClError> {
         if let Some(reason) = self.objection()? {
             log::warn!(target: "amdil", "{} is passed over, since it {reason}", self.name);
             return Ok(None);
@@ -109,24 +110,33 @@ impl Answers {
         let is_pocl = self.platform == "Portable Computing Language";
         let is_apples = self.platform == "Apple";
         let newer_language = self.language_with_fence();
-        let hardware = Hardware {
-            driver: format!("{} {}", self.platform, self.device.driver_version()?.trim()),
-            kind: if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
+        let ptx = self.ptx_support()?;
+        let mut ways = Vec::new();
+        if let Some(support) = ptx {
+            ways.push(Way { route: Route::Ptx, target: Some(Target::PtxWith(PtxOptions::new(support.architecture))) });
+        }
+        let portable = if is_cpu && is_pocl { Target::PoclC } else { Target::OpenClC };
+        ways.push(Way { route: Route::OpenClC, target: Some(portable) });
+        let device = OpenClDevice {
+            identity: Identity {
+                name: self.name.clone(),
+                kind: if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
+                driver: format!("{} {}", self.platform, self.device.driver_version()?.trim()),
+                driver_kind: DriverKind::OpenCl,
+                amd_name: self.amd_name()?,
+            },
+            ways,
             limits: self.limits(is_cpu, newer_language.is_some())?,
             is_nvidias_driver: self.is_nvidias_driver(),
-            ptx: self.ptx_support()?,
-            portable_target: if is_cpu && is_pocl { Target::PoclC } else { Target::OpenClC },
+            ptx,
             newer_language,
             habits: Habits { allocates_on_host: is_cpu, can_fill: !is_apples },
             // On Apple silicon the times are in ticks of about 42 ns, where OpenCL says nanoseconds.
             has_true_clock: !is_apples,
-            #[cfg(feature = "amd")]
-            chip: self.catalyst_chip()?,
             id: Handle(self.device.id()),
             context: OnceLock::new(),
-            name: self.name,
         };
-        Ok(Some((class, hardware)))
+        Ok(Some((class, device)))
     }
 
     /// Why amdil cannot use it, if it cannot.
@@ -185,6 +195,7 @@ impl Answers {
             },
             vector_bytes: 4 * device.native_vector_width_float()?,
             has_matrix_units: false,
+            matrix_units: MatrixUnits::default(),
             has_f64: self.has_extension("cl_khr_fp64"),
             has_64_bit_atomics: self.has_extension("cl_khr_int64_base_atomics")
                 && self.has_extension("cl_khr_int64_extended_atomics"),
@@ -230,13 +241,12 @@ impl Answers {
         Ok(support.ok())
     }
 
-    /// Its chip, if its driver is AMD's Catalyst. Later drivers call their devices `gfx803` and the like.
-    #[cfg(feature = "amd")]
-    fn catalyst_chip(&self) -> Result<Option<crate::Chip>, ClError> {
+    /// Catalyst calls a device by its chip. Later drivers call theirs `gfx803` and the like.
+    fn amd_name(&self) -> Result<Option<String>, ClError> {
         if self.platform != "AMD Accelerated Parallel Processing" {
             return Ok(None);
         }
         let suffix = if self.device.address_bits()? == 64 { "64" } else { "" };
-        Ok(format!("{}{suffix}", self.name).parse().ok())
+        Ok(Some(format!("{}{suffix}", self.name)))
     }
 }

@@ -2,100 +2,76 @@
 
 use std::sync::{Arc, OnceLock};
 
-use amdil_core::targets::{HOPPER, PtxSupport};
+use amdil_core::targets::PtxSupport;
 use opencl3::error_codes;
 use opencl3::types::cl_int;
 
-use super::driver::{Context, Habits, Handle, Outcome};
-use super::fork;
-use crate::{DeviceKind, Error, Limits, Result, Route, Target};
+use super::OpenCl;
+use super::calls::{Context, Habits, Handle, Outcome};
+use crate::argument::Owner;
+use crate::driver::{DriverQueue, fork};
+use crate::error::{Error, Result};
+use crate::hardware::{Hardware, Identity, Way};
+use crate::limits::Limits;
+use crate::queue::Queue;
+use crate::target::Target;
 
-pub(crate) struct Hardware {
-    pub name: String,
-    pub driver: String,
-    pub kind: DeviceKind,
-    pub limits: Limits,
-    pub is_nvidias_driver: bool,
+pub(crate) struct OpenClDevice {
+    pub(super) identity: Identity,
+    pub(super) ways: Vec<Way>,
+    /// What it has for OpenCL C.
+    pub(super) limits: Limits,
+    pub(super) is_nvidias_driver: bool,
     /// Set if its driver takes amdil's PTX.
     pub(super) ptx: Option<PtxSupport>,
-    /// The form of OpenCL C that its driver needs.
-    pub(super) portable_target: Target,
     /// A version of OpenCL C after 1.2 that it has, as `-cl-std` spells it.
     pub(super) newer_language: Option<&'static str>,
     pub(super) habits: Habits,
     /// Whether the times of a profiling queue can be believed.
     pub(super) has_true_clock: bool,
-    /// Set if its driver is AMD's Catalyst.
-    #[cfg(feature = "amd")]
-    pub chip: Option<crate::Chip>,
     pub(super) id: Handle,
     /// One for the process: a GPU's context takes long to make and holds much of its memory.
     pub(super) context: OnceLock<Outcome<Arc<Context>>>,
 }
 
-impl Hardware {
-    /// The routes that it takes unasked, its default first.
-    pub fn routes(&self) -> &'static [Route] {
-        if self.ptx.is_some() { &[Route::Ptx, Route::OpenClC] } else { &[Route::OpenClC] }
+impl Hardware for OpenClDevice {
+    fn identity(&self) -> &Identity {
+        &self.identity
     }
 
-    /// What its driver is given on `route`. One that stands in for an AMD chip is given what it takes by default.
-    pub fn target(&self, route: Route) -> Target {
-        match route {
-            #[cfg(feature = "amd")]
-            Route::AmdIl(chip) if self.chip == Some(chip) => Target::AmdIl(chip),
-            #[cfg(feature = "amd")]
-            Route::Vliw(chip) => Target::Vliw(chip),
-            Route::OpenClC => self.portable_target,
-            _ => self.ptx.map_or(self.portable_target, |ptx| Target::PtxFor(ptx.architecture)),
+    fn ways(&self) -> &[Way] {
+        &self.ways
+    }
+
+    fn limits(&self, target: Option<Target>) -> Limits {
+        let limits = self.limits.clone();
+        if let (Some(options), Some(support)) = (target.and_then(Target::ptx_options), self.ptx) {
+            return limits.by_ptx(options, support);
+        }
+        match target {
+            Some(Target::OpenClC | Target::PoclC) => limits,
+            // AMD's own languages have a fence between groups, which its OpenCL C lacks.
+            _ => Limits { has_device_fence: true, ..limits },
         }
     }
 
-    pub fn limits_for(&self, target: Target) -> Limits {
-        match (target, self.ptx) {
-            (Target::PtxFor(_), Some(ptx)) => Limits {
-                lds_bytes: ptx.lds_bytes,
-                argument_bytes: ptx.argument_bytes.min(self.limits.argument_bytes),
-                has_matrix_units: ptx.architecture == HOPPER,
-                ..self.limits.clone()
-            },
-            #[cfg(feature = "amd")]
-            (Target::AmdIl(_) | Target::Vliw(_), _) => Limits { has_device_fence: true, ..self.limits.clone() },
-            _ => self.limits.clone(),
-        }
+    fn open(&'static self, owner: Owner, target: Option<Target>, spare: Option<Target>) -> Result<Box<dyn Queue>> {
+        fork::require_parent(&self.identity)?;
+        let failed = |status| self.error("open it", status);
+        let context = self.context.get_or_init(|| Context::new(self.id).map(Arc::new)).clone().map_err(failed)?;
+        let queue = context.queue(self.id, false).map_err(failed)?;
+        let target = target.expect("each of its ways has a target");
+        Ok(Box::new(DriverQueue::new(OpenCl::new(self, context, queue), self, owner, target, spare)?))
     }
+}
 
-    /// Fails in a child of the process that loaded the driver.
-    pub(super) fn require_own_process(&self) -> Result<()> {
-        if fork::has_happened() {
-            return Err(Error::Driver {
-                device: self.name.clone(),
-                action: "be used".into(),
-                reason: fork::ADVICE.into(),
-            });
-        }
-        Ok(())
-    }
-
-    pub(super) fn context(&self) -> Result<Arc<Context>> {
-        self.require_own_process()?;
-        self.context
-            .get_or_init(|| Context::new(self.id).map(Arc::new))
-            .clone()
-            .map_err(|status| self.error("open it", status))
-    }
-
+impl OpenClDevice {
     /// The driver's refusal to do `action`, in words.
     pub(super) fn error(&self, action: &str, status: cl_int) -> Error {
         let meaning = match status {
             error_codes::CL_MEM_OBJECT_ALLOCATION_FAILURE
             | error_codes::CL_OUT_OF_HOST_MEMORY
-            | error_codes::CL_INVALID_BUFFER_SIZE => {
-                return Error::OutOfMemory(format!(
-                    "{} has too little memory to {action}; drop some buffers",
-                    self.name
-                ));
-            }
+            | error_codes::CL_INVALID_BUFFER_SIZE => return self.identity.shortage(action),
             error_codes::CL_OUT_OF_RESOURCES | error_codes::CL_INVALID_WORK_GROUP_SIZE => {
                 "the device ran short of resources or stopped a kernel; try a smaller group or fewer registers"
             }
@@ -105,7 +81,6 @@ impl Hardware {
             error_codes::CL_INVALID_OPERATION => "it does not allow that, as for a buffer that the host may not touch",
             _ => "the driver may be broken or the device lost; `AMDIL_DEVICE` chooses another",
         };
-        let reason = format!("{meaning} ({})", error_codes::error_text(status));
-        Error::Driver { device: self.name.clone(), action: action.to_owned(), reason }
+        self.identity.refusal(action, format!("{meaning} ({})", error_codes::error_text(status)), Some(status))
     }
 }

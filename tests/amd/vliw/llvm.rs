@@ -3,10 +3,10 @@
 use std::process::Command;
 
 use amdil::{Chip, Sanitizer};
+use amdil_catalyst::simulator::{Dispatch, Segment};
+use amdil_catalyst::vliw::*;
 use amdil_core::types::{Scalar, lane_letter};
-use amdil_runtime::amd::vliw::*;
 use amdil_sim::Memory;
-use amdil_sim::vliw::{Dispatch, Segment};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::chips;
@@ -194,7 +194,7 @@ fn its_code_runs() {
         let constants = [vec![[0; 4], [0; 4], [0, 256, 7, 0]], Vec::new()];
         let dispatch = Dispatch { group: [128, 1, 1], groups: [1; 3], constants, segments };
         let executable = Executable { program, registers: 124, stack: 8, lds_bytes: 512 };
-        amdil_sim::vliw::run(&executable, &dispatch, Sanitizer::ON).unwrap();
+        amdil_catalyst::simulator::run(&executable, &dispatch, Sanitizer::ON).unwrap();
         memory.read(0, &mut bytes);
         let found: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect();
         assert_eq!(found, (0..128).map(|item| steps(item, 7)).collect::<Vec<_>>(), "for {chip}");

@@ -6,8 +6,8 @@ mod samples;
 mod target;
 
 use amdil::{Chip, Device, Kernel, Route, Target};
-use amdil_runtime::amd::Binary;
-use amdil_runtime::amd::vliw::Executable;
+use amdil_catalyst::Binary;
+use amdil_catalyst::vliw::Executable;
 
 fn chips() -> [Chip; 2] {
     ["cypress", "cayman"].map(|name| name.parse().unwrap())

@@ -1,11 +1,11 @@
 //! The simulator refuses each way of breaking a rule. Every case starts from a program that it takes.
 
 use amdil::{Chip, Sanitizer};
+use amdil_catalyst::simulator::{Dispatch, Segment, Stop};
+use amdil_catalyst::vliw::Opcode::*;
+use amdil_catalyst::vliw::*;
 use amdil_core::types::Scalar;
-use amdil_runtime::amd::vliw::Opcode::*;
-use amdil_runtime::amd::vliw::*;
 use amdil_sim::Memory;
-use amdil_sim::vliw::{Dispatch, Segment, Stop};
 
 use super::{chips, read_back};
 use crate::support::compile;
@@ -31,7 +31,7 @@ fn run(executable: &Executable) -> Result<Vec<u8>, String> {
     // For a kernel with one buffer: its pointer, its start, its length and the range.
     let constants = [vec![[0; 4]; 15], vec![[0; 4], [0; 4], [128; 4], [128, 1, 1, 0], [0; 4], [0; 4], [0; 4]]];
     let dispatch = Dispatch { group: [128, 1, 1], groups: [1; 3], constants, segments };
-    match amdil_sim::vliw::run(executable, &dispatch, Sanitizer::ON.with_step_limit(10_000)) {
+    match amdil_catalyst::simulator::run(executable, &dispatch, Sanitizer::ON.with_step_limit(10_000)) {
         Err(Stop::Refused(problem)) => return Err(problem),
         outcome => outcome.unwrap(),
     }

@@ -1,8 +1,8 @@
 //! The two Cypress binaries that AMD's compiler made.
 
 use amdil::{Argument, Chip, Module, Result};
-use amdil_runtime::amd::Binary;
-use amdil_runtime::amd::vliw::{Control, Program};
+use amdil_catalyst::Binary;
+use amdil_catalyst::vliw::{Control, Program};
 use object::read::elf::{ElfFile32, FileHeader, ProgramHeader};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol};
 

@@ -4,8 +4,8 @@
 mod product;
 
 use amdil::{Argument, Result, Target};
-use amdil_runtime::amd::vliw::Opcode::{self, *};
-use amdil_runtime::amd::vliw::{Bundle, Control, Place, SLOT_T};
+use amdil_catalyst::vliw::Opcode::{self, *};
+use amdil_catalyst::vliw::{Bundle, Control, Place, SLOT_T};
 
 use super::{chips, machine, read_back};
 use crate::assert_refused;

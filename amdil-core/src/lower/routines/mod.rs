@@ -61,7 +61,7 @@ impl Lowering<'_> {
         let routine = checked.program();
         let is_lanewise = routine.registers.iter().all(|register| register.ty.lanes == 1)
             && !routine.any(|action| !matches!(action, Action::Compute { .. }));
-        let width = if is_lanewise { ty.lanes.min(self.machine.routine_lanes) } else { 1 };
+        let width = if is_lanewise { ty.lanes.min(self.conventions.routine_lanes) } else { 1 };
         let widened = |register: &Register| Type::new(register.ty.scalar, register.ty.lanes * width);
         let own: Vec<_> = routine.registers.iter().map(|register| self.temporary(widened(register))).collect();
         let rename = |lanes: &mut Lanes| {

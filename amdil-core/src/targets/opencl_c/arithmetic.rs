@@ -5,14 +5,21 @@ use crate::ir::Operand;
 use crate::table::Op;
 use crate::types::{Scalar, Type};
 
-pub(crate) fn has(op: Op, from: Scalar, to: Scalar) -> bool {
+pub(super) fn has_instruction(op: Op, from: Scalar, to: Scalar) -> bool {
     match op {
         // `convert_*_sat` should take NaN to 0, but not every driver's does.
         Op::Cvt => !(from.is_half() || to.is_half() || (from.is_float() && to.is_integer())),
         // `fmod` should be exact, but some drivers give up when the operands are far apart.
         Op::Rem => from.is_integer(),
         Op::Brev => false,
-        _ => true,
+        Op::Div | Op::Min | Op::Max | Op::Abs | Op::MulHi | Op::Rotl | Op::Popcnt | Op::Clz => true,
+        Op::Sqrt | Op::Rcp | Op::Rsqrt | Op::Floor | Op::Ceil | Op::Trunc | Op::Round => true,
+        Op::Exp2 | Op::Log2 | Op::Exp | Op::Log | Op::Sin | Op::Cos => true,
+        Op::Mov | Op::Bitcast | Op::Select | Op::Add | Op::Sub | Op::Mul | Op::Mad | Op::Fma | Op::Neg => true,
+        Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr => true,
+        Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => true,
+        // Lowering writes it out for every target.
+        Op::Dot => false,
     }
 }
 

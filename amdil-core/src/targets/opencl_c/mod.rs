@@ -6,12 +6,49 @@ mod arithmetic;
 mod barriers;
 mod memory;
 
-pub(super) use arithmetic::has;
-
-use super::code::{Code, register_name, slot_name};
+use super::text::{Text, register_name, slot_name};
+use super::{Code, Target};
+use crate::check::Checked;
 use crate::ir::{self, Action, Input, Lanes, Operand, Origin, Program, RegisterId, Role, SlotId, Statement};
-use crate::lower::{Argument, Lowered};
+use crate::lower::{Argument, Conventions, Feature, Lowered, Machine};
+use crate::table::Op;
 use crate::types::{Scalar, Type};
+
+/// OpenCL C, plain or in the form that one driver needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OpenClC {
+    /// For any driver that is not named here.
+    Plain,
+    /// With a single barrier. The `barriers` module says why.
+    ForPocl,
+}
+
+impl Machine for OpenClC {
+    fn has_instruction(&self, op: Op, from: Scalar, to: Scalar) -> bool {
+        arithmetic::has_instruction(op, from, to)
+    }
+
+    fn has_feature(&self, feature: Feature) -> bool {
+        feature == Feature::Images
+    }
+
+    fn conventions(&self) -> Conventions {
+        Conventions::UNRESTRICTED
+    }
+}
+
+impl Target for OpenClC {
+    fn name(&self) -> &'static str {
+        match self {
+            OpenClC::Plain => "opencl-c",
+            OpenClC::ForPocl => "pocl-c",
+        }
+    }
+
+    fn write(&self, _: &Checked, lowered: &Lowered) -> Result<Box<dyn Code>, String> {
+        Ok(Box::new(write(lowered, *self)))
+    }
+}
 
 /// A fence that other groups observe. OpenCL C 1.2 has none: its `mem_fence` may order only within the group, as it
 /// does on ROCm and rusticl. The text chooses for itself, so that an exported kernel is right wherever it is built:
@@ -32,7 +69,7 @@ const FENCE_DEFINITION: &str = "\
 
 struct Writer<'a> {
     program: &'a Program,
-    code: Code,
+    code: Text,
     zero: Lanes,
     /// Whether the kernel has a fence, after which it must not read a buffer from a stale cache.
     is_fenced: bool,
@@ -78,13 +115,13 @@ fn literal(scalar: Scalar, bits: u64) -> String {
     if text.starts_with('-') { format!("({text})") } else { text }
 }
 
-pub(super) fn write(lowered: &Lowered, has_one_barrier: bool) -> Code {
+fn write(lowered: &Lowered, dialect: OpenClC) -> Text {
     let program = &lowered.program;
     let is_fenced = program.any(|action| matches!(action, Action::Fence));
     let mut writer = Writer {
         is_fenced,
         program,
-        code: Code::new(program),
+        code: Text::new(program),
         zero: lowered.zero,
         resumes: None,
         labels: 0,
@@ -93,7 +130,7 @@ pub(super) fn write(lowered: &Lowered, has_one_barrier: bool) -> Code {
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
     writer.declare(&lowered.arguments);
-    if has_one_barrier {
+    if dialect == OpenClC::ForPocl {
         writer.open_barrier_loop(&lowered.epilogue);
     }
     writer.block(&program.body);

@@ -8,7 +8,7 @@ use crate::types::Scalar::{self, *};
 /// The first architecture that can round to `bf16`.
 const AMPERE: u32 = 80;
 
-pub(crate) fn has(architecture: u32, op: Op, from: Scalar, to: Scalar) -> bool {
+pub(super) fn has_instruction(architecture: u32, op: Op, from: Scalar, to: Scalar) -> bool {
     match op {
         Op::Cvt if (from, to) == (F32, Bf16) => architecture >= AMPERE,
         Op::Cvt if from.is_half() || to.is_half() => matches!((from, to), (F16, F32) | (F32, F16)),
@@ -17,7 +17,13 @@ pub(crate) fn has(architecture: u32, op: Op, from: Scalar, to: Scalar) -> bool {
         Op::Rem => from.is_integer(),
         Op::Exp | Op::Log => false,
         Op::Rotl | Op::Exp2 | Op::Log2 | Op::Sin | Op::Cos => from.bits() == 32,
-        _ => true,
+        Op::Cvt | Op::Div | Op::Min | Op::Max | Op::Abs | Op::MulHi | Op::Popcnt | Op::Clz | Op::Brev => true,
+        Op::Sqrt | Op::Rcp | Op::Rsqrt | Op::Floor | Op::Ceil | Op::Trunc | Op::Round => true,
+        Op::Mov | Op::Bitcast | Op::Select | Op::Add | Op::Sub | Op::Mul | Op::Mad | Op::Fma | Op::Neg => true,
+        Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr => true,
+        Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => true,
+        // Lowering writes it out for every target.
+        Op::Dot => false,
     }
 }
 

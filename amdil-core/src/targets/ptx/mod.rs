@@ -7,23 +7,66 @@ mod versions;
 
 use std::collections::BTreeMap;
 
-pub(super) use arithmetic::has;
 pub use special::HOPPER;
-pub(super) use special::offers;
 pub use versions::PtxSupport;
 use versions::{OLDEST, STATIC_LDS_BYTES};
 
-use super::code::{Code, register_name, slot_name};
+use super::text::{Text, register_name, slot_name};
+use super::{Code, Target};
+use crate::check::Checked;
 use crate::ir::{Action, Input, Lanes, Operand, Origin, Program, RegisterId, SlotId, Space, Statement};
-use crate::lower::{Argument, Feature, Lowered};
+use crate::lower::{Argument, Conventions, Feature, Lowered, Machine};
+use crate::table::Op;
 use crate::types::Scalar;
+
+/// What PTX is written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PtxOptions {
+    architecture: u32,
+}
+
+impl PtxOptions {
+    /// For NVIDIA's OpenCL driver, and a chip of this compute capability, such as 80 for 8.0.
+    pub const fn new(architecture: u32) -> PtxOptions {
+        PtxOptions { architecture }
+    }
+
+    /// The compute capability.
+    pub const fn architecture(self) -> u32 {
+        self.architecture
+    }
+}
+
+impl Machine for PtxOptions {
+    fn has_instruction(&self, op: Op, from: Scalar, to: Scalar) -> bool {
+        arithmetic::has_instruction(self.architecture, op, from, to)
+    }
+
+    fn has_feature(&self, feature: Feature) -> bool {
+        special::has_feature(self.architecture, feature)
+    }
+
+    fn conventions(&self) -> Conventions {
+        Conventions::UNRESTRICTED
+    }
+}
+
+impl Target for PtxOptions {
+    fn name(&self) -> &'static str {
+        "ptx"
+    }
+
+    fn write(&self, _: &Checked, lowered: &Lowered) -> Result<Box<dyn Code>, String> {
+        Ok(Box::new(write(lowered, self.architecture)))
+    }
+}
 
 struct Writer<'a> {
     /// The device's architecture, and the earliest that has all that has been written.
     architecture: u32,
     needed: u32,
     program: &'a Program,
-    code: Code,
+    code: Text,
     /// The type of each `%t` register.
     temporaries: Vec<Scalar>,
     labels: usize,
@@ -47,14 +90,14 @@ fn braced(registers: &[String]) -> String {
     format!("{{{}}}", registers.join(", "))
 }
 
-pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
+fn write(lowered: &Lowered, architecture: u32) -> Text {
     let program = &lowered.program;
     let needed = if program.lds_bytes() > STATIC_LDS_BYTES { HOPPER } else { OLDEST };
     let mut writer = Writer {
         architecture,
         needed,
         program,
-        code: Code::new(program),
+        code: Text::new(program),
         temporaries: Vec::new(),
         labels: 0,
         loops: Vec::new(),
@@ -67,7 +110,7 @@ pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
     writer.block(&lowered.epilogue);
     writer.code.line("ret;");
 
-    let mut code = Code::new(program);
+    let mut code = Text::new(program);
     let (version, earliest) = versions::header(writer.needed, lowered.argument_bytes());
     code.line(format!(".version {version}"));
     let suffix = if (earliest, architecture) == (HOPPER, HOPPER) { "a" } else { "" };
@@ -114,7 +157,7 @@ pub(super) fn write(lowered: &Lowered, architecture: u32) -> Code {
 }
 
 impl Writer<'_> {
-    fn declare(&self, code: &mut Code) {
+    fn declare(&self, code: &mut Text) {
         for (id, slot) in self.program.slots.iter().enumerate() {
             let name = slot_name(self.program, SlotId(id));
             match slot.lds_layout() {

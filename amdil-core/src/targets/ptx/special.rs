@@ -20,7 +20,7 @@ pub(super) fn first_with(feature: Feature) -> Option<u32> {
     }
 }
 
-pub(crate) fn offers(architecture: u32, feature: Feature) -> bool {
+pub(super) fn has_feature(architecture: u32, feature: Feature) -> bool {
     first_with(feature)
         .is_some_and(|first| first <= architecture && (feature != Feature::GroupMma || first == architecture))
 }

@@ -1,0 +1,142 @@
+//! What a queue is given to work on: memory, parts of it, and a launch's arguments.
+
+use std::any::Any;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+use amdil_core::ir::Passing;
+use amdil_core::types::Type;
+
+use crate::error::{Error, Result};
+use crate::kernel::Kernel;
+
+/// Memory on a device, in whatever form its kind of queue keeps it.
+pub(crate) struct Storage {
+    memory: Box<dyn Any + Send + Sync>,
+    pub bytes: usize,
+    pub owner: Owner,
+}
+
+// A panic cannot leave a handle to memory half changed.
+impl UnwindSafe for Storage {}
+impl RefUnwindSafe for Storage {}
+
+/// The device that some storage works on.
+#[derive(Clone, Copy)]
+pub(crate) struct Owner {
+    /// No other device of the process has it.
+    pub number: u64,
+    pub name: &'static str,
+}
+
+impl Storage {
+    pub fn new(memory: impl Any + Send + Sync, bytes: usize, owner: Owner) -> Arc<Storage> {
+        Arc::new(Storage { memory: Box::new(memory), bytes, owner })
+    }
+
+    /// The memory as the queue that allocated it knows it.
+    pub fn memory<M: Any>(&self) -> &M {
+        self.memory.downcast_ref().expect("storage is used only on its own device")
+    }
+}
+
+/// A run of elements in some storage. What an element is depends on who holds it.
+#[derive(Clone, Copy)]
+pub(crate) struct Region<'a> {
+    pub storage: &'a Arc<Storage>,
+    pub start: usize,
+    pub len: usize,
+}
+
+impl<'a> Region<'a> {
+    /// The same lanes as elements of another width.
+    pub fn regrouped(self, from: Type, to: Type) -> Result<Region<'a>> {
+        let start = self.start * from.lanes;
+        let len = self.len * from.lanes;
+        if !start.is_multiple_of(to.lanes) || !len.is_multiple_of(to.lanes) {
+            return Err(Error::Shape(format!(
+                "cannot view {len} lanes from lane {start} of a buffer as `{to}`: both must be multiples of {}",
+                to.lanes
+            )));
+        }
+        Ok(Region { start: start / to.lanes, len: len / to.lanes, ..self })
+    }
+
+    /// The same memory counted in bytes, where an element has `size` of them.
+    pub fn in_bytes(self, size: usize) -> Region<'a> {
+        Region { start: self.start * size, len: self.len * size, ..self }
+    }
+}
+
+/// One argument of [`Kernel::launch`](crate::Kernel::launch), which holds the borrow that it was made from.
+pub struct Argument<'a> {
+    pub(crate) ty: Type,
+    pub(crate) is_writable: bool,
+    /// For an image, the pixels in a row. Otherwise 0.
+    pub(crate) width: usize,
+    pub(crate) content: Content<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Content<'a> {
+    Value(&'a [u8]),
+    Buffer(Region<'a>),
+}
+
+impl<'a> Argument<'a> {
+    pub(crate) fn region(&self) -> Option<Region<'a>> {
+        match self.content {
+            Content::Buffer(region) => Some(region),
+            Content::Value(_) => None,
+        }
+    }
+}
+
+/// Says what is wrong with `arguments` for a launch of `kernel` on the device `owner`, if anything is.
+pub(crate) fn check_arguments(owner: Owner, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
+    let parameters = &kernel.program().parameters;
+    if arguments.len() != parameters.len() {
+        return Err(format!("it takes {} arguments, not {}", parameters.len(), arguments.len()));
+    }
+    let mut slot = 0;
+    for (parameter, argument) in parameters.iter().zip(arguments) {
+        let (name, region) = (&parameter.name, argument.region());
+        let (is_passed_right, wanted) = match parameter.passing {
+            Passing::Value => {
+                (matches!(argument.content, Content::Value(it) if it.len() == parameter.ty.bytes()), "a value")
+            }
+            Passing::Read => (region.is_some(), "a buffer"),
+            Passing::Image => (true, "an image"),
+            Passing::WriteImage => (argument.is_writable, "a writable image"),
+            _ => (argument.is_writable, "a writable buffer"),
+        };
+        if !is_passed_right || parameter.passing.is_image() != (argument.width > 0) || argument.ty != parameter.ty {
+            let found = match (region, argument.width, argument.is_writable) {
+                (None, ..) => "a value",
+                (_, 0, true) => "a writable buffer",
+                (_, 0, false) => "a buffer",
+                _ => "an image",
+            };
+            return Err(format!("`{name}` takes {wanted} of `{}`, not {found} of `{}`", parameter.ty, argument.ty));
+        }
+        let Some(region) = region else { continue };
+        if region.storage.owner.number != owner.number {
+            return Err(format!(
+                "`{name}` belongs to another `Device` ({}); launch on that one or a clone of it, or upload to this one",
+                region.storage.owner.name
+            ));
+        }
+        if u32::try_from(region.len).is_err() && kernel.measured.iter().any(|measured| measured.0 == slot) {
+            return Err(format!(
+                "`{name}.len` is a `u32`, but `{name}` has {} elements; use `{name}.len64`",
+                region.len
+            ));
+        }
+        slot += 1;
+    }
+    let bytes = || arguments.iter().filter_map(|it| Some((it.region()?.len * it.ty.bytes()) as u64)).sum::<u64>();
+    match kernel.program().buffer_bytes.filter(|&most| bytes() > most) {
+        Some(most) => Err(format!("its 32-bit pointers reach {most} bytes, and its buffers have {} in all", bytes())),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,97 @@
+//! The kernels that one device has built.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use amdil_core::lower::{Feature, Lowered};
+
+use super::{Build, Driver};
+use crate::error::{Error, Result};
+use crate::hardware::Hardware;
+use crate::kernel::Kernel;
+use crate::sync::lock;
+use crate::target::Target;
+use crate::timing::Clock;
+
+pub(super) struct Kernels<D: Driver> {
+    hardware: &'static dyn Hardware,
+    target: Target,
+    /// What a kernel is built as if the driver refuses it as `target`.
+    spare: Option<Target>,
+    /// By the address of the checked kernel, which its entry keeps alive.
+    entries: Mutex<HashMap<usize, Arc<Entry<D>>>>,
+}
+
+/// A kernel that is built, or that some thread is building.
+struct Entry<D: Driver> {
+    _kernel: Kernel,
+    id: u32,
+    built: OnceLock<Result<Arc<Built<D>>>>,
+}
+
+pub(super) struct Built<D: Driver> {
+    pub kernel: Kernel,
+    /// What it writes to the fault record, which is never 0.
+    pub id: u32,
+    pub lowered: Lowered,
+    pub function: D::Function,
+    /// What the driver said as it built it.
+    pub log: String,
+}
+
+impl<D: Driver> Kernels<D> {
+    pub fn new(hardware: &'static dyn Hardware, target: Target, spare: Option<Target>) -> Kernels<D> {
+        Kernels { hardware, target, spare, entries: Mutex::default() }
+    }
+
+    /// Whether the target uses the driver's own images. If not, it keeps pixels in buffers.
+    pub fn has_images(&self) -> bool {
+        self.target.writer().has_feature(Feature::Images)
+    }
+
+    /// Builds `kernel` the first time that it is asked for. Other kernels can be launched meanwhile.
+    pub fn get(&self, driver: &D, kernel: &Kernel, clock: &Clock) -> Result<Arc<Built<D>>> {
+        let mut entries = lock(&self.entries);
+        let id = entries.len() as u32 + 1;
+        let new = || Arc::new(Entry { _kernel: kernel.clone(), id, built: OnceLock::new() });
+        let entry = entries.entry(kernel.identity()).or_insert_with(new);
+        if let Some(built) = entry.built.get() {
+            return built.clone();
+        }
+        let entry = entry.clone();
+        drop(entries);
+        let build = || self.build(driver, kernel, entry.id, false).map(Arc::new);
+        entry.built.get_or_init(|| clock.charge(|timing| &mut timing.build, build)).clone()
+    }
+
+    /// The kernel that writes `id` to the fault record.
+    pub fn with_id(&self, id: u32) -> Option<Arc<Built<D>>> {
+        let entries = lock(&self.entries);
+        entries.values().find(|entry| entry.id == id)?.built.get()?.clone().ok()
+    }
+
+    /// Builds `kernel` anew, and does not keep it.
+    pub fn build(&self, driver: &D, kernel: &Kernel, id: u32, wants_report: bool) -> Result<Built<D>> {
+        let built = self.build_as(self.target, driver, kernel, id, wants_report);
+        let (Err(refusal @ Error::Driver { .. }), Some(spare)) = (&built, self.spare) else { return built };
+        log::warn!(target: "amdil", "`{}` is tried as {spare}, since {refusal}", kernel.variant_name());
+        // If that fails too, the first refusal is the one that says what is wrong.
+        self.build_as(spare, driver, kernel, id, wants_report).or(built)
+    }
+
+    fn build_as(&self, target: Target, driver: &D, kernel: &Kernel, id: u32, wants_report: bool) -> Result<Built<D>> {
+        let start = Instant::now();
+        let device = &self.hardware.identity().name;
+        let (lowered, code) = kernel.generate(target)?;
+        if let Some(reason) = self.hardware.limits(Some(target)).refusal(&lowered.program, lowered.argument_bytes()) {
+            return Err(kernel.unsupported(device, reason));
+        }
+        let payload = code.payload().map_err(Error::Binary)?;
+        let (function, log) =
+            driver.build(Build { target, lowered: &lowered, payload, entry: code.entry(), wants_report })?;
+        let time = start.elapsed();
+        log::debug!(target: "amdil", "built `{}` for {device} as {target} in {time:.1?}", kernel.variant_name());
+        Ok(Built { kernel: kernel.clone(), id, lowered, function, log })
+    }
+}

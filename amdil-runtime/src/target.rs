@@ -1,0 +1,73 @@
+//! The languages that amdil writes, as users name them.
+
+use std::fmt;
+
+use amdil_core::targets::{self, HOPPER, OpenClC, PtxOptions};
+
+/// A language that amdil writes for a driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// NVIDIA's virtual assembly, for Hopper under OpenCL.
+    Ptx,
+    /// The same for another compute capability. [`PtxWith`](Self::PtxWith) can say more.
+    PtxFor(u32),
+    /// OpenCL C 1.2, a statement for each instruction.
+    OpenClC,
+    /// The same, but with every barrier routed through one place, which is what PoCL needs to compile them rightly.
+    PoclC,
+    /// AMD IL for one chip, in the conventions of AMD's OpenCL driver.
+    #[cfg(feature = "amd")]
+    AmdIl(amdil_catalyst::Chip),
+    /// The machine code of Cypress or Cayman, in the same conventions.
+    #[cfg(feature = "amd")]
+    Vliw(amdil_catalyst::Chip),
+    /// NVIDIA's virtual assembly, for the architecture and the driver that the options name.
+    PtxWith(PtxOptions),
+}
+
+impl Target {
+    /// Every target, with the default chip where it takes one.
+    pub const ALL: &[Target] = &[
+        Target::Ptx,
+        Target::OpenClC,
+        Target::PoclC,
+        #[cfg(feature = "amd")]
+        Target::AmdIl(amdil_catalyst::Chip::CYPRESS),
+        #[cfg(feature = "amd")]
+        Target::Vliw(amdil_catalyst::Chip::CYPRESS),
+    ];
+
+    /// The name that the `amdil` command knows it by.
+    pub fn name(self) -> &'static str {
+        self.writer().name()
+    }
+
+    /// Its options, if it is any of the three spellings of PTX.
+    pub fn ptx_options(self) -> Option<PtxOptions> {
+        match self {
+            Target::Ptx => Some(PtxOptions::new(HOPPER)),
+            Target::PtxFor(architecture) => Some(PtxOptions::new(architecture)),
+            Target::PtxWith(options) => Some(options),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn writer(self) -> Box<dyn targets::Target> {
+        match self {
+            Target::Ptx | Target::PtxFor(_) | Target::PtxWith(_) => Box::new(self.ptx_options().expect("it is PTX")),
+            Target::OpenClC => Box::new(OpenClC::Plain),
+            Target::PoclC => Box::new(OpenClC::ForPocl),
+            #[cfg(feature = "amd")]
+            Target::AmdIl(chip) => Box::new(amdil_catalyst::AmdIl(chip)),
+            #[cfg(feature = "amd")]
+            Target::Vliw(chip) => Box::new(amdil_catalyst::Vliw(chip)),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.writer().description())
+    }
+}
