@@ -63,7 +63,7 @@ impl Export {
         let (kernel, target) = (self.kernels.one()?, self.target.target()?);
         let ((lowered, code), mut bytes) = (kernel.generate(target)?, kernel.binary(target)?);
         let extension = match target {
-            Target::OpenClC | Target::PoclC => "cl",
+            Target::OpenClC | Target::PoclC | Target::IntelCpuC => "cl",
             Target::Ptx | Target::PtxWith(_) => {
                 // NVIDIA's driver reads it as a C string.
                 bytes.push(0);

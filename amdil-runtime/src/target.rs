@@ -24,6 +24,8 @@ pub enum Target {
     Vliw(amdil_catalyst::Chip),
     /// NVIDIA's virtual assembly, for the architecture and the driver that the options name.
     PtxWith(PtxOptions),
+    /// OpenCL C whose floats are volatile where there is a barrier, which is what Intel's CPU driver needs.
+    IntelCpuC,
 }
 
 impl Target {
@@ -36,6 +38,7 @@ impl Target {
         Target::AmdIl(amdil_catalyst::Chip::CYPRESS),
         #[cfg(feature = "amd")]
         Target::Vliw(amdil_catalyst::Chip::CYPRESS),
+        Target::IntelCpuC,
     ];
 
     /// The name that the `amdil` command knows it by.
@@ -58,6 +61,7 @@ impl Target {
             Target::Ptx | Target::PtxFor(_) | Target::PtxWith(_) => Box::new(self.ptx_options().expect("it is PTX")),
             Target::OpenClC => Box::new(OpenClC::Plain),
             Target::PoclC => Box::new(OpenClC::ForPocl),
+            Target::IntelCpuC => Box::new(OpenClC::ForIntelCpu),
             #[cfg(feature = "amd")]
             Target::AmdIl(chip) => Box::new(amdil_catalyst::AmdIl(chip)),
             #[cfg(feature = "amd")]

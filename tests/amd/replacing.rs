@@ -44,7 +44,7 @@ fn binaries() -> impl Iterator<Item = Binary> {
 
 fn replaced(mut binary: Binary, il: &str) -> Result<Vec<u8>> {
     binary.replace(Some("vector_add"), "new.il", il)?;
-    binary.to_bytes()
+    Ok(binary.to_bytes()?)
 }
 
 #[test]

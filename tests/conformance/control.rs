@@ -287,3 +287,26 @@ fn loops_nest_as_deep_as_the_limit_says() {
         Ok(())
     });
 }
+
+#[test]
+fn a_negated_float_is_each_work_items_own_after_a_barrier() {
+    kernel! {
+        #[group(2)]
+        fn negate(x: &[f32], floats: &mut [f32x2], wholes: &mut [i32]) {
+            LOAD(x) R0.x, GID.x
+            FLOOR R1.x, -R0.x
+            MUL R1.y, R0.x, -1.0
+            CEIL R1.y, R1.y
+            CVT.i32 R2.x, -R0.x
+            BARRIER
+            STORE(floats) GID.x, R1.xy
+            STORE(wholes) GID.x, R2.x
+        }
+    }
+    on_every_device(|device| {
+        let (mut floats, mut wholes) = (device.zeros(2)?, device.zeros(2)?);
+        negate(device, 2, &device.upload(&[2.5, 3.5])?, &mut floats, &mut wholes)?;
+        assert_eq!((floats.to_vec()?, wholes.to_vec()?), (vec![[-3.0, -2.0], [-4.0, -3.0]], vec![-2, -3]));
+        Ok(())
+    });
+}

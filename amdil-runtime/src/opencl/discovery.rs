@@ -107,7 +107,6 @@ impl Answers {
         }
         let class = self.class()?;
         let is_cpu = matches!(class, Class::Cpu | Class::Emulator);
-        let is_pocl = self.platform == "Portable Computing Language";
         let is_apples = self.platform == "Apple";
         let newer_language = self.language_with_fence();
         let ptx = self.ptx_support()?;
@@ -115,7 +114,11 @@ impl Answers {
         if let Some(support) = ptx {
             ways.push(Way { route: Route::Ptx, target: Some(Target::PtxWith(PtxOptions::new(support.architecture))) });
         }
-        let portable = if is_cpu && is_pocl { Target::PoclC } else { Target::OpenClC };
+        let portable = match self.platform.as_str() {
+            "Portable Computing Language" if is_cpu => Target::PoclC,
+            platform if is_cpu && platform.starts_with("Intel") => Target::IntelCpuC,
+            _ => Target::OpenClC,
+        };
         ways.push(Way { route: Route::OpenClC, target: Some(portable) });
         let device = OpenClDevice {
             identity: Identity {

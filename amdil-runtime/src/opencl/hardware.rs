@@ -49,7 +49,7 @@ impl Hardware for OpenClDevice {
             return limits.by_ptx(options, support);
         }
         match target {
-            Some(Target::OpenClC | Target::PoclC) => limits,
+            Some(Target::OpenClC | Target::PoclC | Target::IntelCpuC) => limits,
             // AMD's own languages have a fence between groups, which its OpenCL C lacks.
             _ => Limits { has_device_fence: true, ..limits },
         }

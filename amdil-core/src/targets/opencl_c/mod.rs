@@ -5,6 +5,9 @@
 mod arithmetic;
 mod barriers;
 mod memory;
+mod negations;
+
+use std::collections::HashSet;
 
 use super::text::{Text, register_name, slot_name};
 use super::{Code, Target};
@@ -21,6 +24,8 @@ pub enum OpenClC {
     Plain,
     /// With a single barrier. The `barriers` module says why.
     ForPocl,
+    /// With volatile floats where there is a barrier. The `negations` module says why.
+    ForIntelCpu,
 }
 
 impl Machine for OpenClC {
@@ -42,6 +47,7 @@ impl Target for OpenClC {
         match self {
             OpenClC::Plain => "opencl-c",
             OpenClC::ForPocl => "pocl-c",
+            OpenClC::ForIntelCpu => "intel-cpu-c",
         }
     }
 
@@ -129,7 +135,9 @@ fn write(lowered: &Lowered, dialect: OpenClC) -> Text {
     };
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
-    writer.declare(&lowered.arguments);
+    let volatile =
+        if dialect == OpenClC::ForIntelCpu { negations::volatile_registers(program) } else { HashSet::new() };
+    writer.declare(&lowered.arguments, &volatile);
     if dialect == OpenClC::ForPocl {
         writer.open_barrier_loop(&lowered.epilogue);
     }
@@ -181,7 +189,7 @@ impl Writer<'_> {
         self.code.line("{");
     }
 
-    fn declare(&mut self, arguments: &[Argument]) {
+    fn declare(&mut self, arguments: &[Argument], volatile: &HashSet<RegisterId>) {
         for (id, slot) in self.program.slots.iter().enumerate() {
             if let Some((bytes, align)) = slot.lds_layout() {
                 let (scalar, name) = (slot.element.scalar, slot_name(self.program, SlotId(id)));
@@ -198,7 +206,8 @@ impl Writer<'_> {
                 Role::Input(_) => continue,
                 _ => "0".into(),
             };
-            self.code.line(format!("{ty} {} = {value};", register_name(self.program, RegisterId(id))));
+            let qualifier = if volatile.contains(&RegisterId(id)) { "volatile " } else { "" };
+            self.code.line(format!("{qualifier}{ty} {} = {value};", register_name(self.program, RegisterId(id))));
         }
         for argument in arguments {
             if let Argument::Buffer(slot, start) = *argument {
