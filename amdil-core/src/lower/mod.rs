@@ -159,63 +159,28 @@ impl Lowered {
     }
 }
 
-/// Lowers `kernel` for `machine`.
-pub fn lower(kernel: &Checked, machine: &dyn Machine) -> Lowered {
+/// Lowers `kernel` for `machine`. It fails if the machine lacks an instruction for which no routine stands in.
+pub fn lower(kernel: &Checked, machine: &dyn Machine) -> Result<Lowered, String> {
     let conventions = machine.conventions();
-    let mut program = kernel.program().clone();
-    let body = std::mem::take(&mut program.body);
-    let mut lowering = Lowering {
-        kernel,
-        program,
-        machine,
-        conventions,
-        block: Vec::new(),
-        origin: Origin::default(),
-        prologue: Vec::new(),
-        arguments: Vec::new(),
-        inputs: HashMap::new(),
-        mailboxes: HashMap::new(),
-        grid: None,
-        limits: HashMap::new(),
-        short_lens: HashMap::new(),
-        record: None,
-        prints: Vec::new(),
-        routines: HashMap::new(),
-    };
-    lowering.prologue = lowering.captured(Lowering::receive_launch);
-    let body = lowering.lowered(body);
-    lowering.origin = Origin::default();
-    let mut sites = Vec::new();
-    let epilogue = lowering.captured(|this| {
-        this.finish_copies();
-        this.leave_grid();
-        sites = this.report_fault();
-    });
-    let guard = lowering.captured(Lowering::skip_past_range);
-    let body = if conventions.returns {
-        guard.into_iter().chain(body).collect()
-    } else {
-        lowering.without_returns(guard, body)
-    };
-    let zero = lowering.provided(Input::Range).lane(3);
-    let Lowering { mut program, prologue, arguments, prints, .. } = lowering;
-    program.body = prologue.into_iter().chain(body).collect();
-    let mut lowered = Lowered { program, epilogue, arguments, zero, zeros: None, sites, prints };
+    let mut lowered = Lowering::new(kernel, machine).run()?;
     guards::lower(&mut lowered, conventions.guards);
     if !conventions.has_latches {
         latches::remove(&mut lowered.program.body);
         latches::remove(&mut lowered.epilogue);
     }
-    lowered
+    Ok(lowered)
 }
 
+/// The first pass. What it emits through [`Emit::compute`] is lowered in turn.
 struct Lowering<'k> {
     kernel: &'k Checked,
     program: Program,
     machine: &'k dyn Machine,
     conventions: Conventions,
+    /// The block being written, and the source statement that is being lowered.
     block: Block,
     origin: Origin,
+    /// What each work-item runs before the body.
     prologue: Block,
     arguments: Vec<Argument>,
     inputs: HashMap<Input, Lanes>,
@@ -229,9 +194,62 @@ struct Lowering<'k> {
     record: Option<record::Record>,
     prints: log::Prints,
     routines: HashMap<(String, Type), routines::Routine>,
+    /// Why the kernel cannot be lowered. The pass runs on to its end, and its result is dropped.
+    failure: Option<String>,
 }
 
-impl Lowering<'_> {
+impl<'k> Lowering<'k> {
+    fn new(kernel: &'k Checked, machine: &'k dyn Machine) -> Lowering<'k> {
+        Lowering {
+            kernel,
+            program: kernel.program().clone(),
+            machine,
+            conventions: machine.conventions(),
+            block: Vec::new(),
+            origin: Origin::default(),
+            prologue: Vec::new(),
+            arguments: Vec::new(),
+            inputs: HashMap::new(),
+            mailboxes: HashMap::new(),
+            grid: None,
+            limits: HashMap::new(),
+            short_lens: HashMap::new(),
+            record: None,
+            prints: Vec::new(),
+            routines: HashMap::new(),
+            failure: None,
+        }
+    }
+
+    fn run(mut self) -> Result<Lowered, String> {
+        let body = std::mem::take(&mut self.program.body);
+        self.prologue = self.captured(Lowering::receive_launch);
+        let body = self.lowered(body);
+
+        self.origin = Origin::default();
+        let mut sites = Vec::new();
+        let epilogue = self.captured(|this| {
+            this.finish_copies();
+            this.leave_grid();
+            sites = this.report_fault();
+        });
+        let range_test = self.captured(Lowering::skip_past_range);
+        let body = if self.conventions.returns {
+            range_test.into_iter().chain(body).collect()
+        } else {
+            self.without_returns(range_test, body)
+        };
+
+        let zero = self.provided(Input::Range).lane(3);
+        let Lowering { mut program, prologue, arguments, prints, failure, .. } = self;
+        if let Some(reason) = failure {
+            return Err(reason);
+        }
+        program.body = prologue;
+        program.body.extend(body);
+        Ok(Lowered { program, epilogue, arguments, zero, zeros: None, sites, prints })
+    }
+
     fn lowered(&mut self, block: Block) -> Block {
         self.captured(|this| {
             for Statement { action, origin } in block {
@@ -291,7 +309,8 @@ impl Lowering<'_> {
     /// A copy must not land in LDS that has gone to another group.
     fn finish_copies(&mut self) {
         if self.kernel.program().any(|action| matches!(action, Action::Copy { .. })) {
-            [Action::Commit, Action::Wait(0)].into_iter().for_each(|action| self.action(action));
+            self.action(Action::Commit);
+            self.action(Action::Wait(0));
         }
     }
 

@@ -62,7 +62,7 @@ pub enum Payload {
 /// Lowers `kernel` for `target`, and translates it.
 pub fn generate(kernel: &Checked, target: &dyn Target) -> Result<(Lowered, Box<dyn Code>), String> {
     target.require_support(kernel)?;
-    let lowered = lower::lower(kernel, target);
+    let lowered = lower::lower(kernel, target)?;
     let code = target.write(kernel, &lowered)?;
     Ok((lowered, code))
 }

@@ -1,33 +1,18 @@
 //! Splices in the routines of this folder, which stand in for instructions that a target lacks.
 //!
 //! A routine is written for one lane. It is found by its name and the type of its first parameter, and the first
-//! register that it declares is its result.
+//! register that it declares is its result. Its statements are lowered in turn, so it may use other routines.
+//!
+//! A routine is *lanewise* if it has no branch and no vector of its own. Such a one is widened to work on many lanes
+//! at once. Any other is repeated for each lane.
 
-use std::sync::{Arc, LazyLock};
+mod library;
 
 use super::Lowering;
-use crate::check::{self, Checked};
 use crate::emit::Emit;
-use crate::ir::{self, Action, Block, Lanes, Operand, Register};
-use crate::source::Source;
+use crate::ir::{self, Action, Block, Lanes, Operand, Program};
 use crate::table::Op;
-use crate::types::{Scalar, Type};
-
-static FILES: LazyLock<[Arc<Source>; 4]> = LazyLock::new(|| {
-    let texts = [
-        include_str!("conversions.kernel"),
-        include_str!("integers.kernel"),
-        include_str!("floats.kernel"),
-        include_str!("doubles.kernel"),
-    ];
-    texts.map(|text| Arc::new(Source::from_text("a routine", text).expect("the routines are valid")))
-});
-
-fn find(name: &str, scalar: Scalar) -> Checked {
-    let variants = |file| (0..).map_while(move |variant| check::compile(file, name, variant).ok());
-    let found = FILES.iter().flat_map(variants).find(|routine| routine.program().parameters[0].ty.scalar == scalar);
-    found.unwrap_or_else(|| panic!("a target lacks `{name}` on `{scalar}`, and no routine stands in"))
-}
+use crate::types::Type;
 
 /// A routine whose registers have been added to the kernel. Every use shares them, as none outlives its use.
 #[derive(Clone)]
@@ -37,35 +22,60 @@ pub(super) struct Routine {
     body: Block,
 }
 
+fn is_lanewise(routine: &Program) -> bool {
+    let has_vector = routine.registers.iter().any(|register| register.ty.lanes > 1);
+    let has_control = routine.any(|action| !matches!(action, Action::Compute { .. }));
+    !has_vector && !has_control
+}
+
 impl Lowering<'_> {
-    /// Runs the routine `name` on each lane of `sources`: on all at once, unless it branches or has vectors of its own.
+    /// Runs the routine `name` on each lane of `sources`. If there is none, the whole lowering fails.
     pub(super) fn call(&mut self, name: &str, dest: Lanes, sources: Vec<Operand>) {
-        let key = (name.to_owned(), sources[0].ty());
-        let routine = self.routines.get(&key).cloned().unwrap_or_else(|| self.import(name, key.1));
-        let (results, origin, width) = (self.temporary(dest.ty()), self.origin, routine.result.picks.len());
+        match self.routine(name, sources[0].ty()) {
+            Ok(routine) => self.splice(&routine, dest, &sources),
+            Err(reason) => _ = self.failure.get_or_insert(reason),
+        }
+    }
+
+    fn routine(&mut self, name: &str, ty: Type) -> Result<Routine, String> {
+        let key = (name.to_owned(), ty);
+        if !self.routines.contains_key(&key) {
+            let routine = self.import(library::find(name, ty.scalar)?, ty.lanes);
+            self.routines.insert(key.clone(), routine);
+        }
+        Ok(self.routines[&key].clone())
+    }
+
+    fn splice(&mut self, routine: &Routine, dest: Lanes, sources: &[Operand]) {
+        let origin = self.origin;
+        let width = routine.result.picks.len();
+        // `dest` may be among the sources, so it is written last.
+        let results = self.temporary(dest.ty());
         for first in (0..dest.picks.len()).step_by(width) {
-            for (&parameter, source) in routine.parameters.iter().zip(&sources) {
+            for (&parameter, source) in routine.parameters.iter().zip(sources) {
                 self.compute(Op::Cvt, parameter, vec![source.pick(first..first + width)]);
             }
             let mut body = routine.body.clone();
             ir::walk_mut(&mut body, &mut |statement| statement.origin = origin);
-            body.into_iter().for_each(|statement| self.action(statement.action));
+            for statement in body {
+                self.action(statement.action);
+            }
             self.assign(results.part(first..first + width), routine.result);
         }
         self.assign(dest, results);
-        self.routines.insert(key, routine);
     }
 
-    fn import(&mut self, name: &str, ty: Type) -> Routine {
-        let checked = find(name, ty.scalar);
-        let routine = checked.program();
-        let is_lanewise = routine.registers.iter().all(|register| register.ty.lanes == 1)
-            && !routine.any(|action| !matches!(action, Action::Compute { .. }));
-        let width = if is_lanewise { ty.lanes.min(self.conventions.routine_lanes) } else { 1 };
-        let widened = |register: &Register| Type::new(register.ty.scalar, register.ty.lanes * width);
-        let own: Vec<_> = routine.registers.iter().map(|register| self.temporary(widened(register))).collect();
+    /// Gives `routine` registers in the kernel, for an instruction that is `lanes` wide.
+    fn import(&mut self, routine: &Program, lanes: usize) -> Routine {
+        let is_lanewise = is_lanewise(routine);
+        let width = if is_lanewise { lanes.min(self.conventions.routine_lanes) } else { 1 };
+        let mut registers = Vec::new();
+        for register in &routine.registers {
+            registers.push(self.temporary(Type::new(register.ty.scalar, register.ty.lanes * width)));
+        }
+
         let rename = |lanes: &mut Lanes| {
-            let whole = own[lanes.register.0];
+            let whole = registers[lanes.register.0];
             *lanes = if is_lanewise { whole } else { Lanes { register: whole.register, ..*lanes } };
         };
         let rename_operand = |operand: &mut Operand| match operand {
@@ -79,9 +89,11 @@ impl Lowering<'_> {
                 sources.iter_mut().for_each(rename_operand);
             }
             Action::If { condition, .. } => rename_operand(condition),
-            _ => {}
+            // Lowering drops a loop's counter, so its registers need no new names.
+            Action::Loop { .. } | Action::Break | Action::Continue => {}
+            other => unreachable!("a routine only computes and branches, and this is {other:?}"),
         });
         let count = routine.parameters.len();
-        Routine { parameters: own[..count].to_vec(), result: own[count], body }
+        Routine { parameters: registers[..count].to_vec(), result: registers[count], body }
     }
 }
