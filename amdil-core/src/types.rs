@@ -1,4 +1,4 @@
-//! The types of lanes, vectors and memory elements.
+//! The types of lanes, vectors and memory elements, and the ways to pass them to a kernel.
 
 use std::fmt;
 
@@ -223,5 +223,30 @@ impl fmt::Display for Type {
             1 => write!(f, "{}", self.scalar),
             lanes => write!(f, "{}x{lanes}", self.scalar),
         }
+    }
+}
+
+/// How a kernel takes a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Passing {
+    /// A lane or vector, by value.
+    Value,
+    /// `&[T]`.
+    Read,
+    /// `&mut [T]`.
+    ReadWrite,
+    /// `#[write_only] &mut [T]`.
+    WriteOnly,
+    /// `&Image2D<T>`.
+    Image,
+    /// `&mut Image2D<T>`.
+    WriteImage,
+}
+
+impl Passing {
+    /// Whether it is an image.
+    pub fn is_image(self) -> bool {
+        matches!(self, Passing::Image | Passing::WriteImage)
     }
 }

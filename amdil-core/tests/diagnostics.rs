@@ -265,11 +265,12 @@ fn matrices_and_raw_lines() {
     mistake(&format!("{all}UNIFORM r, «s|r»"), "s", "is not laid out as");
     mistake(&format!("#[group(«0|32»)] fn k() {{ {all}MMA r, p, q, r }}"), "0", "group");
     mistake(&format!("fn k(x: «f54|f64») {{ {all}MMA r, p, q, r }}"), "f54", "`f54`");
-    for head in ["#[group(«512|256»)]", "#[group(128)] #[max_registers(«128|160»)]"] {
-        let body =
-            "LDS t: [f16; 16384] REG d: [FragC<f32>; 32] UNROLL i IN 0..32 { VECMOV d[i], 0 } GROUP_MMA d, t, 0, t, 0";
-        mistake(&format!("{head} fn k() {{ {body} }}"), "GROUP_MMA d, t, 0, t, 0", "needs 160 machine registers");
-    }
+    mistake(
+        "#[group(128)] #[max_registers(«128|160»)] fn k() {
+            LDS t: [f16; 16384] REG d: [FragC<f32>; 32] UNROLL i IN 0..32 { VECMOV d[i], 0 } GROUP_MMA d, t, 0, t, 0 }",
+        "GROUP_MMA d, t, 0, t, 0",
+        "needs 160 machine registers",
+    );
     mistake("«|unsafe» fn k() { RAW.ptx \"nop;\" { } }", "RAW.ptx \"nop;\"", "not allowed in a safe kernel");
 }
 

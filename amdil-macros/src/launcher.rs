@@ -10,7 +10,8 @@ use std::collections::HashSet;
 
 use amdil_core::check::{GenericValues, Generically, ParameterType, Signature};
 use amdil_core::diagnostic::Diagnostic;
-use amdil_core::syntax::{KernelItem, Passing};
+use amdil_core::syntax::KernelItem;
+use amdil_core::types::Passing;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 

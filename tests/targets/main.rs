@@ -2,5 +2,6 @@
 
 mod fences;
 mod listings;
+mod registers;
 #[path = "../support/mod.rs"]
 mod support;

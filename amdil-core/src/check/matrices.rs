@@ -15,8 +15,6 @@ use crate::types::{Scalar, Type};
 const QUAD: u32 = 4;
 /// A block's number is capped at this. That is far outside any LDS, and keeps its start from wrapping.
 const FAR_BLOCK: i128 = 1 << 18;
-/// The machine registers that a product needs beside its fragments.
-const SPARE_REGISTERS: usize = 32;
 
 /// The type in which products of `factor` are summed.
 fn sum_type(factor: Scalar) -> Scalar {
@@ -40,11 +38,11 @@ impl<'m> Expander<'m, '_> {
         );
         let (b, c, d) = (b?.1, c?.1, d?.1);
         self.require_multiple_of(WAVE_SIZE, "`MMA`")?;
-        let fragments = [a, b, c].into_iter().chain((d.register != c.register).then_some(d));
-        self.require_registers(fragments.map(|fragment| fragment.ty().bytes()).sum())?;
+        let form = Box::new(Native::Mma { d, a, b, c });
+        self.require_registers(&form)?;
         let sources = [0, 1, 2].map(|at| Operand::Register { lanes: [a, b, c][at], negated: false, span: spans[at] });
         let (fallback, ()) = self.sequence(|it| it.multiply_fragments(d, sources))?;
-        Ok(Action::Native { form: Box::new(Native::Mma { d, a, b, c }), fallback })
+        Ok(Action::Native { form, fallback })
     }
 
     /// Emits a product's start and what runs meanwhile, and returns its end.
@@ -80,25 +78,27 @@ impl<'m> Expander<'m, '_> {
             return self.fail(written.operands[3].span, format!("expected LDS of `{factor}`, found one of `{other}`"));
         }
         self.require_multiple_of(QUAD * WAVE_SIZE, "`GROUP_MMA`")?;
-        self.require_registers(sums.iter().map(|fragment| fragment.ty().bytes()).sum())?;
         let wave = self.input(Input::Wave, |_| "WAVE".into());
         let (before, quad) = self.sequence(|it| it.with(Op::Div, wave, QUAD.into()))?;
         self.append(before);
         let span = written.operands[0].span;
         let (fallback, ()) = self.sequence(|it| it.multiply_blocks(&sums, span, [&a, &b], factor, [wave, quad]))?;
         let registers = sums.iter().map(|fragment| fragment.register).collect();
-        self.emit(Action::Native { form: Box::new(Native::GroupMma { sums, a, b, quad }), fallback });
+        let form = Box::new(Native::GroupMma { sums, a, b, quad });
+        self.require_registers(&form)?;
+        self.emit(Action::Native { form, fallback });
         Ok(registers)
     }
 
-    /// A matrix unit cannot work on fragments that have been spilled.
-    fn require_registers(&mut self, bytes: usize) -> Outcome<()> {
-        let (needed, available) = (bytes / 4 + SPARE_REGISTERS, self.program.register_budget());
-        if needed <= available as usize {
+    /// Refuses a product that the kernel's own `#[max_registers]` leaves no room for.
+    fn require_registers(&mut self, product: &Native) -> Outcome<()> {
+        let Some(available) = self.program.max_registers else { return Ok(()) };
+        let needed = product.registers_needed();
+        if needed <= available {
             return Ok(());
         }
         let message = format!("this product needs {needed} machine registers, and a work-item has {available}");
-        self.fail_with(self.origin.span, message, "raise `max_registers`, or make the group or the product smaller")
+        self.fail_with(self.origin.span, message, "raise `max_registers`, or make the product smaller")
     }
 
     fn sums(&mut self, expr: &'m Expr<'m>) -> Outcome<Vec<Lanes>> {

@@ -310,7 +310,7 @@ impl<'m> Expander<'m, '_> {
         Ok(group)
     }
 
-    fn register_budget(&mut self, count: &'m Expr<'m>) -> Outcome<u32> {
+    fn max_registers(&mut self, count: &'m Expr<'m>) -> Outcome<u32> {
         match self.integer(count)? {
             count @ 24..=255 => Ok(count as u32),
             _ => self.fail(count.span, "`#[max_registers]` is from 24 to 255"),
@@ -325,7 +325,7 @@ impl<'m> Expander<'m, '_> {
         variant: usize,
     ) -> Option<(Program, HashSet<RegisterId>)> {
         let parameters = self.header(item, signature, variant).ok()?;
-        self.program.max_registers = item.max_registers.as_ref().and_then(|count| self.register_budget(count).ok());
+        self.program.max_registers = item.max_registers.as_ref().and_then(|count| self.max_registers(count).ok());
         let group = item.group.as_ref().map(|sizes| self.group(sizes).unwrap_or(GROUP_AFTER_ERROR));
         self.program.group = group.unwrap_or([DEFAULT_GROUP, 1, 1]);
         (self.program.is_unsafe, self.program.is_resident) = (item.is_unsafe, item.is_resident);

@@ -9,7 +9,7 @@ mod statement;
 pub use operand::{Lanes, Operand, Swizzle};
 pub use statement::*;
 
-pub use crate::syntax::Passing;
+pub use crate::types::Passing;
 use crate::types::{Scalar, Type};
 
 /// One variant of one kernel.
@@ -203,11 +203,6 @@ impl Slot {
 }
 
 impl Program {
-    /// The most machine registers that a work-item can have on an NVIDIA GPU, where a group has 65,536.
-    pub fn register_budget(&self) -> u32 {
-        self.max_registers.unwrap_or(255).min((1 << 16) / self.group_size().next_multiple_of(128) / 8 * 8)
-    }
-
     /// Work-items in a group.
     pub fn group_size(&self) -> u32 {
         self.group.iter().product()

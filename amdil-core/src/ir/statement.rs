@@ -89,6 +89,20 @@ pub enum Native {
     Raw { language: Language, format: Format, operands: Vec<Operand> },
 }
 
+impl Native {
+    /// The 32-bit machine registers that a work-item must have for it: a product's fragments, and some to spare.
+    pub fn registers_needed(&self) -> u32 {
+        const SPARE: u32 = 32;
+        let size = |fragment: &Lanes| fragment.ty().bytes() as u32 / 4;
+        match self {
+            Native::Mma { d, a, b, c } if d.register == c.register => size(a) + size(b) + size(c) + SPARE,
+            Native::Mma { d, a, b, c } => size(a) + size(b) + size(c) + size(d) + SPARE,
+            Native::GroupMma { sums, .. } => sums.iter().map(size).sum::<u32>() + SPARE,
+            Native::GroupMmaEnd | Native::Raw { .. } => 0,
+        }
+    }
+}
+
 /// The languages that `RAW` can be in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {

@@ -1,9 +1,10 @@
 //! The items of a block: kernels, and the constants and `DEF`s that they share.
 
 use super::cursor::{Parsed, Parser};
-use super::{Export, Expr, Generic, Header, KernelItem, Module, Parameter, Passing, StatementKind};
+use super::{Export, Expr, Generic, Header, KernelItem, Module, Parameter, StatementKind};
 use crate::diagnostic::{Diagnostic, Diagnostics, nearest};
 use crate::source::{Source, Span};
+use crate::types::Passing;
 
 /// Parses a block of kernels. What does not parse is reported in `errors` and left out.
 pub fn parse<'s>(source: &'s Source, errors: &mut Diagnostics) -> Module<'s> {

@@ -5,6 +5,7 @@ use crate::ir::Language;
 use crate::print::Format;
 use crate::source::Span;
 use crate::table::Instruction;
+use crate::types::Passing;
 
 /// A word as the user wrote it, less any `r#`.
 #[derive(Clone, Copy, Debug)]
@@ -81,31 +82,6 @@ pub struct KernelItem<'s> {
 pub(crate) enum Generic<'s> {
     Type { name: Name<'s>, values: Vec<TypeExpr<'s>> },
     Const { name: Name<'s>, ty: Option<Name<'s>>, values: Vec<Expr<'s>> },
-}
-
-/// How a kernel takes a parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Passing {
-    /// A lane or vector, by value.
-    Value,
-    /// `&[T]`.
-    Read,
-    /// `&mut [T]`.
-    ReadWrite,
-    /// `#[write_only] &mut [T]`.
-    WriteOnly,
-    /// `&Image2D<T>`.
-    Image,
-    /// `&mut Image2D<T>`.
-    WriteImage,
-}
-
-impl Passing {
-    /// Whether it is an image.
-    pub fn is_image(self) -> bool {
-        matches!(self, Passing::Image | Passing::WriteImage)
-    }
 }
 
 /// Which matrix of `MMA` a register holds a wave's share of.

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod memory;
+mod registers;
 mod special;
 mod versions;
 
@@ -54,6 +55,10 @@ impl Machine for PtxOptions {
 impl Target for PtxOptions {
     fn name(&self) -> &'static str {
         "ptx"
+    }
+
+    fn require_support(&self, kernel: &Checked) -> Result<(), String> {
+        registers::require_room_for_products(kernel)
     }
 
     fn write(&self, _: &Checked, lowered: &Lowered) -> Result<Box<dyn Code>, String> {
@@ -145,7 +150,7 @@ fn write(lowered: &Lowered, architecture: u32) -> Text {
     let [x, y, z] = program.group;
     code.line(format!(") .reqntid {x}, {y}, {z}"));
     if program.max_registers.is_some() {
-        code.line(format!(".maxnreg {}", program.register_budget()));
+        code.line(format!(".maxnreg {}", registers::budget(program)));
     }
     code.line("{");
     code.depth = 1;
