@@ -122,9 +122,8 @@ struct Writers<'a>(HashMap<Lane, Vec<&'a Action>>);
 
 impl<'a> Writers<'a> {
     fn add(&mut self, block: &'a [Statement]) {
-        ir::walk(block, &mut |statement| {
-            let Some(dest) = statement.action.dest() else { return };
-            for lane in each_lane(&dest) {
+        ir::walk_plain(block, &mut |statement| {
+            for lane in statement.action.defs().iter().flat_map(each_lane) {
                 self.0.entry(lane).or_default().push(&statement.action);
             }
         });

@@ -94,10 +94,11 @@ pub fn refuse_instructions(kernel: &Checked, chip: Chip) -> Result<(), String> {
         Action::Compute { op: Op::Fma, dest, .. } if dest.scalar == Scalar::F32 => Some("fused multiply-add"),
         Action::Compute { sources, .. } if sources.iter().any(is_double) => Some("`f64`"),
         Action::Store { value, .. } if is_double(value) => Some("`f64`"),
-        _ => action.dest().filter(|dest| dest.scalar == Scalar::F64).map(|_| "`f64`"),
+        _ if action.defs().iter().any(|dest| dest.scalar == Scalar::F64) => Some("`f64`"),
+        _ => None,
     };
     let mut first = None;
-    ir::walk(&kernel.program().body, &mut |statement| {
+    ir::walk_plain(&kernel.program().body, &mut |statement| {
         first = first.or(lack(&statement.action).zip(Some(statement.origin)))
     });
     let Some((what, origin)) = first else { return Ok(()) };

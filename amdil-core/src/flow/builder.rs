@@ -277,7 +277,9 @@ impl<'a> Builder<'a> {
                 for operand in operands {
                     let Operand::Register { lanes, .. } = operand else { continue };
                     let writes = |dest: Lanes| dest.register == lanes.register && dest.picks.contains(&lanes.picks[0]);
-                    if !ir::any(fallback, |action| action.dest().is_some_and(writes)) {
+                    let mut is_result = false;
+                    ir::walk_plain(fallback, &mut |it| is_result |= it.action.defs().into_iter().any(writes));
+                    if !is_result {
                         self.read(operand, 0);
                     }
                 }
@@ -372,11 +374,12 @@ impl<'a> Builder<'a> {
     fn cycle(&mut self, body: &[Statement], latch: &[Statement], counter: Option<&Counter>) {
         let mut carried = BTreeMap::new();
         for block in [body, latch] {
-            ir::walk(block, &mut |statement| {
-                let Some(dest) = statement.action.dest() else { return };
-                carried.extend(
-                    dest.picks.iter().map(|&lane| (self.first_cell[dest.register.0] + lane as usize, UNWRITTEN)),
-                );
+            ir::walk_plain(block, &mut |statement| {
+                for dest in statement.action.defs() {
+                    carried.extend(
+                        dest.picks.iter().map(|&lane| (self.first_cell[dest.register.0] + lane as usize, UNWRITTEN)),
+                    );
+                }
             });
         }
         self.merges += carried.len();

@@ -3,11 +3,14 @@
 //! Constants, `UNROLL` and `DEF` are expanded and every operand is as wide as its instruction. Registers are
 //! not in SSA form, so one statement here is one instruction as the user wrote it.
 
+mod effects;
 mod operand;
 mod statement;
+mod walk;
 
 pub use operand::{Lanes, Operand, Swizzle};
 pub use statement::*;
+pub use walk::{any, walk, walk_mut, walk_plain};
 
 pub use crate::types::Passing;
 use crate::types::{Scalar, Type};
@@ -254,17 +257,21 @@ impl Program {
 
     /// For each slot, its first byte in LDS if it is there.
     pub fn lds_offsets(&self) -> impl Iterator<Item = Option<u64>> {
-        self.slots.iter().scan(0u64, |end, slot| {
-            Some(slot.lds_layout().map(|(bytes, align)| {
-                *end = end.next_multiple_of(align) + bytes;
-                *end - bytes
-            }))
+        let mut end = 0u64;
+        self.slots.iter().map(move |slot| {
+            let (bytes, align) = slot.lds_layout()?;
+            let start = end.next_multiple_of(align);
+            end = start + bytes;
+            Some(start)
         })
     }
 
     /// Bytes of LDS, padding included.
     pub fn lds_bytes(&self) -> u64 {
-        let ends = self.lds_offsets().zip(&self.slots).filter_map(|(start, slot)| Some(start? + slot.lds_layout()?.0));
-        ends.last().unwrap_or(0)
+        let mut end = 0u64;
+        for (bytes, align) in self.slots.iter().filter_map(Slot::lds_layout) {
+            end = end.next_multiple_of(align) + bytes;
+        }
+        end
     }
 }

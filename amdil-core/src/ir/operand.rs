@@ -101,6 +101,14 @@ impl Operand {
         }
     }
 
+    /// The lanes that it reads, unless it is a constant.
+    pub fn lanes(&self) -> Option<Lanes> {
+        match self {
+            Operand::Register { lanes, .. } => Some(*lanes),
+            Operand::Constant(..) => None,
+        }
+    }
+
     /// The lanes at these positions.
     pub fn pick(&self, positions: impl Iterator<Item = usize>) -> Operand {
         match *self {

@@ -1,4 +1,4 @@
-//! Statements, and the walks over them.
+//! Statements and their parts.
 
 use super::{Lanes, Operand, SlotId};
 use crate::print::Format;
@@ -179,19 +179,17 @@ impl Access {
 
     /// An access at a constant index that amdil itself knows to be in range.
     pub fn fixed(slot: SlotId, offset: i64, count: usize) -> Access {
-        let (bounds, alignment) = (Check::Proved, Check::Proved);
-        let (clip, aligned, pinned) = (false, false, false);
         Access {
             id: usize::MAX,
             slot,
             index: None,
             offset,
             count,
-            clip,
-            aligned,
-            bounds,
-            alignment,
-            pinned,
+            clip: false,
+            aligned: false,
+            bounds: Check::Proved,
+            alignment: Check::Proved,
+            pinned: false,
             guard: None,
         }
     }
@@ -206,92 +204,4 @@ pub enum Check {
     Proved,
     /// The user vouched for it with `.unchecked`.
     Waived,
-}
-
-impl Action {
-    /// The lanes that it writes.
-    pub fn dest(&self) -> Option<Lanes> {
-        match self {
-            Action::Compute { dest, .. } | Action::Load { dest, .. } | Action::Uniform { dest, .. } => Some(*dest),
-            Action::Shuffle { dest, .. } | Action::Ballot { dest, .. } | Action::Copy { staging: dest, .. } => {
-                Some(*dest)
-            }
-            Action::Atomic { old, .. } => *old,
-            _ => None,
-        }
-    }
-
-    /// The memory that it touches.
-    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
-        let both = match self {
-            Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. } => {
-                [Some(access), None]
-            }
-            Action::Copy { to, from, .. } => [Some(to), Some(from)],
-            _ => [None, None],
-        };
-        both.into_iter().flatten()
-    }
-
-    /// The memory that it touches.
-    pub fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
-        let both = match self {
-            Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. } => {
-                [Some(access), None]
-            }
-            Action::Copy { to, from, .. } => [Some(to), Some(from)],
-            _ => [None, None],
-        };
-        both.into_iter().flatten()
-    }
-
-    /// Whether the whole group must reach it together.
-    pub fn is_collective(&self) -> bool {
-        match self {
-            Action::Barrier
-            | Action::GridBarrier
-            | Action::Uniform { .. }
-            | Action::Shuffle { .. }
-            | Action::Ballot { .. } => true,
-            Action::Native { form, .. } => matches!(**form, Native::GroupMma { .. }),
-            _ => false,
-        }
-    }
-}
-
-/// Calls `visit` on every statement, each before those inside it.
-pub fn walk<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
-    for statement in block {
-        visit(statement);
-        match &statement.action {
-            Action::If { then: first, otherwise: second, .. } | Action::Loop { body: first, latch: second, .. } => {
-                walk(first, visit);
-                walk(second, visit);
-            }
-            Action::Native { fallback, .. } => walk(fallback, visit),
-            _ => {}
-        }
-    }
-}
-
-/// Calls `visit` on every statement, each before those inside it.
-pub fn walk_mut(block: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
-    for statement in block {
-        visit(statement);
-        match &mut statement.action {
-            Action::If { then: first, otherwise: second, .. } | Action::Loop { body: first, latch: second, .. } => {
-                walk_mut(first, visit);
-                walk_mut(second, visit);
-            }
-            Action::Native { fallback, .. } => walk_mut(fallback, visit),
-            _ => {}
-        }
-    }
-}
-
-/// Whether any statement of `block` passes `test`.
-pub fn any(block: &[Statement], test: impl Fn(&Action) -> bool) -> bool {
-    let mut found = false;
-    walk(block, &mut |statement| found |= test(&statement.action));
-    found
 }

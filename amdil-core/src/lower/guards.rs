@@ -45,16 +45,15 @@ pub(super) fn lower(lowered: &mut Lowered, kept: Guards) {
 }
 
 fn put_in_branch(statement: &mut Statement) {
-    let (access, read) = match &mut statement.action {
-        Action::Load { access, dest } => (access, Some(*dest)),
-        Action::Atomic { access, old, .. } => (access, *old),
-        Action::Store { access, .. } => (access, None),
-        // A target that has copies guards them too.
-        _ => return,
+    // A target that has copies guards them too.
+    let (Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. }) =
+        &mut statement.action
+    else {
+        return;
     };
     let Some(guard) = access.guard.take() else { return };
     let mut otherwise = Vec::new();
-    if let Some(dest) = read {
+    for dest in statement.action.defs() {
         let clear = Action::Compute { op: Op::Mov, dest, sources: vec![Operand::splat(dest.ty(), 0)] };
         otherwise.push(Statement { action: clear, origin: statement.origin });
     }

@@ -8,6 +8,7 @@ use amdil_core::lower::Lowered;
 
 use super::select::words_in;
 
+/// The registers that `action` names as data. A condition or a guard is never a 64-bit value, so those are left out.
 fn registers(action: &Action) -> impl Iterator<Item = RegisterId> {
     let values = match action {
         Action::Compute { sources: values, .. } | Action::Atomic { values, .. } => &values[..],
@@ -15,9 +16,7 @@ fn registers(action: &Action) -> impl Iterator<Item = RegisterId> {
         _ => &[],
     };
     let operands = values.iter().chain(action.accesses().flat_map(|access| &access.index));
-    let read =
-        operands.filter_map(|operand| if let Operand::Register { lanes, .. } = operand { Some(*lanes) } else { None });
-    read.chain(action.dest()).map(|lanes| lanes.register)
+    operands.filter_map(Operand::lanes).chain(action.defs()).map(|lanes| lanes.register)
 }
 
 /// The first lane, x or z, of each register of two words: that which fewer others are using when it is first named.

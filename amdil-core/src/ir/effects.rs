@@ -1,0 +1,180 @@
+//! What a statement reads, writes and waits for.
+//!
+//! The proofs are sound only if these answers are complete. So no match here has a wildcard, and `defs` and `uses` name
+//! every field: a new action, or a new operand of an old one, does not compile until it is placed.
+//!
+//! Each answer is for the statement itself, and leaves out the blocks inside it.
+
+use super::{Access, Action, Counter, Lanes, Native, Operand};
+
+impl Action {
+    /// The lanes that it may write.
+    pub fn defs(&self) -> Vec<Lanes> {
+        match self {
+            Action::Compute { dest, op: _, sources: _ }
+            | Action::Load { dest, access: _ }
+            | Action::Uniform { dest, value: _ }
+            | Action::Shuffle { dest, value: _, lane: _ }
+            | Action::Ballot { dest, condition: _ } => vec![*dest],
+            Action::Atomic { old, op: _, access: _, values: _ } => Vec::from_iter(*old),
+            Action::Copy { staging, to: _, from: _ } => vec![*staging],
+            Action::Native { form, fallback: _ } => form.defs(),
+            Action::Store { access: _, value: _ }
+            | Action::Print { format: _, values: _ }
+            | Action::Assert { condition: _, rule: _ }
+            | Action::If { condition: _, then: _, otherwise: _ }
+            | Action::Loop { body: _, latch: _, counter: _ }
+            | Action::Barrier
+            | Action::Fence
+            | Action::GridBarrier
+            | Action::Commit
+            | Action::Wait(_)
+            | Action::Break
+            | Action::Continue
+            | Action::Return => Vec::new(),
+        }
+    }
+
+    /// The lanes that it may read, those of its indexes and guards included.
+    pub fn uses(&self) -> Vec<Lanes> {
+        let mut uses = match self {
+            Action::Compute { sources: values, op: _, dest: _ }
+            | Action::Atomic { values, op: _, old: _, access: _ }
+            | Action::Print { values, format: _ } => lanes_of(values),
+            Action::Store { value, access: _ } | Action::Uniform { value, dest: _ } => lanes_of([value]),
+            Action::Shuffle { value, lane, dest: _ } => lanes_of([value, lane]),
+            Action::Ballot { condition, dest: _ }
+            | Action::Assert { condition, rule: _ }
+            | Action::If { condition, then: _, otherwise: _ } => lanes_of([condition]),
+            Action::Loop { counter, body: _, latch: _ } => match counter.as_deref() {
+                Some(Counter { lane, end, step }) => lanes_of([&Operand::from(*lane), end, step]),
+                None => Vec::new(),
+            },
+            Action::Native { form, fallback: _ } => form.uses(),
+            Action::Load { dest: _, access: _ }
+            | Action::Copy { to: _, from: _, staging: _ }
+            | Action::Barrier
+            | Action::Fence
+            | Action::GridBarrier
+            | Action::Commit
+            | Action::Wait(_)
+            | Action::Break
+            | Action::Continue
+            | Action::Return => Vec::new(),
+        };
+        for access in self.accesses() {
+            uses.extend(lanes_of(&access.index));
+            uses.extend(access.guard);
+        }
+        uses
+    }
+
+    /// The memory that it touches.
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        let both = match self {
+            Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. } => {
+                [Some(access), None]
+            }
+            Action::Copy { to, from, .. } => [Some(to), Some(from)],
+            Action::Compute { .. }
+            | Action::Barrier
+            | Action::Uniform { .. }
+            | Action::Shuffle { .. }
+            | Action::Ballot { .. }
+            | Action::Fence
+            | Action::GridBarrier
+            | Action::Commit
+            | Action::Wait(_)
+            | Action::Native { .. }
+            | Action::Print { .. }
+            | Action::Assert { .. }
+            | Action::If { .. }
+            | Action::Loop { .. }
+            | Action::Break
+            | Action::Continue
+            | Action::Return => [None, None],
+        };
+        both.into_iter().flatten()
+    }
+
+    /// The memory that it touches.
+    pub fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+        let both = match self {
+            Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. } => {
+                [Some(access), None]
+            }
+            Action::Copy { to, from, .. } => [Some(to), Some(from)],
+            Action::Compute { .. }
+            | Action::Barrier
+            | Action::Uniform { .. }
+            | Action::Shuffle { .. }
+            | Action::Ballot { .. }
+            | Action::Fence
+            | Action::GridBarrier
+            | Action::Commit
+            | Action::Wait(_)
+            | Action::Native { .. }
+            | Action::Print { .. }
+            | Action::Assert { .. }
+            | Action::If { .. }
+            | Action::Loop { .. }
+            | Action::Break
+            | Action::Continue
+            | Action::Return => [None, None],
+        };
+        both.into_iter().flatten()
+    }
+
+    /// Whether the whole group must reach it together.
+    pub fn is_collective(&self) -> bool {
+        match self {
+            Action::Barrier
+            | Action::GridBarrier
+            | Action::Uniform { .. }
+            | Action::Shuffle { .. }
+            | Action::Ballot { .. } => true,
+            Action::Native { form, .. } => matches!(**form, Native::GroupMma { .. }),
+            Action::Compute { .. }
+            | Action::Load { .. }
+            | Action::Store { .. }
+            | Action::Atomic { .. }
+            | Action::Copy { .. }
+            | Action::Fence
+            | Action::Commit
+            | Action::Wait(_)
+            | Action::Print { .. }
+            | Action::Assert { .. }
+            | Action::If { .. }
+            | Action::Loop { .. }
+            | Action::Break
+            | Action::Continue
+            | Action::Return => false,
+        }
+    }
+}
+
+impl Native {
+    fn defs(&self) -> Vec<Lanes> {
+        match self {
+            Native::Mma { d, a: _, b: _, c: _ } => vec![*d],
+            Native::GroupMma { sums, a: _, b: _, quad: _ } => sums.clone(),
+            Native::GroupMmaEnd => Vec::new(),
+            // amdil does not read the user's line, so any operand may be a result.
+            Native::Raw { operands, language: _, format: _ } => lanes_of(operands),
+        }
+    }
+
+    fn uses(&self) -> Vec<Lanes> {
+        match self {
+            Native::Mma { a, b, c, d: _ } => vec![*a, *b, *c],
+            Native::GroupMma { sums, a, b, quad } => [sums.as_slice(), &[a.start, b.start, *quad]].concat(),
+            Native::GroupMmaEnd => Vec::new(),
+            Native::Raw { operands, language: _, format: _ } => lanes_of(operands),
+        }
+    }
+}
+
+/// The lanes of those `operands` that are not constants.
+fn lanes_of<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> Vec<Lanes> {
+    operands.into_iter().filter_map(Operand::lanes).collect()
+}
