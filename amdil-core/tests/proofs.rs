@@ -101,16 +101,16 @@ fn alignment() {
 }
 
 #[test]
-fn a_load_that_may_race_is_pinned_only_if_it_steers() {
-    let is_pinned = |slot: &str, usage: &str| {
+fn a_load_that_may_race_is_volatile_only_if_safety_depends_on_it() {
+    let is_volatile = |slot: &str, usage: &str| {
         let text = format!(
             "fn k(x: &[u32], y: &mut [u32]) {{ LDS t: [u32; 4] LOAD({slot}) R0.x, 0 ADD R0.y, R0.x, 1 {usage} }}"
         );
         let kernel = compile(&Arc::new(Source::from_text("test", &text).unwrap()), "k", 0).unwrap();
-        kernel.program().body[0].action.accesses().next().unwrap().pinned
+        kernel.program().body[0].action.accesses().next().unwrap().is_volatile
     };
     for usage in ["STORE(y) R0.y, 1", "IF R0.y > 0 { RET }", "DIV R0.z, 1, R0.y"] {
-        assert_eq!(["t", "y", "x"].map(|slot| is_pinned(slot, usage)), [true, true, false], "{usage}");
+        assert_eq!(["t", "y", "x"].map(|slot| is_volatile(slot, usage)), [true, true, false], "{usage}");
     }
-    assert!(!is_pinned("t", "STORE(y) 0, R0.y"));
+    assert!(!is_volatile("t", "STORE(y) 0, R0.y"));
 }

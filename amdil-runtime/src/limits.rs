@@ -1,7 +1,9 @@
 //! What a device has, and refusing a kernel that needs more before the driver sees it.
 
-use amdil_core::ir::{Action, Program};
-use amdil_core::lower::{Feature, Machine};
+use amdil_core::check::Checked;
+use amdil_core::flow;
+use amdil_core::ir::Action;
+use amdil_core::lower::{Feature, Lowered, Machine};
 use amdil_core::targets::{PtxOptions, PtxSupport};
 use amdil_core::types::Scalar;
 
@@ -79,8 +81,9 @@ impl Limits {
         }
     }
 
-    /// Why `program` cannot run within these limits, if it cannot.
-    pub(crate) fn refusal(&self, program: &Program, argument_bytes: u64) -> Option<String> {
+    /// Why `kernel`, in its `lowered` form, cannot run within these limits, if it cannot.
+    pub(crate) fn refusal(&self, kernel: &Checked, lowered: &Lowered) -> Option<String> {
+        let program = &lowered.program;
         let size = u64::from(program.group_size());
         let amounts = [
             (size, self.group_size.into(), "work-items in a group"),
@@ -88,8 +91,8 @@ impl Limits {
             (program.group[1].into(), self.group[1].into(), "work-items along a group's y"),
             (program.group[2].into(), self.group[2].into(), "work-items along a group's z"),
             (program.lds_bytes(), self.lds_bytes, "bytes of LDS"),
-            (program.register_bytes as u64 * size, self.register_bytes, "bytes of registers for a group"),
-            (argument_bytes, self.argument_bytes, "bytes of arguments"),
+            (register_bytes(kernel) * size, self.register_bytes, "bytes of registers for a group"),
+            (lowered.argument_bytes(), self.argument_bytes, "bytes of arguments"),
         ];
         // Where there is no such fence, a resident kernel has a single group.
         let fences_between_groups = !program.is_resident && program.any(|action| matches!(action, Action::Fence));
@@ -106,17 +109,30 @@ impl Limits {
     }
 }
 
+/// The bytes that a driver may need for the registers of one work-item, estimated from above.
+///
+/// A CPU driver such as PoCL runs a group's work-items in turn from one barrier to the next. Each value that is live
+/// across a barrier gets a place of its own on the stack, which no later value reuses.
+fn register_bytes(kernel: &Checked) -> u64 {
+    /// What the compiler may keep for an access, having seen that it can compute the address and the guard early.
+    const BYTES_PER_ACCESS: usize = 16;
+    let live = flow::across_barriers(kernel);
+    let on_stack = live.value_bytes + live.accesses * BYTES_PER_ACCESS;
+    on_stack.max(kernel.program().register_bytes) as u64
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Device, Kernel};
+    use crate::{Device, Kernel, Target};
 
     #[test]
     fn a_missing_feature_is_named() {
         let limits = Limits { has_f64: false, has_64_bit_atomics: false, ..Device::simulator().limits().clone() };
         let refusal = |body: &str, element: Scalar| {
             let kernel = Kernel::from_text("test", &format!("fn k(x: &mut [{element}]) {{ {body} }}"), "k", 0).unwrap();
-            limits.refusal(kernel.checked.program(), 0).unwrap_or_default()
+            let (lowered, _) = kernel.generate(Target::OpenClC).unwrap();
+            limits.refusal(&kernel.checked, &lowered).unwrap_or_default()
         };
         assert!(refusal("STORE(x) 0, 1.0", Scalar::F64).contains("`f64`"));
         assert!(refusal("CVT.f32 R0.x, 1f64", Scalar::F32).contains("`f64`"));

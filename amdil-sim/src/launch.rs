@@ -8,12 +8,12 @@ use amdil_core::fault::{Fault, FaultKind};
 use amdil_core::ir::{Action, Program, Space};
 use amdil_core::print::Output;
 
+use crate::deciders::Polled;
 use crate::grid::{Grid, RESIDENT_GROUPS};
 use crate::group::Group;
 use crate::handoff::Flags;
 use crate::host_memory::{self, OutOfMemory};
 use crate::shadow::Pages;
-use crate::steering::Polled;
 use crate::{Argument, Memory, Sanitizer, Window, unflatten};
 
 pub struct Launch<'a> {

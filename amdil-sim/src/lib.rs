@@ -5,6 +5,7 @@
 
 mod access;
 mod alu;
+mod deciders;
 mod grid;
 mod group;
 mod handoff;
@@ -17,7 +18,6 @@ mod registers;
 mod sanitizer;
 mod shadow;
 mod statements;
-mod steering;
 
 pub use host_memory::OutOfMemory;
 pub use launch::run;

@@ -4,7 +4,7 @@
 //! [`Snapshot`] at the start of a round, and compares each later round with it. The rounds in between were *idle* if
 //!
 //! - the same work-items are still in the loop,
-//! - the lanes that [steer](crate::steering) it hold the same values again,
+//! - the lanes that [decide](crate::deciders) it hold the same values again,
 //! - no [`Timeout`] would come due within the step limit, at the pace of those rounds, and
 //! - the group has changed no polled element.
 //!
@@ -21,12 +21,12 @@ use amdil_core::fault::{self, FaultKind};
 use amdil_core::ir::{Access, Action, Counter, Operand, Origin, Statement};
 
 use crate::Sanitizer;
+use crate::deciders::{Deciders, Timeout, first_lane};
 use crate::grid::{Idle, Wait};
 use crate::group::Group;
 use crate::host_memory::OutOfMemory;
 use crate::registers::Active;
 use crate::statements::{Departed, rejoin};
-use crate::steering::{Steering, Timeout, first_lane};
 
 /// The rounds before the first snapshot. Short loops take none.
 const FIRST_WINDOW: u32 = 8;
@@ -48,16 +48,16 @@ pub struct Progress<'a> {
     announced_at: u64,
     /// The news after which the grid last counted this thread as circling.
     circling_since: Option<u64>,
-    /// What steers each loop that has had a snapshot.
-    steering: HashMap<*const Statement, Rc<Steering<'a>>>,
+    /// What decides each loop that has had a snapshot.
+    deciders: HashMap<*const Statement, Rc<Deciders<'a>>>,
 }
 
 /// A group at the start of a round.
 struct Snapshot<'a> {
     /// Work-items only leave a loop, so the same number means the same ones.
     active: usize,
-    steering: Rc<Steering<'a>>,
-    /// The row of each steering lane, one after another, and the same for the counters of the timeouts.
+    deciders: Rc<Deciders<'a>>,
+    /// The row of each deciding lane, one after another, and the same for the counters of the timeouts.
     rows: Vec<u64>,
     counters: Vec<u64>,
     changes: u64,
@@ -155,13 +155,13 @@ impl<'a> Group<'a> {
     }
 
     fn take_snapshot(&mut self, statement: &'a Statement, active: &Active) -> Result<Snapshot<'a>, OutOfMemory> {
-        let analyse = || Rc::new(Steering::of(statement, &self.launch.polled));
-        let steering = self.progress.steering.entry(statement).or_insert_with(analyse).clone();
+        let analyse = || Rc::new(Deciders::of(statement, &self.launch.polled));
+        let deciders = self.progress.deciders.entry(statement).or_insert_with(analyse).clone();
         Ok(Snapshot {
             active: active.len(),
-            rows: self.registers.copy_rows(steering.lanes.iter().copied())?,
-            counters: self.registers.copy_rows(steering.timeouts.iter().map(|timeout| first_lane(timeout.counter)))?,
-            steering,
+            rows: self.registers.copy_rows(deciders.lanes.iter().copied())?,
+            counters: self.registers.copy_rows(deciders.timeouts.iter().map(|timeout| first_lane(timeout.counter)))?,
+            deciders,
             changes: self.progress.changes,
             steps: self.steps,
             grid_barrier: self.barriers.grid,
@@ -175,7 +175,7 @@ impl<'a> Group<'a> {
             return false;
         }
         let rows = snapshot.rows.chunks_exact(self.program.group_size() as usize);
-        snapshot.steering.lanes.iter().zip(rows).all(|(&lane, row)| self.registers.row(lane) == row)
+        snapshot.deciders.lanes.iter().zip(rows).all(|(&lane, row)| self.registers.row(lane) == row)
     }
 
     /// How long the group would go on repeating the rounds since `snapshot`, or `None` if a timeout would end that
@@ -184,7 +184,7 @@ impl<'a> Group<'a> {
         let size = self.program.group_size() as usize;
         let repeats = self.whole_step_limit() / (self.steps - snapshot.steps);
         let mut idle = Idle::ForEver;
-        for (timeout, row) in snapshot.steering.timeouts.iter().zip(snapshot.counters.chunks_exact(size)) {
+        for (timeout, row) in snapshot.deciders.timeouts.iter().zip(snapshot.counters.chunks_exact(size)) {
             if self.registers.row(first_lane(timeout.counter)) == row {
                 continue;
             }

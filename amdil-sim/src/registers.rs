@@ -4,8 +4,8 @@ use amdil_core::ir::{Lanes, Operand, Program};
 use amdil_core::table::Op;
 
 use crate::alu::{self, Rows};
+use crate::deciders::Lane;
 use crate::host_memory::{self, OutOfMemory};
-use crate::steering::Lane;
 
 /// The work-items that run a statement, by their place in the group, in order.
 pub type Active = [u16];

@@ -113,7 +113,7 @@ impl<'a> Lifter<'a> {
     }
 
     /// The test of an instruction that ends in `_logicalz` or `_logicalnz`. Each branch has a register of its own,
-    /// by which `steering` knows it.
+    /// by which `uniformity` knows it.
     fn condition(&mut self, instruction: &Instruction) -> Outcome<Lanes> {
         self.require_operands(instruction, 1)?;
         let (value, holds) =

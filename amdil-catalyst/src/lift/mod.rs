@@ -2,7 +2,7 @@
 //!
 //! An IL register becomes four `u32` lanes that start as 0, and each instruction casts what it reads. Functions and
 //! macros are expanded in place. Two facts that IL leaves to run time are worked out from the IR's own flow graph:
-//! which buffer an address is in (`memory`), and which branches the group must take together (`steering`).
+//! which buffer an address is in (`memory`), and which branches the group must take together (`uniformity`).
 
 mod abi;
 mod arithmetic;
@@ -10,7 +10,7 @@ mod atomics;
 mod control;
 mod memory;
 mod operands;
-mod steering;
+mod uniformity;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -80,7 +80,7 @@ pub fn lift(text: &Text, il: &text::Program, metadata: &Metadata, shape: Shape) 
         let pass = |survey| Lifter::new(il, metadata, &declarations, &literals, survey).run(entry, shape);
         let (sketch, survey) = pass(memory::Survey::default())?;
         let (mut program, _) = pass(survey.completed(&Graph::of(&sketch, &HashSet::new())?))?;
-        steering::make_barriers_uniform(&mut program)?;
+        uniformity::make_barriers_uniform(&mut program)?;
         Checked::from_ir(program, text.source.clone())
     };
     lifted().map_err(|error| error.render(&text.source))
@@ -121,7 +121,7 @@ impl<'a> Lifter<'a> {
         self.expand(&self.il.main, None)?;
         entry.into_iter().try_for_each(|entry| self.expand(&self.il.functions[&entry], None))?;
         self.settle_passing();
-        // Only what is kept over barriers is held for each work-item, and the checker adds that.
+        // Only what is kept over barriers is held for each work-item, and the runtime counts that itself.
         self.program.register_bytes = self.registers.len() * REGISTER.bytes() / self.program.group_size() as usize;
         self.program.body = [self.prologue, self.block].into_iter().flatten().collect();
         Ok((self.program, self.survey))

@@ -22,7 +22,7 @@ impl Checked {
     /// Does the proofs of `program`, in whose `graph` the checks of `flow` have found nothing.
     pub(crate) fn new(mut program: Program, graph: &flow::Graph, source: Arc<Source>) -> Checked {
         flow::prove(&mut program, graph);
-        program.register_bytes = program.register_bytes.max(flow::bytes_kept_over_barriers(graph));
+        flow::mark_volatile_loads(&mut program, graph);
         Checked { program, source }
     }
 

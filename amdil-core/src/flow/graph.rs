@@ -1,13 +1,28 @@
-//! A kernel's values in single-assignment form: one node for each lane that each statement writes.
+//! A kernel's values in single-assignment (SSA) form.
 //!
-//! Where paths meet, a `Merge` node stands for the values that can arrive. Control has nodes too: a statement's
-//! control node has as inputs all that decides whether a work-item runs it.
+//! - A *value* is what one statement writes to one lane. Each is a [`Node`], whose *inputs* are the values that it is
+//!   made from.
+//! - A *merge* is SSA's phi: a node that stands for whichever of its inputs arrives where paths meet.
+//! - A *control* is a node that stands for "this statement runs". It depends on every condition that decides that.
+//! - A *collective* is a statement that the whole group must reach together, such as a barrier.
+//!
+//! ```text
+//! MOV i, 0              a = Compute(Mov) of 0      under START
+//! IF c {                b = Branch on c            under START
+//!     ADD i, i, 1       d = Compute(Add) of a, 1   under b
+//! }                     e = Merge of a, d
+//! STORE(y) i, 0         an Access whose index is e
+//! ```
+//!
+//! Nodes are numbered in the order of the text. An input is always an earlier node, except where it comes round a
+//! loop. A statement that no path reaches has no nodes.
 
 use crate::ir::{Input, Origin, RegisterId, SlotId};
 use crate::source::Span;
 use crate::table::Op;
 use crate::types::Scalar;
 
+/// An index into [`Graph::nodes`].
 pub(super) type Id = usize;
 
 /// What every variable lane holds at first.
@@ -18,7 +33,9 @@ pub(super) const START: Id = 1;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
     Unwritten,
+    /// A constant with these bits.
     Constant(u64),
+    /// One lane of something that the launch provides.
     Input(Input, u8),
     Compute(Op),
     /// Lane `lane` of the destination of the access `access`. Its input is the index.
@@ -33,27 +50,32 @@ pub(super) enum Kind {
     /// What came from another work-item of the wave.
     Shuffled,
     /// The result of `UNIFORM`.
-    Shared,
-    /// One of its inputs, where branches meet.
+    Uniform,
+    /// A merge where branches meet.
     Merge,
-    /// One of its inputs, at the head of a loop: the value on entry, then the one from the back edge.
+    /// A merge at the head of a loop. Its inputs are the value on entry, then the one that comes round, if any does.
     Carried,
-    /// Control inside an `If`, whose input is the condition: where it is written, and the register that it is in.
-    Branch(Span, Option<RegisterId>),
-    /// Control that depends on all of its inputs.
+    /// The control inside an `If`. Its input is the condition.
+    Branch {
+        /// Where the user wrote the condition.
+        span: Span,
+        /// The register that it is in, unless it is a constant.
+        register: Option<RegisterId>,
+    },
+    /// A control that depends on all of its inputs, which are controls too.
     Control,
 }
 
 #[derive(Debug)]
 pub(super) struct Node {
     pub kind: Kind,
-    /// The type of a value that one statement makes.
+    /// The value's type. It means nothing for a merge or a control.
     pub scalar: Scalar,
     pub inputs: Vec<Id>,
     /// The control under which a statement makes it.
     pub control: Id,
-    /// How many group instructions precede it in the text.
-    pub epoch: usize,
+    /// How many collectives precede it in the text.
+    pub collectives_before: usize,
     pub origin: Origin,
 }
 
@@ -69,24 +91,31 @@ pub(super) struct Read {
     pub value: Id,
     pub register: RegisterId,
     pub lane: u8,
-    pub epoch: usize,
+    /// How many collectives precede it in the text.
+    pub collectives_before: usize,
     pub origin: Origin,
 }
 
-/// The kernel in program order, for the range proofs.
+/// One step of the kernel in the order of its text. The range proofs replay these.
 #[derive(Debug)]
 pub(super) enum Event {
+    /// The node is made.
     Define(Id),
-    /// Starts a stretch that ends at the matching `Close`, and with it what was assumed inside.
-    Open,
-    Close,
-    Assume(Id, bool),
-    /// The `Carried` value is a `FOR` counter.
+    /// A block starts. What is assumed in it holds until the matching `CloseScope`.
+    OpenScope,
+    CloseScope,
+    /// From here to the end of the scope, `condition` is known to be `holds`.
+    Assume {
+        condition: Id,
+        holds: bool,
+    },
+    /// The `Carried` value `counter` is that of a `FOR`.
     Count {
         counter: Id,
         end: Id,
         step: Id,
     },
+    /// The IR's access with this `id` is made.
     Access {
         id: usize,
         slot: SlotId,
@@ -104,28 +133,34 @@ pub struct Graph {
     pub(super) events: Vec<Event>,
     /// Whether work-items can write each slot.
     pub(super) mutable_slots: Vec<bool>,
-    /// Each statement that the whole group must reach, and its control.
+    /// Each collective, and its control.
     pub(super) collectives: Vec<(Origin, Id)>,
-    /// Values that must be the same for the whole group, and the statement that needs each.
+    /// Values that must be the same for the whole group, each after the statement that needs it.
     pub(super) uniform_operands: Vec<(Origin, Id)>,
-    /// Values that act as an index, a condition or a divisor.
-    pub(super) steering: Vec<Id>,
+    /// The operands that safety depends on: indexes, conditions, and those of a division.
+    pub(super) critical_operands: Vec<Id>,
     /// For each node, those that have it as an input or as their control.
     pub(super) users: Vec<Vec<Id>>,
 }
 
 impl Graph {
-    /// Marks each value that an operand can read, directly or through merges.
+    /// For each node, whether an operand can read it, directly or through merges.
     pub(super) fn read_values(&self) -> Vec<bool> {
-        self.reach(self.reads.iter().map(|read| read.value).collect(), Node::is_merge)
+        let read_directly = self.reads.iter().map(|read| read.value).collect();
+        self.mark_backwards(read_directly, Node::is_merge)
     }
 
-    /// Marks `roots`, and the inputs of every marked node that passes `through`.
-    pub(super) fn reach(&self, mut roots: Vec<Id>, through: impl Fn(&Node) -> bool) -> Vec<bool> {
+    /// For each node, whether it is among `roots`, or is an input of a marked node that `is_followed`.
+    pub(super) fn mark_backwards(&self, roots: Vec<Id>, is_followed: impl Fn(&Node) -> bool) -> Vec<bool> {
         let mut marked = vec![false; self.nodes.len()];
-        while let Some(id) = roots.pop() {
-            if !std::mem::replace(&mut marked[id], true) && through(&self.nodes[id]) {
-                roots.extend(&self.nodes[id].inputs);
+        let mut pending = roots;
+        while let Some(id) = pending.pop() {
+            if marked[id] {
+                continue;
+            }
+            marked[id] = true;
+            if is_followed(&self.nodes[id]) {
+                pending.extend(&self.nodes[id].inputs);
             }
         }
         marked

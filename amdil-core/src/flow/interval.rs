@@ -1,5 +1,11 @@
 //! What is known about one integer, and what each instruction makes of that.
 //!
+//! An [`Interval`] knows three things: the value's bounds, how many of its low bits are zero, and its *margins*. A
+//! margin ties a value to a buffer whose length is not known: inside `IF i < x.len`, `i` has the margin 1 for `x`.
+//!
+//! A rule first works out the exact result, in numbers too wide to overflow. If that may not fit the instruction's
+//! type, all is forgotten but the zero bits, which wrapping keeps.
+//!
 //! Every rule must cover the instruction's wrapping and its answer for a zero divisor. When in doubt it
 //! answers [`Interval::any`], which only leaves a check in place.
 
@@ -38,19 +44,25 @@ impl Interval {
 
     /// Moves the bounds inwards to multiples of its power of two.
     fn tightened(self) -> Interval {
-        let below = (1i128 << self.zeros) - 1;
-        let (low, high) = ((self.low + below) & !below, self.high & !below);
+        let low_bits = (1i128 << self.zeros) - 1;
+        let low = (self.low + low_bits) & !low_bits;
+        let high = self.high & !low_bits;
         if low <= high { Interval { low, high, ..self } } else { self }
     }
 
     /// One of `self` and `other`.
     pub fn union(&self, other: &Interval) -> Interval {
-        let shared = |&(slot, margin): &(SlotId, i128)| Some((slot, margin.min(other.margin(slot)?)));
+        let mut margins = Vec::new();
+        for &(slot, own) in &self.margins {
+            if let Some(others) = other.margin(slot) {
+                margins.push((slot, own.min(others)));
+            }
+        }
         Interval {
             low: self.low.min(other.low),
             high: self.high.max(other.high),
             zeros: self.zeros.min(other.zeros),
-            margins: self.margins.iter().filter_map(shared).collect(),
+            margins,
         }
     }
 
@@ -89,17 +101,23 @@ impl Interval {
     }
 
     fn times(&self, other: &Interval) -> Interval {
-        let mut corners =
-            [(self.low, other.low), (self.low, other.high), (self.high, other.low), (self.high, other.high)]
-                .map(|(a, b)| a.saturating_mul(b));
+        let mut corners = [
+            self.low.saturating_mul(other.low),
+            self.low.saturating_mul(other.high),
+            self.high.saturating_mul(other.low),
+            self.high.saturating_mul(other.high),
+        ];
         corners.sort_unstable();
         Interval { zeros: (self.zeros + other.zeros).min(64), ..Interval::between(corners[0], corners[3]) }
     }
 
+    /// How far it shifts a `scalar`, if it is one known number.
+    fn as_shift_count(&self, scalar: Scalar) -> Option<u32> {
+        (self.low == self.high).then(|| self.low.rem_euclid(scalar.bits().into()) as u32)
+    }
+
     /// The result of `op` in the integer type `scalar`, given integer sources (and a `bool` for `SELECT`).
     pub fn of(op: Op, scalar: Scalar, sources: &[Interval]) -> Interval {
-        let count =
-            |count: &Interval| (count.low == count.high).then(|| count.low.rem_euclid(scalar.bits().into()) as u32);
         let exact = match (op, sources) {
             (Op::Mov | Op::Cvt | Op::Bitcast, [a]) => a.clone(),
             (Op::Select, [_, a, b]) => a.union(b),
@@ -118,24 +136,26 @@ impl Interval {
             }
             (Op::Rem, [_, b]) if b.low > 0 => Interval::between(1 - b.high, b.high - 1),
             (Op::And, [a, b]) => {
-                let masked = Interval { zeros: a.zeros.max(b.zeros), ..Interval::any(scalar) };
-                [a, b]
-                    .into_iter()
-                    .filter(|mask| mask.low >= 0)
-                    .fold(masked, |masked, mask| Interval { low: 0, ..masked }.below(mask, 0))
+                let mut masked = Interval { zeros: a.zeros.max(b.zeros), ..Interval::any(scalar) };
+                for mask in [a, b] {
+                    if mask.low >= 0 {
+                        masked = Interval { low: 0, ..masked }.below(mask, 0);
+                    }
+                }
+                masked
             }
             (Op::Or | Op::Xor, [a, b]) if a.low >= 0 && b.low >= 0 => {
                 let all_ones = (a.high.max(b.high) as u128 + 1).next_power_of_two() as i128 - 1;
                 Interval { zeros: a.zeros.min(b.zeros), ..Interval::between(0, all_ones.min(a.high + b.high)) }
             }
-            (Op::Shl, [a, b]) => match count(b) {
+            (Op::Shl, [a, b]) => match b.as_shift_count(scalar) {
                 Some(count) => a.times(&Interval::exactly(1 << count)),
                 None if b.low >= 0 && b.high < scalar.bits().into() => {
                     a.times(&Interval::between(1 << b.low, 1 << b.high))
                 }
                 None => Interval::any(scalar),
             },
-            (Op::Shr, [a, b]) => match count(b) {
+            (Op::Shr, [a, b]) => match b.as_shift_count(scalar) {
                 Some(count) => Interval {
                     zeros: a.zeros.saturating_sub(count),
                     ..Interval::between(a.low >> count, a.high >> count)

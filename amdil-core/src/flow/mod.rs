@@ -1,18 +1,34 @@
-//! What holds along every path through a kernel: lanes are written before they are read, the whole group
-//! reaches each barrier, and indexes stay in range. All of it is read off one [`Graph`] of values.
+//! What holds along every path through a kernel.
+//!
+//! The IR writes a register many times, so a question such as "can this index be negative?" has no answer for the
+//! register as a whole. The `builder` therefore turns the IR into a [`Graph`] with one node for each *value*. Each
+//! analysis then reads that graph, and none follows the IR's branches and loops for itself. Start with `graph.rs`.
+//!
+//! | Module | Question | Asked by |
+//! |---|---|---|
+//! | `written` | Is each lane written before it is read? | the checker |
+//! | `uniformity` | Does the whole group reach each barrier? | the checker |
+//! | `proofs`, with `ranges` and `interval` | Which accesses need no check? | a kernel's first use |
+//! | `volatile` | Which loads must a driver's compiler assume nothing about? | a kernel's first use |
+//! | `barriers` | How much is live across barriers? | the runtime |
+//! | `pointers` | Which buffer is an address in? | the IL front end |
 
+mod barriers;
 mod builder;
 mod graph;
 mod interval;
-mod kept;
 mod pointers;
 mod proofs;
+mod ranges;
 mod uniformity;
+mod volatile;
 mod written;
 
+pub use barriers::{AcrossBarriers, across_barriers};
 pub use graph::Graph;
-pub(crate) use kept::bytes_kept_over_barriers;
+pub use pointers::pointers_behind_indexes;
 pub(crate) use proofs::prove;
 pub(crate) use uniformity::divergent_collectives;
+pub use uniformity::divergent_conditions;
+pub(crate) use volatile::mark_volatile_loads;
 pub(crate) use written::{unread_loads, unwritten_reads};
-pub use {pointers::pointers_behind_indexes, uniformity::divergent_steering};

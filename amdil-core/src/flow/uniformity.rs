@@ -1,72 +1,139 @@
-//! Finds group instructions that only some of the group may reach.
+//! Finds the collectives that only some of the group may reach.
 //!
-//! A node is divergent if it can differ between the work-items of a group: some are by nature, and so is all
-//! that depends on one, through its inputs or its control. A merge needs no rule of its own, because a value
-//! made under a divergent branch is already divergent.
+//! A node is *divergent* if it can differ between the work-items of a group, and *uniform* if it cannot. Some nodes are
+//! divergent by nature, such as `LID`. From those, divergence spreads to every user, whether the node is its input or
+//! its control. Only `UNIFORM` stops it. A collective is an error if its control is divergent.
+//!
+//! A merge needs no rule of its own. If work-items can come to it by different paths with different values, then one of
+//! those values was made under a divergent control, and so is divergent already.
 
 use std::collections::{HashSet, VecDeque};
 
 use super::graph::{Graph, Id, Kind};
 use crate::diagnostic::Diagnostic;
-use crate::ir::Input;
-use crate::source::Source;
+use crate::ir::{Input, RegisterId};
+use crate::source::{Source, Span};
 
+/// Whether a node is divergent, and why.
+#[derive(Clone, Copy, PartialEq)]
+enum Divergence {
+    None,
+    /// The text names what it is.
+    ByNature(&'static str),
+    /// It uses this divergent node.
+    Through(Id),
+}
+
+/// An error for each divergent branch that guards a collective, and for each divergent operand that must be uniform.
 pub(crate) fn divergent_collectives(graph: &Graph, source: &Source) -> Vec<Diagnostic> {
     if graph.collectives.is_empty() {
         return Vec::new();
     }
-    let causes = causes(graph);
-    let (mut errors, mut blamed) = (Vec::new(), HashSet::new());
-    let mut explained = vec![false; graph.nodes.len()];
-    'collectives: for &(origin, control) in &graph.collectives {
-        let mnemonic = || source.text(origin.span.start as usize).to_ascii_uppercase();
-        let (mut id, mut branch) = (control, None);
-        while let Some(cause) = causes[id].filter(|&cause| cause != id) {
-            if branch.is_none() && std::mem::replace(&mut explained[id], true) {
-                continue 'collectives;
-            }
-            if let (Kind::Branch(span, _), None) = (graph.nodes[id].kind, branch) {
-                branch = Some(span).filter(|_| graph.nodes[id].inputs == [cause]);
-            }
-            id = cause;
+    let divergence = divergence(graph);
+    let mut errors = Vec::new();
+    let mut is_explained = vec![false; graph.nodes.len()];
+    let mut blamed_conditions = HashSet::new();
+    for &(origin, control) in &graph.collectives {
+        let Some((condition, root)) = explain(graph, &divergence, control, &mut is_explained) else { continue };
+        // The copies that `UNROLL` makes of one branch have one span.
+        if !blamed_conditions.insert(condition) {
+            continue;
         }
-        if let Some(branch) = branch.filter(|&branch| blamed.insert(branch)) {
-            let why =
-                format!("this can differ between work-items: it depends on {}", root(graph, id).unwrap_or_default());
-            let error = Diagnostic::new(origin.span, format!("only some of the group may reach this `{}`", mnemonic()))
-                .help("move it out of the branch, or make the condition the same for all with `UNIFORM d, s`");
-            errors.push(error.cause(branch, why).within(origin.call));
-        }
+        let mnemonic = source.text(origin.span.start as usize).to_ascii_uppercase();
+        let error = Diagnostic::new(origin.span, format!("only some of the group may reach this `{mnemonic}`"))
+            .help("move it out of the branch, or make the condition the same for all with `UNIFORM d, s`")
+            .cause(condition, format!("this can differ between work-items: it depends on {root}"));
+        errors.push(error.within(origin.call));
     }
-    for &(origin, _) in graph.uniform_operands.iter().filter(|&&(_, value)| causes[value].is_some()) {
-        let error = Diagnostic::new(origin.span, "the whole group must name the same blocks here");
-        errors.push(error.help("make the index the same for all with `UNIFORM d, s`").within(origin.call));
+    for &(origin, value) in &graph.uniform_operands {
+        if divergence[value] != Divergence::None {
+            let error = Diagnostic::new(origin.span, "the whole group must name the same blocks here");
+            errors.push(error.help("make the index the same for all with `UNIFORM d, s`").within(origin.call));
+        }
     }
     errors
 }
 
-/// The conditions of the branches that decide who reaches a group instruction, and that may differ within a group.
-pub fn divergent_steering(graph: &Graph) -> HashSet<crate::ir::RegisterId> {
-    let (causes, mut conditions) = (causes(graph), HashSet::new());
-    let (mut pending, mut seen): (Vec<_>, HashSet<_>) =
-        (graph.collectives.iter().map(|it| it.1).collect(), HashSet::new());
-    while let Some(id) = pending.pop() {
-        let node = &graph.nodes[id];
-        match node.kind {
-            _ if !seen.insert(id) => {}
-            Kind::Branch(_, register) => {
-                conditions.extend(register.filter(|_| causes[node.inputs[0]].is_some()));
-                pending.push(node.control);
+/// Follows a divergent `control` back. It gives the nearest divergent condition, and what that depends on in the end.
+///
+/// It gives nothing if `control` is uniform, or if the way back joins one that has been explained already.
+fn explain(
+    graph: &Graph,
+    divergence: &[Divergence],
+    control: Id,
+    is_explained: &mut [bool],
+) -> Option<(Span, &'static str)> {
+    let mut condition = None;
+    let mut id = control;
+    loop {
+        let cause = match divergence[id] {
+            Divergence::None => return None,
+            Divergence::ByNature(root) => return Some((condition?, root)),
+            Divergence::Through(cause) => cause,
+        };
+        if condition.is_none() {
+            if is_explained[id] {
+                return None;
             }
-            _ => pending.extend(&node.inputs),
+            is_explained[id] = true;
+            // A branch may also be divergent only because it lies inside another.
+            if let Kind::Branch { span, .. } = graph.nodes[id].kind
+                && graph.nodes[id].inputs == [cause]
+            {
+                condition = Some(span);
+            }
+        }
+        id = cause;
+    }
+}
+
+/// The registers of the divergent conditions that decide who reaches a collective.
+pub fn divergent_conditions(graph: &Graph) -> HashSet<RegisterId> {
+    let divergence = divergence(graph);
+    let mut conditions = HashSet::new();
+    let mut seen = HashSet::new();
+    let mut controls: Vec<_> = graph.collectives.iter().map(|&(_, control)| control).collect();
+    while let Some(id) = controls.pop() {
+        if !seen.insert(id) {
+            continue;
+        }
+        let node = &graph.nodes[id];
+        if let Kind::Branch { register, .. } = node.kind {
+            if divergence[node.inputs[0]] != Divergence::None {
+                conditions.extend(register);
+            }
+            controls.push(node.control);
+        } else {
+            controls.extend(&node.inputs);
         }
     }
     conditions
 }
 
-/// Why a node is divergent by nature, if it is.
-fn root(graph: &Graph, id: Id) -> Option<&'static str> {
-    match graph.nodes[id].kind {
+/// The divergence of each node. It spreads breadth first, so that an error tells the shortest story.
+fn divergence(graph: &Graph) -> Vec<Divergence> {
+    let mut divergence = vec![Divergence::None; graph.nodes.len()];
+    let mut queue = VecDeque::new();
+    for (id, node) in graph.nodes.iter().enumerate() {
+        if let Some(root) = divergent_by_nature(graph, node.kind) {
+            divergence[id] = Divergence::ByNature(root);
+            queue.push_back(id);
+        }
+    }
+    while let Some(id) = queue.pop_front() {
+        for &user in &graph.users[id] {
+            if divergence[user] == Divergence::None && graph.nodes[user].kind != Kind::Uniform {
+                divergence[user] = Divergence::Through(id);
+                queue.push_back(user);
+            }
+        }
+    }
+    divergence
+}
+
+/// What an error calls a node of this kind, if it is divergent whatever its inputs are.
+fn divergent_by_nature(graph: &Graph, kind: Kind) -> Option<&'static str> {
+    match kind {
         Kind::Input(Input::Gid, _) => Some("`GID`"),
         Kind::Input(Input::Lid, _) => Some("`LID`"),
         Kind::Input(Input::Wave, _) => Some("`WAVE`"),
@@ -78,19 +145,4 @@ fn root(graph: &Graph, id: Id) -> Option<&'static str> {
         }
         _ => None,
     }
-}
-
-/// For each divergent node, the one that made it so; itself if it is so by nature.
-fn causes(graph: &Graph) -> Vec<Option<Id>> {
-    let mut causes: Vec<_> = (0..graph.nodes.len()).map(|id| root(graph, id).map(|_| id)).collect();
-    let mut queue: VecDeque<_> = causes.iter().flatten().copied().collect();
-    while let Some(id) = queue.pop_front() {
-        for &user in &graph.users[id] {
-            if causes[user].is_none() && graph.nodes[user].kind != Kind::Shared {
-                causes[user] = Some(id);
-                queue.push_back(user);
-            }
-        }
-    }
-    causes
 }

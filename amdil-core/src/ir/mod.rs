@@ -40,8 +40,7 @@ pub struct Program {
     pub registers: Vec<Register>,
     /// Indexed by [`SlotId`]. Buffers and images come first, in the order of the parameters.
     pub slots: Vec<Slot>,
-    /// The bytes that one work-item may need for registers: the most in scope at once, or all that it keeps over
-    /// barriers, since a CPU driver gives each such value a place of its own.
+    /// The most bytes of registers that one work-item has in scope at once.
     pub register_bytes: usize,
     /// The most bytes that a launch's buffers may have together, if its addresses are short.
     pub buffer_bytes: Option<u64>,

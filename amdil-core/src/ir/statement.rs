@@ -159,9 +159,9 @@ pub struct Access {
     pub bounds: Check,
     /// Whether that promise holds.
     pub alignment: Check,
-    /// Whether the loaded value might be racy or unwritten and yet steer an index, a branch or a division.
+    /// Whether the loaded value might be racy or unwritten and yet reach an index, a branch or a division.
     /// The driver's compiler must then read it once and assume nothing about it.
-    pub pinned: bool,
+    pub is_volatile: bool,
     /// The `bool` lane that lowering turns the checks into. Where it is false the access is skipped and yields 0.
     pub guard: Option<Lanes>,
 }
@@ -189,7 +189,7 @@ impl Access {
             aligned: false,
             bounds: Check::Proved,
             alignment: Check::Proved,
-            pinned: false,
+            is_volatile: false,
             guard: None,
         }
     }

@@ -84,7 +84,7 @@ impl<D: Driver> Kernels<D> {
         let start = Instant::now();
         let device = &self.hardware.identity().name;
         let (lowered, code) = kernel.generate(target)?;
-        if let Some(reason) = self.hardware.limits(Some(target)).refusal(&lowered.program, lowered.argument_bytes()) {
+        if let Some(reason) = self.hardware.limits(Some(target)).refusal(&kernel.checked, &lowered) {
             return Err(kernel.unsupported(device, reason));
         }
         let payload = code.payload().map_err(Error::Binary)?;

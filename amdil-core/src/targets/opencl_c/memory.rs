@@ -27,7 +27,7 @@ impl Writer<'_> {
 
     fn is_volatile(&self, access: &Access) -> bool {
         let slot = &self.program.slots[access.slot.0];
-        access.pinned || (self.is_fenced && !slot.is_read_only() && !matches!(slot.space, Space::Lds(_)))
+        access.is_volatile || (self.is_fenced && !slot.is_read_only() && !matches!(slot.space, Space::Lds(_)))
     }
 
     /// The access's address, as a pointer to `ty`.

@@ -94,7 +94,7 @@ impl Writer<'_> {
         if access.guard.is_some() && pairs.is_none() {
             self.compute(Op::Mov, dest, &[Operand::splat(dest.ty(), 0)]);
         }
-        let volatile = if access.pinned { ".volatile" } else { "" };
+        let volatile = if access.is_volatile { ".volatile" } else { "" };
         let cached = if self.program.slots[access.slot.0].is_read_only() { ".nc" } else { "" };
         for (ty, registers, at) in self.pieces(access, &address, pairs.as_ref().unwrap_or(&lanes)) {
             self.emit(&format!("{}ld{volatile}.{}{cached}.{ty}", address.predicate, address.space), &[&registers, &at]);

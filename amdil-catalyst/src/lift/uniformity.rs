@@ -16,28 +16,29 @@ const RULE: &str = "work-items of one group went different ways here, and only o
 
 pub(super) fn make_barriers_uniform(program: &mut Program) -> Outcome<()> {
     if program.needs_whole_groups() {
-        let conditions = flow::divergent_steering(&Graph::of(program, &HashSet::new())?);
+        let conditions = flow::divergent_conditions(&Graph::of(program, &HashSet::new())?);
         let body = std::mem::take(&mut program.body);
-        program.body = steered(program, body, &conditions);
+        program.body = with_uniform_branches(program, body, &conditions);
     }
     Ok(())
 }
 
-fn steered(program: &mut Program, block: Block, conditions: &HashSet<RegisterId>) -> Block {
+/// `block`, with each branch on one of `conditions` going the way of the group's first work-item.
+fn with_uniform_branches(program: &mut Program, block: Block, conditions: &HashSet<RegisterId>) -> Block {
     let mut result = Vec::new();
     for Statement { mut action, origin } in block {
         if let Action::If { then: first, otherwise: second, .. } | Action::Loop { body: first, latch: second, .. } =
             &mut action
         {
             for inner in [first, second] {
-                *inner = steered(program, std::mem::take(inner), conditions);
+                *inner = with_uniform_branches(program, std::mem::take(inner), conditions);
             }
         }
         if let Action::If { condition, .. } = &mut action
             && matches!(condition, Operand::Register { lanes, .. } if conditions.contains(&lanes.register))
         {
-            let [shared, agrees] =
-                [(); 2].map(|()| program.add_register(String::new(), Scalar::Bool.into(), Role::Variable));
+            let shared = program.add_register(String::new(), Scalar::Bool.into(), Role::Variable);
+            let agrees = program.add_register(String::new(), Scalar::Bool.into(), Role::Variable);
             let own = std::mem::replace(condition, shared.into());
             let actions = [
                 Action::Uniform { dest: shared, value: own.clone() },

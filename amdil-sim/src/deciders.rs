@@ -1,7 +1,7 @@
 //! Which memory and which registers can change the way that a loop goes. [`loops`](crate::loops) compares only those,
 //! so that a wait which counts its rounds is still seen to be idle.
 //!
-//! An element is *polled* if any loop of the kernel may read it. A register lane *steers* a loop if, within that loop,
+//! An element is *polled* if any loop of the kernel may read it. A register lane *decides* a loop if, within that loop,
 //! its value can reach a condition, an index, or a write to a polled element. Both ignore the order of statements, so
 //! they take in too much and never too little. The worst that follows is that a wait runs on to the step limit.
 //!
@@ -74,14 +74,14 @@ pub struct Timeout<'a> {
 }
 
 /// What decides the way that one loop goes.
-pub struct Steering<'a> {
-    /// The lanes that steer it, leaving out those that it never writes.
+pub struct Deciders<'a> {
+    /// The lanes that decide it, leaving out those that it never writes.
     pub lanes: Vec<Lane>,
     pub timeouts: Vec<Timeout<'a>>,
 }
 
-impl<'a> Steering<'a> {
-    pub fn of(statement: &'a Statement, polled: &Polled) -> Steering<'a> {
+impl<'a> Deciders<'a> {
+    pub fn of(statement: &'a Statement, polled: &Polled) -> Deciders<'a> {
         let Action::Loop { body, latch, counter } = &statement.action else { unreachable!("it is a loop") };
         let mut writers = Writers::default();
         writers.add(body);
@@ -97,11 +97,11 @@ impl<'a> Steering<'a> {
             None => ir::walk(latch, &mut follow),
         }
 
-        // Whatever a steering lane is computed from steers too.
-        let mut steering = BTreeSet::new();
+        // Whatever a deciding lane is computed from decides too.
+        let mut deciders = BTreeSet::new();
         while let Some(operand) = to_follow.pop() {
             for lane in lanes_read(operand) {
-                if writers.of(lane).is_empty() || !steering.insert(lane) {
+                if writers.of(lane).is_empty() || !deciders.insert(lane) {
                     continue;
                 }
                 for action in writers.of(lane) {
@@ -112,7 +112,7 @@ impl<'a> Steering<'a> {
                 }
             }
         }
-        Steering { lanes: steering.into_iter().collect(), timeouts }
+        Deciders { lanes: deciders.into_iter().collect(), timeouts }
     }
 }
 
@@ -180,7 +180,7 @@ fn each_lane(lanes: &Lanes) -> impl Iterator<Item = Lane> {
     lanes.picks.iter().map(|&pick| (lanes.register, pick))
 }
 
-/// The operands of `action` that steer, whatever becomes of its result. A bad index or a false assertion is a fault
+/// The operands of `action` that decide, whatever becomes of its result. A bad index or a false assertion is a fault
 /// that the loop has yet to come to, so those count.
 fn deciding_operands<'a>(action: &'a Action, polled: &Polled) -> Vec<&'a Operand> {
     let mut operands: Vec<_> = action.accesses().filter_map(|access| access.index.as_ref()).collect();
@@ -200,7 +200,7 @@ fn sources(action: &Action) -> Vec<&Operand> {
         Action::Uniform { value, .. } => vec![value],
         Action::Shuffle { value, lane, .. } => vec![value, lane],
         Action::Ballot { condition, .. } => vec![condition],
-        // These take their results from memory, and their indexes steer already.
+        // These take their results from memory, and their indexes decide already.
         Action::Load { .. } | Action::Atomic { .. } | Action::Copy { .. } => Vec::new(),
         // These have no result. They are listed so that a new action has to be placed here.
         Action::Store { .. }
