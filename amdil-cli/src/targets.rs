@@ -1,14 +1,17 @@
 //! The flags that choose a target.
 
 use amdil_runtime::{Chip, PtxOptions, Target};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::PossibleValuesParser;
 
 use crate::Outcome;
 
+/// What `--target` calls the checked IR, which no driver takes.
+const IR: &str = "ir";
+
 #[derive(clap::Args)]
 pub struct Choice {
-    #[arg(long, value_parser = target_parser(), ignore_case = true)]
-    target: Target,
+    #[arg(long, value_parser = names(), ignore_case = true)]
+    target: String,
     /// For `amd-il` and `vliw`: `cypress` unless another is named. `tahiti64` is Tahiti with 64-bit pointers.
     #[arg(long)]
     chip: Option<Chip>,
@@ -17,24 +20,30 @@ pub struct Choice {
     sm: Option<u32>,
 }
 
-fn target_parser() -> impl TypedValueParser<Value = Target> {
-    let named = |name: String| Target::ALL.iter().copied().find(|target| target.name().eq_ignore_ascii_case(&name));
-    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()))
-        .try_map(move |name| named(name).ok_or("unknown target"))
+fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()).chain([IR]))
 }
 
 impl Choice {
-    pub fn target(&self) -> Outcome<Target> {
-        Ok(match (self.target, self.chip, self.sm) {
-            (target, None, None) => target,
-            (Target::AmdIl(_), Some(chip), None) => Target::AmdIl(chip),
-            (Target::Vliw(_), Some(chip), None) => Target::Vliw(chip),
-            (Target::Ptx, None, Some(capability)) => Target::PtxWith(PtxOptions::new(capability)),
-            (target, ..) => {
+    /// The target, or `None` for the checked IR.
+    pub fn target_or_ir(&self) -> Outcome<Option<Target>> {
+        let named = Target::ALL.iter().copied().find(|target| target.name().eq_ignore_ascii_case(&self.target));
+        Ok(match (named, self.chip, self.sm) {
+            (named, None, None) => named,
+            (Some(Target::AmdIl(_)), Some(chip), None) => Some(Target::AmdIl(chip)),
+            (Some(Target::Vliw(_)), Some(chip), None) => Some(Target::Vliw(chip)),
+            (Some(Target::Ptx), None, Some(capability)) => Some(Target::PtxWith(PtxOptions::new(capability))),
+            _ => {
+                let name = self.target.to_lowercase();
                 return Err(
-                    format!("`--chip` is for `amd-il` and `vliw`, and `--sm` for `ptx`; this is `{target}`").into()
+                    format!("`--chip` is for `amd-il` and `vliw`, and `--sm` for `ptx`; this is `{name}`").into()
                 );
             }
         })
+    }
+
+    /// The target, where the result is for a driver.
+    pub fn target(&self) -> Outcome<Target> {
+        self.target_or_ir()?.ok_or_else(|| format!("no driver takes `{IR}`; it can only be listed, by `emit`").into())
     }
 }

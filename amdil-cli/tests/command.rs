@@ -171,6 +171,10 @@ fn a_binary_is_made_taken_apart_changed_and_run() {
     folder.refuses("inspect a.kernel", "a.kernel: cannot use the binary: it is not an ELF file");
     folder.refuses("emit a.kernel --target ptx --chip cayman", "`--chip` is for `amd-il`");
     folder.refuses("emit a.kernel --target amd-il --binary", "--output");
+    assert!(folder.output("emit a.kernel --target IR").contains("(bounds checked)"));
+    assert!(folder.output("emit a.kernel --target ptx --lowered").contains("epilogue {"));
+    folder.refuses("emit a.kernel --target ir --binary -o a.ir", "no driver takes `ir`");
+    folder.refuses("export a.kernel --target ir -o a.json", "no driver takes `ir`");
 }
 
 #[test]

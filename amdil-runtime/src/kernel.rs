@@ -181,6 +181,15 @@ impl Kernel {
         }
     }
 
+    /// Its IR as text: as it was checked, or as it is lowered for a target. For amdil's own tools and tests.
+    #[doc(hidden)]
+    pub fn ir_listing(&self, lowered_for: Option<Target>) -> Result<String> {
+        Ok(match lowered_for {
+            None => targets::checked_listing(&self.checked),
+            Some(target) => targets::lowered_listing(&self.generate(target)?.0, self.checked.source()),
+        })
+    }
+
     #[doc(hidden)]
     pub fn generate(&self, target: Target) -> Result<(Lowered, Box<dyn Code>)> {
         targets::generate(&self.checked, &*target.writer())

@@ -11,7 +11,7 @@ pub struct Exactness {
     has_f64: bool,
     has_subnormals: bool,
     has_division: bool,
-    pub has_64_bit_atomics: bool,
+    has_64_bit_atomics: bool,
     pub has_fence: bool,
 }
 
@@ -39,6 +39,11 @@ impl Exactness {
             Scalar::F32 | Scalar::Bf16 => self.has_subnormals,
             _ => true,
         }
+    }
+
+    /// Whether atomics on elements of `scalar` give the same bits in any order of work-items.
+    pub fn has_atomics_on(self, scalar: Scalar) -> bool {
+        scalar.is_integer() && (scalar.bytes() == 4 || scalar.bytes() == 8 && self.has_64_bit_atomics)
     }
 
     pub fn computes(self, op: Op, scalar: Scalar) -> bool {

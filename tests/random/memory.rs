@@ -45,9 +45,8 @@ impl Generator {
             (Use::Solo, false),
         ] {
             let held = self.types();
-            let atomic_sizes = 4..=if self.exactness.has_64_bit_atomics { 8 } else { 4 };
             let fits = |element: &Scalar| {
-                let has_atomics = element.is_integer() && atomic_sizes.contains(&element.bytes());
+                let has_atomics = self.exactness.has_atomics_on(*element);
                 held.contains(&element.lane()) && (usage != tally || has_atomics)
             };
             let element = self.pick(&Scalar::ALL.into_iter().filter(fits).collect::<Vec<_>>());
@@ -225,7 +224,7 @@ impl Generator {
         self.line(format!("REM index, {within}, {}  MAD index, {owner}, {STRIDE}, index", STRIDE + 1 - width));
         let (value, one) = (self.source(scalar, width), self.dest(scalar, 1).0);
         let access = match self.random.u32(..5) {
-            0 if scalar == slot.element && scalar.is_integer() => {
+            0 if scalar == slot.element && self.exactness.has_atomics_on(scalar) => {
                 let op = self.pick(&["ADD", "MIN", "MAX", "AND", "OR", "XOR", "XCHG", "CAS"]);
                 let new = if op == "CAS" { format!(", {}", self.source(scalar, 1)) } else { String::new() };
                 format!("ATOMIC_{op}{}({name}) {one}, index - 2, {}{new}", self.clip(), self.source(scalar, 1))

@@ -4,11 +4,19 @@ use amdil::{Device, DeviceKind, Route};
 
 use super::skips::{say_once, skip};
 
-/// IL for a VLIW chip and for a GCN chip with each width of pointer, and machine code for five slots and for four.
-pub fn round_trips() -> [Route; 5] {
+/// One chip's IL and another's machine code. With `AMDIL_ALL_CHIPS` also the IL of a GCN chip with each width of pointer,
+/// and machine code for five slots beside that for four.
+pub fn round_trips() -> Vec<Route> {
     let [cypress, cayman, tahiti, tahiti64] =
         ["cypress", "cayman", "tahiti", "tahiti64"].map(|chip| chip.parse().unwrap());
-    [Route::AmdIl(cypress), Route::AmdIl(tahiti), Route::AmdIl(tahiti64), Route::Vliw(cypress), Route::Vliw(cayman)]
+    let mut routes = vec![Route::AmdIl(cypress), Route::Vliw(cayman)];
+    match std::env::var_os("AMDIL_ALL_CHIPS") {
+        Some(_) => routes.extend([Route::AmdIl(tahiti), Route::AmdIl(tahiti64), Route::Vliw(cypress)]),
+        None => {
+            say_once("skipped: three more round trips through AMD's binaries, which `AMDIL_ALL_CHIPS=1` adds".into())
+        }
+    }
+    routes
 }
 
 /// `device` with each target of its own. These are asked for by name, so that none can stand in for another.
@@ -42,7 +50,8 @@ pub fn devices() -> Vec<Device> {
         None => {
             let mut devices = native_devices();
             let last = devices.len() - 1;
-            devices.splice(last..last, round_trips().map(|route| Device::simulator().with_route(route).unwrap()));
+            let simulated = round_trips().into_iter().map(|route| Device::simulator().with_route(route).unwrap());
+            devices.splice(last..last, simulated);
             devices
         }
     };

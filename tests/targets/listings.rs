@@ -19,6 +19,17 @@ fn snapshot(label: &str, target: Target, kernels: &[&str]) {
 }
 
 #[test]
+fn ir() {
+    let module = samples();
+    let listing = |name, target| module.kernel(name).and_then(|kernel| kernel.ir_listing(target)).unwrap();
+    for name in ["saxpy", "control", "together"] {
+        insta::assert_snapshot!(format!("ir-{name}"), listing(name, None), "the listing");
+    }
+    insta::assert_snapshot!("lowered-sm_90-saxpy", listing("saxpy", Some(Target::Ptx)), "the listing");
+    insta::assert_snapshot!("lowered-opencl-c-control", listing("control", Some(Target::OpenClC)), "the listing");
+}
+
+#[test]
 fn ptx() {
     snapshot("sm_90", Target::Ptx, &["saxpy", "control", "together", "pictures", "resident", "matrices"]);
     snapshot("sm_61", Target::PtxFor(61), &["together"]);

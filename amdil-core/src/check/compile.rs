@@ -7,7 +7,7 @@ use super::expander::{Expander, SharedScope};
 use super::{check_keeping, expand};
 use crate::diagnostic::{Diagnostic, Diagnostics, render_all};
 use crate::flow;
-use crate::ir::Program;
+use crate::ir::{Program, verify};
 use crate::source::{Source, Span};
 use crate::syntax;
 
@@ -21,8 +21,11 @@ pub struct Checked {
 impl Checked {
     /// Does the proofs of `program`, in whose `graph` the checks of `flow` have found nothing.
     pub(crate) fn new(mut program: Program, graph: &flow::Graph, source: Arc<Source>) -> Checked {
+        verify_after("the front end", &program);
         flow::prove(&mut program, graph);
+        verify_after("the proofs", &program);
         flow::mark_volatile_loads(&mut program, graph);
+        verify_after("marking volatile loads", &program);
         Checked { program, source }
     }
 
@@ -46,6 +49,10 @@ impl Checked {
     pub fn source(&self) -> &Arc<Source> {
         &self.source
     }
+}
+
+fn verify_after(pass: &str, program: &Program) {
+    verify::after(pass, program, || verify::verify(program, &program.body));
 }
 
 /// Checks one variant of the kernel called `name`. Variants count through the generics' lists, the last fastest.

@@ -6,6 +6,7 @@
 mod effects;
 mod operand;
 mod statement;
+pub mod verify;
 mod walk;
 
 pub use operand::{Lanes, Operand, Swizzle};

@@ -1,7 +1,7 @@
 //! Rewrites checked IR into the smaller IR that targets translate one statement at a time.
 //!
 //! All policy lives here, once for every target. In the result:
-//! - no access has a check left, only a `guard`, and no index is a float;
+//! - no access has a check left, only a `guard`, and no index but a pixel's is a float;
 //! - no slot or argument holds `bool`, and there is no `UNIFORM`, `GRID_BARRIER`, `DOT`, `PRINT` or `ASSERT`;
 //! - there is no [`Feature`] but those that the target has, and no fallback;
 //! - the only inputs are `LID`, `GROUP` and the [`Lowered::arguments`];
@@ -9,6 +9,8 @@
 //! - every `Compute` is one that the target said it has;
 //! - `Return` goes to the epilogue, on a target that has it;
 //! - latches and guards are left only where the target's [`Conventions`] keep them.
+//!
+//! In the tests, `promises` holds each result to this list.
 
 mod arithmetic;
 mod checks;
@@ -19,6 +21,7 @@ mod images;
 mod latches;
 mod launch;
 mod log;
+mod promises;
 mod record;
 mod resident;
 mod routines;
@@ -34,7 +37,7 @@ pub use resident::RESIDENT_GROUPS;
 use crate::check::Checked;
 use crate::emit::Emit;
 use crate::ir::{
-    self, Action, Block, Input, Lanes, Language, Native, Operand, Origin, Program, Role, SlotId, Statement,
+    self, Action, Block, Input, Lanes, Language, Native, Operand, Origin, Program, Role, SlotId, Statement, verify,
 };
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -163,11 +166,14 @@ impl Lowered {
 pub fn lower(kernel: &Checked, machine: &dyn Machine) -> Result<Lowered, String> {
     let conventions = machine.conventions();
     let mut lowered = Lowering::new(kernel, machine).run()?;
+    verify::after("lowering", &lowered.program, || promises::of_first_pass(&lowered, machine));
     guards::lower(&mut lowered, conventions.guards);
+    verify::after("lowering guards", &lowered.program, || promises::of_first_pass(&lowered, machine));
     if !conventions.has_latches {
         latches::remove(&mut lowered.program.body);
         latches::remove(&mut lowered.epilogue);
     }
+    verify::after("removing latches", &lowered.program, || promises::of_all_passes(&lowered, machine));
     Ok(lowered)
 }
 

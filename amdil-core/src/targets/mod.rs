@@ -3,10 +3,12 @@
 //! A [`Target`] says what it has, and translates lowered IR one statement at a time. It holds no policy, and never
 //! calls lowering: [`generate`] does.
 
+mod ir_listing;
 mod opencl_c;
 mod ptx;
 mod text;
 
+pub use ir_listing::{checked_listing, lowered_listing};
 pub use opencl_c::OpenClC;
 pub use ptx::{HOPPER, PtxOptions, PtxSupport};
 pub use text::{Text, heading};

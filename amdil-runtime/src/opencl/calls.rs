@@ -51,7 +51,7 @@ owned! {
     Event: event::release_event;
 }
 
-/// Where a context's buffers and images are, and how they are cleared.
+/// How one driver differs from the others.
 #[derive(Clone, Copy)]
 pub struct Habits {
     /// A CPU's driver puts off allocating until the first use, and aborts if that fails. Asked for the host's memory,
@@ -59,6 +59,9 @@ pub struct Habits {
     pub allocates_on_host: bool,
     /// Whether `clEnqueueFillBuffer` works. Apple's is reported to leave buffers as they were.
     pub can_fill: bool,
+    /// A driver need not start on a command until the queue is flushed, and Mesa's rusticl does not. NVIDIA's starts
+    /// at once, and there a flush would only add to the cost of each launch.
+    pub needs_flush: bool,
 }
 
 impl Habits {
@@ -245,9 +248,7 @@ impl Queue {
             error_codes::CL_SUCCESS => {}
             status => return Err(status),
         }
-        let event = self.is_profiling.then(|| Event(Handle(event)));
-        self.flush()?;
-        Ok(event)
+        Ok(self.is_profiling.then(|| Event(Handle(event))))
     }
 
     pub fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8]) -> Outcome<()> {
@@ -340,13 +341,13 @@ impl Queue {
         // SAFETY: both handles are live, and the driver checks the ranges.
         Event::own(unsafe {
             queue::enqueue_copy_buffer(self.handle.0.0, from.0.0.0, to.0.0.0, from.1, to.1, bytes, 0, null())
-        })?;
-        self.flush()
+        })
+        .map(drop)
     }
 
-    /// A driver need not start on a command before this. Mesa's rusticl does not.
-    fn flush(&self) -> Outcome<()> {
-        queue::flush(self.raw())
+    /// Has the driver start on what is queued.
+    pub fn start(&self, habits: Habits) -> Outcome<()> {
+        if habits.needs_flush { queue::flush(self.raw()) } else { Ok(()) }
     }
 
     pub fn finish(&self) -> Outcome<()> {

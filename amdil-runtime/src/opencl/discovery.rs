@@ -133,7 +133,7 @@ impl Answers {
             is_nvidias_driver: self.is_nvidias_driver(),
             ptx,
             newer_language,
-            habits: Habits { allocates_on_host: is_cpu, can_fill: !is_apples },
+            habits: Habits { allocates_on_host: is_cpu, can_fill: !is_apples, needs_flush: !self.is_nvidias_driver() },
             // On Apple silicon the times are in ticks of about 42 ns, where OpenCL says nanoseconds.
             has_true_clock: !is_apples,
             id: Handle(self.device.id()),

@@ -136,7 +136,9 @@ impl Driver for OpenCl {
 
     fn copy(&self, from: (&Memory, usize), to: (&Memory, usize), bytes: usize) -> Result<()> {
         self.make_room()?;
-        self.explained("copy a buffer", self.queue().copy((&from.0.handle, from.1), (&to.0.handle, to.1), bytes))
+        let queue = self.queue();
+        let queued = queue.copy((&from.0.handle, from.1), (&to.0.handle, to.1), bytes);
+        self.explained("copy a buffer", queued.and_then(|()| queue.start(self.device.habits)))
     }
 
     fn build(&self, build: Build) -> Result<(Function, String)> {
@@ -163,7 +165,10 @@ impl Driver for OpenCl {
         }
         let local = grid.group.map(|size| size as usize);
         let global = [0, 1, 2].map(|axis| grid.groups[axis] as usize * local[axis]);
-        queue.launch(&mut kernel.handle, &global[..grid.dimensions], &local[..grid.dimensions]).map_err(failed)
+        let axes = ..grid.dimensions;
+        let event = queue.launch(&mut kernel.handle, &global[axes], &local[axes]).map_err(failed)?;
+        queue.start(self.device.habits).map_err(failed)?;
+        Ok(event)
     }
 
     fn has_clock(&self) -> bool {

@@ -1,0 +1,200 @@
+//! IR as text, for people who work on amdil. Nothing reads it back.
+//!
+//! A register is `%` with its number and the user's name for it, and a slot the same with `@`. Lanes count from 0, and
+//! are left out where they are the whole register in order.
+
+use super::Code;
+use super::text::{Text, register_name, slot_name};
+use crate::check::Checked;
+use crate::ir::{
+    Access, Action, Blocks, Check, Lanes, Native, Operand, Origin, Program, RegisterId, Role, SlotId, Statement,
+};
+use crate::lower::Lowered;
+use crate::source::Source;
+
+/// The IR of `kernel`, with the checks that its proofs have left.
+pub fn checked_listing(kernel: &Checked) -> String {
+    let mut printer = Printer::new(kernel.program(), true);
+    printer.block(&kernel.program().body);
+    printer.text.listing(kernel.source())
+}
+
+/// The IR that a target is given.
+pub fn lowered_listing(lowered: &Lowered, source: &Source) -> String {
+    let mut printer = Printer::new(&lowered.program, false);
+    printer.block(&lowered.program.body);
+    printer.text.origin = Origin::default();
+    printer.nested("epilogue {".into(), &lowered.epilogue);
+    printer.text.line("}");
+    printer.text.listing(source)
+}
+
+struct Printer<'p> {
+    program: &'p Program,
+    /// Lowering turns the checks into guards, after which they mean nothing.
+    shows_checks: bool,
+    text: Text,
+}
+
+fn listed(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
+}
+
+impl Printer<'_> {
+    /// It starts with the declarations.
+    fn new(program: &Program, shows_checks: bool) -> Printer<'_> {
+        let mut text = Text::new(program);
+        text.line(format!("kernel {} group {:?}", text.entry, &program.group[..program.dimensions]));
+        for (id, slot) in program.slots.iter().enumerate() {
+            text.line(format!("slot @{}: {} in {:?}", slot_name(program, SlotId(id)), slot.element, slot.space));
+        }
+        for (id, register) in program.registers.iter().enumerate() {
+            let role = match register.role {
+                Role::Variable => String::new(),
+                Role::SharesWith(first) => format!(" shares with %{}", register_name(program, first)),
+                Role::Counter => " counts".into(),
+                Role::Input(input) => format!(" is {input:?}"),
+            };
+            text.line(format!("register %{}: {}{role}", register_name(program, RegisterId(id)), register.ty));
+        }
+        Printer { program, shows_checks, text }
+    }
+
+    fn block(&mut self, block: &[Statement]) {
+        for Statement { action, origin } in block {
+            self.text.origin = *origin;
+            let line = self.line(action);
+            match action {
+                Action::If { then, otherwise, .. } => self.two_blocks(line, then, "else", otherwise),
+                Action::Loop { body, latch, .. } => self.two_blocks(line, body, "latch", latch),
+                Action::Native { fallback, .. } if !fallback.is_empty() => {
+                    self.two_blocks(line + " or else", fallback, "", &[]);
+                }
+                _ => self.text.line(line),
+            }
+        }
+    }
+
+    /// The second is left out if it is empty.
+    fn two_blocks(&mut self, head: String, first: &[Statement], word: &str, second: &[Statement]) {
+        self.nested(head + " {", first);
+        if !second.is_empty() {
+            self.nested(format!("}} {word} {{"), second);
+        }
+        self.text.line("}");
+    }
+
+    fn nested(&mut self, head: String, block: &[Statement]) {
+        self.text.line(head);
+        self.text.depth += 1;
+        self.block(block);
+        self.text.depth -= 1;
+    }
+
+    /// The statement itself, without the blocks inside it.
+    fn line(&self, action: &Action) -> String {
+        match action {
+            Action::Compute { op, dest, sources } => {
+                format!("{} = {} {}", self.lanes(*dest), op.row().mnemonic.to_lowercase(), self.operands(sources))
+            }
+            Action::Load { dest, access } => format!("{} = load {}", self.lanes(*dest), self.access(access)),
+            Action::Store { access, value } => format!("store {}, {}", self.access(access), self.operand(value)),
+            Action::Atomic { op, old, access, values } => {
+                let old = old.map_or("_".into(), |old| self.lanes(old));
+                let op = format!("{op:?}").to_lowercase();
+                format!("{old} = atomic {op} {}, {}", self.access(access), self.operands(values))
+            }
+            Action::Uniform { dest, value } => format!("{} = uniform {}", self.lanes(*dest), self.operand(value)),
+            Action::Shuffle { dest, value, lane } => {
+                format!("{} = shuffle {}, {}", self.lanes(*dest), self.operand(value), self.operand(lane))
+            }
+            Action::Ballot { dest, condition } => format!("{} = ballot {}", self.lanes(*dest), self.operand(condition)),
+            Action::Copy { to, from, staging } => {
+                format!("copy {}, {} through {}", self.access(to), self.access(from), self.lanes(*staging))
+            }
+            Action::Native { form, .. } => self.native(form),
+            Action::Print { format, values } => {
+                format!("print {:?}", format.filled(values.iter().map(|value| format!("{{{}}}", self.operand(value)))))
+            }
+            Action::Assert { condition, .. } => format!("assert {}", self.operand(condition)),
+            Action::If { condition, .. } => format!("if {}", self.operand(condition)),
+            Action::Loop { counter: None, .. } => "loop".into(),
+            Action::Loop { counter: Some(counter), .. } => {
+                let (end, step) = (self.operand(&counter.end), self.operand(&counter.step));
+                format!("loop with {} below {end} in steps of {step}", self.lanes(counter.lane))
+            }
+            Action::Wait(batches) => format!("wait {batches}"),
+            Action::Barrier => "barrier".into(),
+            Action::Fence => "fence".into(),
+            Action::GridBarrier => "grid_barrier".into(),
+            Action::Commit => "commit".into(),
+            Action::Break => "break".into(),
+            Action::Continue => "continue".into(),
+            Action::Return => "return".into(),
+        }
+    }
+
+    fn native(&self, form: &Native) -> String {
+        let blocks =
+            |blocks: &Blocks| format!("@{}[{}]", slot_name(self.program, blocks.slot), self.lanes(blocks.start));
+        match form {
+            Native::Mma { d, a, b, c } => {
+                format!("{} = mma {}", self.lanes(*d), listed([a, b, c].map(|fragment| self.lanes(*fragment))))
+            }
+            Native::GroupMma { sums, a, b, quad: _ } => {
+                let sums = listed(sums.iter().map(|fragment| self.lanes(*fragment)));
+                format!("{sums} += group_mma {}, {}", blocks(a), blocks(b))
+            }
+            Native::GroupMmaEnd => "group_mma_end".into(),
+            Native::Raw { language, format, operands } => {
+                format!("raw {language:?} {:?}", format.filled(operands.iter().map(|operand| self.operand(operand))))
+            }
+        }
+    }
+
+    fn access(&self, access: &Access) -> String {
+        let index = match (&access.index, access.offset) {
+            (None, offset) => offset.to_string(),
+            (Some(index), 0) => self.operand(index),
+            (Some(index), offset) => format!("{} + {offset}", self.operand(index)),
+        };
+        let mut notes = Vec::new();
+        if access.count > 1 {
+            notes.push(format!("{} elements", access.count));
+        }
+        for (is_so, word) in [(access.clip, "clip"), (access.aligned, "aligned"), (access.is_volatile, "volatile")] {
+            if is_so {
+                notes.push(word.into());
+            }
+        }
+        for (check, condition) in [(access.bounds, "bounds"), (access.alignment, "alignment")] {
+            if self.shows_checks && check != Check::Proved {
+                notes.push(format!("{condition} {}", if check == Check::Needed { "checked" } else { "waived" }));
+            }
+        }
+        notes.extend(access.guard.map(|guard| format!("if {}", self.lanes(guard))));
+        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", listed(notes)) };
+        format!("@{}[{index}]{notes}", slot_name(self.program, access.slot))
+    }
+
+    fn operands(&self, operands: &[Operand]) -> String {
+        listed(operands.iter().map(|operand| self.operand(operand)))
+    }
+
+    fn operand(&self, operand: &Operand) -> String {
+        match operand {
+            Operand::Register { lanes, negated: false, .. } => self.lanes(*lanes),
+            Operand::Register { lanes, negated: true, .. } => format!("-{}", self.lanes(*lanes)),
+            Operand::Constant(scalar, lanes) if lanes.len() == 1 => scalar.show(lanes[0]),
+            Operand::Constant(scalar, lanes) => format!("[{}]", listed(lanes.iter().map(|&bits| scalar.show(bits)))),
+        }
+    }
+
+    fn lanes(&self, lanes: Lanes) -> String {
+        let name = register_name(self.program, lanes.register);
+        if *lanes.picks == *self.program.whole(lanes.register).picks {
+            return format!("%{name}");
+        }
+        format!("%{name}{:?}", &*lanes.picks)
+    }
+}
