@@ -29,6 +29,7 @@ mod routines;
 use std::collections::HashMap;
 
 pub use guards::Guards;
+pub use latches::Latches;
 pub use log::LOG_WORDS;
 pub use record::RECORD_WORDS;
 use record::Subject;
@@ -65,8 +66,8 @@ pub struct Conventions {
     pub saturates: bool,
     /// Whether a work-item can leave the body from anywhere. If not, `Return` becomes `Break`s.
     pub returns: bool,
-    /// Whether its `Continue` can go to a loop's latch. If not, no loop has one.
-    pub has_latches: bool,
+    /// Where its loops have their latches.
+    pub latches: Latches,
     /// Which accesses keep their guards. Any other stands in a branch.
     pub guards: Guards,
     /// The most lanes that a routine works on at once. Each takes registers of its own.
@@ -79,7 +80,7 @@ impl Conventions {
         length: Scalar::U64,
         saturates: true,
         returns: true,
-        has_latches: true,
+        latches: Latches::Kept,
         guards: Guards::All,
         routine_lanes: 16,
     };
@@ -169,11 +170,8 @@ pub fn lower(kernel: &Checked, machine: &dyn Machine) -> Result<Lowered, String>
     verify::after("lowering", &lowered.program, || promises::of_first_pass(&lowered, machine));
     guards::lower(&mut lowered, conventions.guards);
     verify::after("lowering guards", &lowered.program, || promises::of_first_pass(&lowered, machine));
-    if !conventions.has_latches {
-        latches::remove(&mut lowered.program.body);
-        latches::remove(&mut lowered.epilogue);
-    }
-    verify::after("removing latches", &lowered.program, || promises::of_all_passes(&lowered, machine));
+    latches::lower(&mut lowered, conventions.latches);
+    verify::after("lowering latches", &lowered.program, || promises::of_all_passes(&lowered, machine));
     Ok(lowered)
 }
 

@@ -1,6 +1,6 @@
 //! Whether lowered IR is what the head of `lower` promises to a target.
 
-use super::{Feature, Guards, Lowered, Machine};
+use super::{Feature, Guards, Latches, Lowered, Machine};
 use crate::ir::verify::{require, verify};
 use crate::ir::{self, Access, Action, Input, Space};
 use crate::table::Op;
@@ -25,7 +25,7 @@ pub(super) fn of_all_passes(lowered: &Lowered, machine: &dyn Machine) -> Result<
     let conventions = machine.conventions();
     let is_in_lds = |access: &Access| matches!(lowered.program.slots[access.slot.0].space, Space::Lds(_));
     each_action(lowered, |action| match (action, conventions.guards) {
-        (Action::Loop { latch, .. }, _) => conventions.has_latches || latch.is_empty(),
+        (Action::Loop { latch, .. }, _) => conventions.latches == Latches::Kept || latch.is_empty(),
         (_, Guards::All) => true,
         (Action::Load { access, .. }, Guards::BufferLoads { .. }) if !is_in_lds(access) => true,
         _ => action.accesses().all(|access| access.guard.is_none()),

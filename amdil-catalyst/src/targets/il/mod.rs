@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 use amdil_core::check::Checked;
 use amdil_core::ir::{Action, Language, Native, Operand, Origin, Program, RegisterId, Statement};
-use amdil_core::lower::{Conventions, Feature, Guards, Lowered, Machine};
+use amdil_core::lower::{Conventions, Feature, Guards, Latches, Lowered, Machine};
 use amdil_core::source::Source;
 use amdil_core::table::Op;
 use amdil_core::targets::{Code, Payload, Target, Text};
@@ -60,7 +60,7 @@ impl Machine for AmdIl {
         Conventions {
             length: if self.0.is_64_bit() { Scalar::U64 } else { Scalar::U32 },
             saturates: false,
-            has_latches: false,
+            latches: Latches::AtHead,
             guards: Guards::None,
             ..Conventions::UNRESTRICTED
         }

@@ -21,7 +21,7 @@ mod tidy;
 mod wide;
 
 use amdil_core::check::Checked;
-use amdil_core::lower::{Conventions, Feature, Guards, Lowered, Machine};
+use amdil_core::lower::{Conventions, Feature, Guards, Latches, Lowered, Machine};
 use amdil_core::source::Source;
 use amdil_core::table::Op;
 use amdil_core::targets::{Code, Payload, Target, heading};
@@ -54,7 +54,7 @@ impl Machine for Vliw {
             length: Scalar::U32,
             saturates: false,
             returns: false,
-            has_latches: false,
+            latches: Latches::Repeated,
             guards: Guards::BufferLoads { zero_words: memory::ZEROS },
             routine_lanes: 4,
         }
