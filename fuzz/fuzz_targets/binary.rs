@@ -1,8 +1,8 @@
 //! Any bytes give an error, or a binary that can be taken apart, changed, written and read again.
 #![no_main]
 
-use amdil_runtime::Module;
 use amdil_catalyst::Binary;
+use amdil_runtime::Module;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(binary) = Binary::read(bytes) else { return };

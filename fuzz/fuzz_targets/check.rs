@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
+use amdil_catalyst::{AmdIl, Chip, Vliw};
 use amdil_core::check::{check, compile};
 use amdil_core::source::Source;
-use amdil_catalyst::{AmdIl, Chip, Vliw};
 use amdil_core::targets::{HOPPER, OpenClC, PtxOptions, Target, generate};
 
 const TARGETS: [&dyn Target; 5] =
