@@ -45,7 +45,7 @@ impl Diagnostic {
         self
     }
 
-    /// Suggests the [`nearest`] candidate.
+    /// Suggests the nearest candidate.
     pub fn suggest<S: AsRef<str>>(self, word: &str, candidates: impl IntoIterator<Item = S>) -> Diagnostic {
         match nearest(word, candidates) {
             Some(name) => self.help(format!("did you mean `{name}`?")),

@@ -13,6 +13,7 @@ use crate::kernel::Kernel;
 /// Memory on a device, in whatever form its kind of queue keeps it.
 pub(crate) struct Storage {
     memory: Box<dyn Any + Send + Sync>,
+    #[allow(dead_code, reason = "only Catalyst's routes pass a kernel the whole of some storage")]
     pub bytes: usize,
     pub owner: Owner,
 }

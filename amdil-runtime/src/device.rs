@@ -207,11 +207,11 @@ impl Eq for Device {}
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let route = match (self.route(), self.target()) {
-            (Route::Ptx | Route::OpenClC | Route::Simulator, _) | (_, None) => self.route().to_string(),
+        let is_for_one_chip = !matches!(self.route(), Route::Ptx | Route::OpenClC | Route::Simulator);
+        let route = match self.target() {
             // This names the chip too.
-            #[allow(unreachable_patterns, reason = "only the feature `amd` has other routes")]
-            (_, Some(target)) => target.to_string(),
+            Some(target) if is_for_one_chip => target.to_string(),
+            _ => self.route().to_string(),
         };
         write!(f, "{} ({}, route {route})", self.name(), self.kind())
     }

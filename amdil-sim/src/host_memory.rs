@@ -2,7 +2,7 @@
 //!
 //! Whatever follows the size of a buffer, a kernel or a launch is allocated here, or announced by [`claim`]. That is
 //! not enough by itself. If a history took the very last bytes, the next small allocation would abort, even that of
-//! the error's message. So as a thread takes memory it also checks that some [`HEADROOM`] is left.
+//! the error's message. So as a thread takes memory it also checks that some `HEADROOM` is left.
 
 use std::cell::Cell;
 use std::fmt;
