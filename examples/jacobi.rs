@@ -62,7 +62,7 @@ fn on_host(n: usize, steps: usize, mut plate: Vec<f32>) -> Vec<f32> {
 fn main() -> Result<(), Box<dyn Error>> {
     let device = Device::best()?;
     let (n, steps) = if device.kind() == DeviceKind::Gpu { (256, 2000) } else { (128, 200) };
-    println!("{n} × {n} cells, {steps} steps, on {} by {}", device.name(), device.route());
+    println!("{n} × {n} cells, {steps} steps, on {device:?}");
     let start: Vec<_> = (0..2 * n * n).map(|cell| if cell % (n * n) < n { 100.0 } else { 0.0 }).collect();
     let expected = on_host(n, steps, start.clone());
 

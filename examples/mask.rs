@@ -77,7 +77,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         _ => return Err("give a PNG file to read and one to write".into()),
     };
     let size @ [width, height] = [picture.width() as usize, picture.height() as usize];
-    println!("{width} × {height} pixels, a {N} × {N} mask, on {} by {}", device.name(), device.route());
+    println!("{width} × {height} pixels, a {N} × {N} mask, on {device:?}");
     let host_weights: Vec<_> = (0..N * N).map(|i| BINOMIAL[i % N] * BINOMIAL[i / N]).collect();
     let (pixels, weights) = (picture.as_chunks::<4>().0, device.upload(&host_weights)?);
 

@@ -21,8 +21,8 @@ fn main() -> Result<()> {
         devices.retain(|device| device.kind() != DeviceKind::Simulator);
     }
     // A second `Device` on the same hardware gains nothing, but works the same way.
-    if let [only] = &devices[..] {
-        devices.push(only.with_route(only.route())?);
+    if devices.len() == 1 {
+        devices.push(Device::all()?.remove(0));
     }
     let n = if devices[0].kind() == DeviceKind::Simulator { 96 } else { 2048 };
     let [a, b] = [5, 7].map(|period| (0..n * n).map(|at| (at % period) as f32 - 2.0).collect::<Vec<_>>());

@@ -252,7 +252,11 @@ impl Text {
                 ("", mark) if mark.eq_ignore_ascii_case("DEBUGSTART") => is_debug_data = true,
                 ("", mark) if mark.eq_ignore_ascii_case("DEBUGEND") => is_debug_data = false,
                 (code, _) if is_debug_data && code.starts_with('.') => {}
-                ("", _) => comments.last_mut().into_iter().for_each(|own| own.push((number, line))),
+                ("", _) => {
+                    if let Some(own) = comments.last_mut() {
+                        own.push((number, line));
+                    }
+                }
                 (code, comment) => {
                     let column = 1 + line.chars().take_while(|c| c.is_whitespace()).count() as u32;
                     builder.push(TokenKind::Word, code, number, column).map_err(|error| error.to_string())?;

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use amdil::{Buffer, Device, DeviceKind, Route, Scalar, Slice, SliceMut};
+use amdil::{Buffer, Device, DeviceKind, Scalar, Slice, SliceMut};
 
 use crate::error::{Result, require};
 use crate::gemm::Choices;
@@ -41,8 +41,19 @@ impl Blas {
     /// With the kernels that suit `device`.
     pub fn new(device: &Device) -> Blas {
         let limits = device.limits();
+        let units = limits.matrix_units;
+        let has_units = units.has_16_bit_mma && units.has_f64_mma && units.has_group_mma;
+        let has_room = limits.lds_bytes >= MATRIX_UNITS_LDS_BYTES;
+        if has_units && !has_room {
+            let (name, offered) = (device.name(), limits.lds_bytes);
+            log::warn!(
+                target: "amdil",
+                "products on {name} use no matrix units: those need {MATRIX_UNITS_LDS_BYTES} bytes of LDS, \
+                 and its driver offers {offered}"
+            );
+        }
         let family = match device.kind() {
-            _ if limits.has_matrix_units && limits.lds_bytes >= MATRIX_UNITS_LDS_BYTES => Family::MatrixUnits,
+            _ if has_units && has_room => Family::MatrixUnits,
             DeviceKind::Gpu if limits.group_size >= 256 => Family::Gpu,
             _ => Family::Cpu,
         };
@@ -113,7 +124,8 @@ impl Scratch {
 /// Whether the kernels that need nearly all of a work-item's registers may be `device`'s defaults. NVIDIA's assembler
 /// fits them, and AMD's compiler spills hundreds.
 pub(crate) fn fits_the_largest_kernels(device: &Device) -> bool {
-    matches!(device.route(), Route::Ptx | Route::Simulator)
+    // The simulator's own route has no target.
+    device.target().is_none_or(|target| target.ptx_options().is_some())
 }
 
 /// A stride for lines of `len` at which each starts on a vector, and a long one on a cache line.

@@ -142,13 +142,20 @@ impl Device {
     /// PTX may be for an older architecture than the chip's. Any form of OpenCL C gives the one that the driver needs.
     pub fn with_target(&self, target: Target) -> Result<Device> {
         let hardware = self.hardware();
-        let Some(wanted) = target.ptx_options() else {
-            return open(hardware, Some(catalyst::route_to(target).unwrap_or(Route::OpenClC)));
-        };
+        let refused = |what: String| Error::DeviceChoice(format!("{} cannot take {what}", self.name()));
+        if let Some(&way) = hardware.ways().iter().find(|way| way.target == Some(target)) {
+            return open_way(hardware, way);
+        }
+        if target.is_opencl_c() {
+            return open(hardware, Some(Route::OpenClC));
+        }
+        if let Some(route) = catalyst::route_to(target) {
+            return open(hardware, Some(route));
+        }
+        let wanted = target.ptx_options().ok_or_else(|| refused(target.to_string()))?;
         let own = own_way(hardware, Route::Ptx).and_then(|way| way.target?.ptx_options());
         if own.is_none_or(|own| own.architecture() < wanted.architecture()) {
-            let (name, architecture) = (self.name(), wanted.architecture());
-            return Err(Error::DeviceChoice(format!("{name} cannot take PTX for sm_{architecture}")));
+            return Err(refused(format!("PTX for sm_{}", wanted.architecture())));
         }
         open_way(hardware, Way { route: Route::Ptx, target: Some(Target::PtxWith(wanted)) })
     }

@@ -10,6 +10,7 @@ use crate::device::Device;
 use crate::driver::DriverQueue;
 use crate::element::Element;
 use crate::error::{Error, Result};
+use crate::hardware::DeviceKind;
 use crate::opencl::OpenCl;
 
 /// A [`Device`] that works in `queue` and its context, so that its launches are in order with the program's own.
@@ -40,7 +41,9 @@ pub fn device(queue: &CommandQueue) -> Result<Device> {
 #[expect(unsafe_code, reason = "it passes these obligations to the caller")]
 pub unsafe fn buffer<T: Element>(device: &Device, buffer: &opencl3::memory::Buffer<T>) -> Result<Buffer<T>> {
     let Some(queue) = device.queue_as::<DriverQueue<OpenCl>>() else {
-        return Err(Error::DeviceChoice(format!("{device:?} cannot adopt an OpenCL buffer; use `interop::device`")));
+        let is_simulator = device.kind() == DeviceKind::Simulator;
+        let who = if is_simulator { "the simulator".into() } else { format!("{device:?}") };
+        return Err(Error::DeviceChoice(format!("{who} cannot adopt an OpenCL buffer; use `interop::device`")));
     };
     let (memory, bytes) = queue.driver()?.adopt_memory(buffer)?;
     Ok(Buffer::new(device, queue.storage(memory, bytes), bytes / size_of::<T>()))

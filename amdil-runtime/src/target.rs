@@ -22,7 +22,7 @@ pub enum Target {
     /// The machine code of Cypress or Cayman, in the same conventions.
     #[cfg(feature = "amd")]
     Vliw(amdil_catalyst::Chip),
-    /// NVIDIA's virtual assembly, for the architecture and the driver that the options name.
+    /// NVIDIA's virtual assembly, with options such as the architecture.
     PtxWith(PtxOptions),
     /// OpenCL C whose floats are volatile where there is a barrier, which is what Intel's CPU driver needs.
     IntelCpuC,
@@ -53,6 +53,20 @@ impl Target {
             Target::PtxFor(architecture) => Some(PtxOptions::new(architecture)),
             Target::PtxWith(options) => Some(options),
             _ => None,
+        }
+    }
+
+    pub(crate) fn is_opencl_c(self) -> bool {
+        matches!(self, Target::OpenClC | Target::PoclC | Target::IntelCpuC)
+    }
+
+    /// Whether the language has a fence between groups on every driver that takes it.
+    pub(crate) fn has_device_fence(self) -> bool {
+        match self {
+            Target::Ptx | Target::PtxFor(_) | Target::PtxWith(_) => true,
+            Target::OpenClC | Target::PoclC | Target::IntelCpuC => false,
+            #[cfg(feature = "amd")]
+            Target::AmdIl(_) | Target::Vliw(_) => true,
         }
     }
 

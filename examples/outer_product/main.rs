@@ -2,11 +2,11 @@
 
 mod product;
 
-use amdil::{Device, Route, Target};
+use amdil::{Device, Target};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let chip = "cayman".parse()?;
-    let device = Device::simulator().with_route(Route::Vliw(chip))?;
+    let device = Device::simulator().with_target(Target::Vliw(chip))?;
     assert!(product::is_right(&device, [128; 3])?);
     println!("128 × 128 × 128 is right on {device:?}");
     let listing = product::outer_product_description()?.listing(Target::Vliw(chip))?;

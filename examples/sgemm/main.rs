@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         DeviceKind::Simulator => 512,
         _ => 1024,
     };
-    println!("device  {}\nroute   {}\nsize    {n} × {n} × {n}", device.name(), device.route());
+    println!("device  {device:?}\nsize    {n} × {n} × {n}");
 
     let (host_a, host_b) = (random_matrix(n, 1), random_matrix(n, 2));
     let (a, b) = (device.upload(&host_a)?, device.upload(&host_b)?);

@@ -43,7 +43,7 @@ where
     bf16: HalfGemmGenerics<TALL, WIDE, STAGES>,
     (): DgemmGenerics<TILE>,
 {
-    println!("device    {}\nroute     {}\nsize      {n} × {n} × {n}", device.name(), device.route());
+    println!("device    {device:?}\nsize      {n} × {n} × {n}");
     let (host_a, host_b, size) = (matrix(n, 1), matrix(n, 2), n as u32);
 
     let narrow = |host: &[f64]| device.upload(&host.iter().copied().map(bf16::from_f64).collect::<Vec<_>>());

@@ -48,6 +48,7 @@ fn launch() -> amdil::Result<()> {
     let device = Device::best()?;
     let limits = device.limits();
     println!("{}: {} KiB, {} bytes.", device.route(), limits.lds_bytes >> 10, limits.argument_bytes);
+    amdil_kernels::Blas::new(&device);
     let mut y = device.zeros(128)?;
     let outcome = modern(&device, 32, &device.zeros(32)?, &mut y).and_then(|_| y.to_vec());
     println!("gave {:?}", outcome.map(|sums| sums[0]));
@@ -70,6 +71,8 @@ fn a_driver_is_offered_only_what_it_takes() {
         let Some(loader) = nvidia(capability, version).with(KEEP_PROGRAMS).build() else { return };
         let said = loader.run("nvidia::launch", &[]);
         assert!(said.contains(limits), "{capability} with {version}: {said}");
+        let lacks_room = matches!((capability, &version[..3]), (90, "575" | "525"));
+        assert_eq!(said.contains("use no matrix units"), lacks_room, "{capability} with {version}: {said}");
         assert!(loader.programs()[0].starts_with(header.as_bytes()), "{capability} with {version}");
     }
 }
@@ -84,6 +87,29 @@ fn ptx_that_is_refused_gives_way_to_opencl_c_unless_it_was_asked_for() {
     );
     let said = loader.run("nvidia::launch", &[("AMDIL_ROUTE", "ptx")]);
     assert!(said.contains("gave Err(the driver of") && said.contains("CL_INVALID_BINARY"), "{said}");
+}
+
+#[test]
+#[ignore = "another test runs it in a child process"]
+#[expect(unsafe_code, reason = "`RAW` is unsafe")]
+fn launch_raw() -> amdil::Result<()> {
+    kernel! {
+        unsafe fn negate(y: &mut [i32]) {
+            MOV R0.x, GID.x
+            RAW.ptx "neg.s32 {}, {};", R0.y, R0.x { MOV R0.y, 0 }
+        }
+    }
+    let device = Device::best()?;
+    // SAFETY: the line touches only its operands.
+    let refused = unsafe { negate(&device, 1, &mut device.zeros(1)?) };
+    assert!(matches!(refused, Err(Error::Driver { status: Some(-42), .. })), "{refused:?}");
+    Ok(())
+}
+
+#[test]
+fn the_refusal_of_a_kernel_with_raw_ptx_is_an_error() {
+    let Some(loader) = nvidia(90, "580.178.04").with(REFUSE_BINARIES).build() else { return };
+    assert!(loader.run("nvidia::launch_raw", &[]).contains("1 passed"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The devices and routes that a test runs on. One that does not open fails the test.
+//! The devices and routes that a test runs on. If the best does not open the test fails, and of any other it says so.
 
 use amdil::{Device, DeviceKind, Route};
 
@@ -28,11 +28,22 @@ pub fn by_each_route(device: &Device) -> Vec<Device> {
     device.targets().into_iter().map(open).collect()
 }
 
+/// Names each device that OpenCL lists and that is not among `opened`.
+fn say_which_are_missing(opened: &[Device]) {
+    for id in opencl3::device::get_all_devices(opencl3::device::CL_DEVICE_TYPE_ALL).unwrap_or_default() {
+        let name = opencl3::device::Device::new(id).name().unwrap_or_default();
+        if !opened.iter().any(|device| device.name() == name.trim()) {
+            say_once(format!("skipped: {name}, which amdil does not list or could not open"));
+        }
+    }
+}
+
 /// Every device, or the one that `AMDIL_DEVICE` names, by its own routes. The simulator is last.
 pub fn native_devices() -> Vec<Device> {
     // `all` passes over a device that does not open, and `best` does not.
     let best = Device::best().unwrap();
     let mut all = Device::all().unwrap();
+    say_which_are_missing(&all);
     if std::env::var_os("AMDIL_DEVICE").is_some() {
         all.retain(|device| device.name() == best.name() || device.kind() == DeviceKind::Simulator);
     }

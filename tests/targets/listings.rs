@@ -39,6 +39,7 @@ fn ptx() {
 fn opencl_c() {
     snapshot("opencl-c", Target::OpenClC, &["saxpy", "control", "together", "pictures", "resident"]);
     snapshot("pocl-c", Target::PoclC, &["together"]);
+    snapshot("intel-cpu-c", Target::IntelCpuC, &["together"]);
 }
 
 #[test]

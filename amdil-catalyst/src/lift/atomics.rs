@@ -126,7 +126,9 @@ impl<'a> Lifter<'a> {
         self.repeat(|this| {
             let lowered = this.op(Op::Shr, [expected.into(), shift.into()]);
             let part = this.retype(Op::Cvt, if bytes == 8 { Scalar::U64 } else { Scalar::U32 }, lowered);
-            old.into_iter().for_each(|old| this.assign(old, part.clone()));
+            if let Some(old) = old {
+                this.assign(old, part.clone());
+            }
             let changed = change(this, part);
             let changed = this.retype(Op::Cvt, element, changed);
             let raised = this.op(Op::Shl, [changed, shift.into()]);

@@ -78,7 +78,9 @@ impl<'a> Lifter<'a> {
             self.block.append(&mut body);
             return Ok(());
         }
-        self.frame().has_returned.into_iter().for_each(|flag| self.assign(flag, truth(false)));
+        if let Some(flag) = self.frame().has_returned {
+            self.assign(flag, truth(false));
+        }
         body.extend(self.captured(|this| this.emit(Action::Break)));
         self.emit(Action::Loop { body, latch: Vec::new(), counter: None });
         Ok(())
@@ -166,7 +168,9 @@ impl<'a> Lifter<'a> {
             *self.frame().has_returned.insert(flag)
         });
         let leave = |this: &mut Self| {
-            flag.into_iter().for_each(|flag| this.assign(flag, truth(true)));
+            if let Some(flag) = flag {
+                this.assign(flag, truth(true));
+            }
             this.emit(if kind == "continue" { Action::Continue } else { Action::Break });
         };
         match condition {

@@ -168,7 +168,9 @@ impl<'a> Lifter<'a> {
 
     /// Stands in for an access during the survey.
     fn pass_over(&mut self, result: Option<Lanes>) -> Outcome<()> {
-        result.into_iter().for_each(|result| self.assign(result, Operand::splat(result.ty(), 0)));
+        if let Some(result) = result {
+            self.assign(result, Operand::splat(result.ty(), 0));
+        }
         Ok(())
     }
 

@@ -94,7 +94,9 @@ impl Lowering<'_> {
             this.break_if(is_done);
             this.assign(expected, found);
         });
-        old.into_iter().for_each(|old| self.assign(old, found));
+        if let Some(old) = old {
+            self.assign(old, found);
+        }
     }
 
     fn checked(&mut self, mut action: Action) {

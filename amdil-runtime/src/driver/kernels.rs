@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
+use amdil_core::ir::{Action, Native};
 use amdil_core::lower::{Feature, Lowered};
 
 use super::{Build, Driver};
@@ -75,6 +76,10 @@ impl<D: Driver> Kernels<D> {
     pub fn build(&self, driver: &D, kernel: &Kernel, id: u32, wants_report: bool) -> Result<Built<D>> {
         let built = self.build_as(self.target, driver, kernel, id, wants_report);
         let (Err(refusal @ Error::Driver { .. }), Some(spare)) = (&built, self.spare) else { return built };
+        // The refusal is then likely the user's own mistake, which the spare target would hide.
+        if has_raw_lines(kernel, self.target) {
+            return built;
+        }
         log::warn!(target: "amdil", "`{}` is tried as {spare}, since {refusal}", kernel.variant_name());
         // If that fails too, the first refusal is the one that says what is wrong.
         self.build_as(spare, driver, kernel, id, wants_report).or(built)
@@ -94,4 +99,13 @@ impl<D: Driver> Kernels<D> {
         log::debug!(target: "amdil", "built `{}` for {device} as {target} in {time:.1?}", kernel.variant_name());
         Ok(Built { kernel: kernel.clone(), id, lowered, function, log })
     }
+}
+
+/// Whether `kernel` has a `RAW` line in the language of `target`.
+fn has_raw_lines(kernel: &Kernel, target: Target) -> bool {
+    let writer = target.writer();
+    kernel.program().any(|action| {
+        let Action::Native { form, .. } = action else { return false };
+        matches!(**form, Native::Raw { language, .. } if writer.has_feature(Feature::Raw(language)))
+    })
 }

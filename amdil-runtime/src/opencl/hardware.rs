@@ -44,14 +44,11 @@ impl Hardware for OpenClDevice {
     }
 
     fn limits(&self, target: Option<Target>) -> Limits {
-        let limits = self.limits.clone();
-        if let (Some(options), Some(support)) = (target.and_then(Target::ptx_options), self.ptx) {
-            return limits.by_ptx(options, support);
-        }
-        match target {
-            Some(Target::OpenClC | Target::PoclC | Target::IntelCpuC) => limits,
-            // AMD's own languages have a fence between groups, which its OpenCL C lacks.
-            _ => Limits { has_device_fence: true, ..limits },
+        let mut limits = self.limits.clone();
+        limits.has_device_fence |= target.is_some_and(Target::has_device_fence);
+        match (target.and_then(Target::ptx_options), self.ptx) {
+            (Some(options), Some(support)) => limits.by_ptx(options, support),
+            _ => limits,
         }
     }
 

@@ -147,7 +147,9 @@ impl<'a> Packer<'a> {
     fn try_add(&mut self, operations: &[Operation], origin: Origin) -> bool {
         let Some(open) = self.trial(operations, origin) else { return false };
         for (dest, alu) in open.dests.iter().zip(&open.bundle.slots) {
-            dest.zip(*alu).into_iter().for_each(|(word, alu)| self.settle(word, alu.lane));
+            if let (Some(word), Some(alu)) = (*dest, *alu) {
+                self.settle(word, alu.lane);
+            }
         }
         self.open = open;
         true

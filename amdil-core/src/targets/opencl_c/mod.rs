@@ -301,7 +301,9 @@ impl Writer<'_> {
         self.indented(body);
         self.code.line(format!("next{label}:;"));
         self.indented(latch);
-        go_round.into_iter().for_each(|jump| self.code.line(format!("    {jump}")));
+        if let Some(jump) = go_round {
+            self.code.line(format!("    {jump}"));
+        }
         self.loops.pop();
         "}".into()
     }
