@@ -51,6 +51,7 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
         Argument::Value(lanes, Input::Start(slot)) => typed("start", name(slot), lanes.ty()),
         Argument::Value(lanes, Input::Len64(slot)) => typed("length", name(slot), lanes.ty()),
         Argument::Value(lanes, Input::Range) => typed("range", None, lanes.ty()),
+        Argument::Value(lanes, Input::FirstGroup) => typed("first_group", None, lanes.ty()),
         Argument::Value(lanes, Input::KernelId) => typed("one", None, lanes.ty()),
         Argument::Image(_) | Argument::Value(..) => {
             return Err("a kernel that takes an image or is `#[resident]` cannot be exported".into());
@@ -78,7 +79,7 @@ impl Export {
             _ => target.ptx_options().map(|options| format!("sm_{}", options.architecture())),
         };
         let arguments = lowered.arguments.iter().map(|&argument| describe(&lowered.program, argument));
-        let layout = json!({
+        let mut layout = json!({
             "format": FORMAT,
             "kernel": kernel.variant_name(),
             "target": target.name(),
@@ -91,6 +92,9 @@ impl Export {
             "whole_groups": kernel.program().needs_whole_groups(),
             "arguments": arguments.collect::<Outcome<Vec<_>>>()?,
         });
+        if let Some(options) = target.ptx_options().filter(|options| options.is_for_cuda()) {
+            layout["shared_bytes"] = options.launch_lds_bytes(&lowered).into();
+        }
         let mut output = Output::default();
         output.add_bytes(&beside, bytes);
         output.add_bytes(&self.output, format!("{layout:#}\n").into());

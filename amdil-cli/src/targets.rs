@@ -15,7 +15,7 @@ pub struct Choice {
     /// For `amd-il` and `vliw`: `cypress` unless another is named. `tahiti64` is Tahiti with 64-bit pointers.
     #[arg(long)]
     chip: Option<Chip>,
-    /// For `ptx`: the compute capability, such as 80 for 8.0. It is 90 unless another is named.
+    /// For `cuda` and `ptx`: the compute capability, such as 80 for 8.0. It is 90 unless another is named.
     #[arg(long, value_parser = clap::value_parser!(u32).range(30..1000))]
     sm: Option<u32>,
 }
@@ -33,11 +33,15 @@ impl Choice {
             (Some(Target::AmdIl(_)), Some(chip), None) => Some(Target::AmdIl(chip)),
             (Some(Target::Vliw(_)), Some(chip), None) => Some(Target::Vliw(chip)),
             (Some(Target::Ptx), None, Some(capability)) => Some(Target::PtxWith(PtxOptions::new(capability))),
+            (Some(Target::PtxWith(_)), None, Some(capability)) => {
+                Some(Target::PtxWith(PtxOptions::new(capability).for_cuda()))
+            }
             _ => {
                 let name = self.target.to_lowercase();
-                return Err(
-                    format!("`--chip` is for `amd-il` and `vliw`, and `--sm` for `ptx`; this is `{name}`").into()
-                );
+                return Err(format!(
+                    "`--chip` is for `amd-il` and `vliw`, and `--sm` for `cuda` and `ptx`; this is `{name}`"
+                )
+                .into());
             }
         })
     }

@@ -22,7 +22,7 @@ pub enum Target {
     /// The machine code of Cypress or Cayman, in the same conventions.
     #[cfg(feature = "amd")]
     Vliw(amdil_catalyst::Chip),
-    /// NVIDIA's virtual assembly, with options such as the architecture.
+    /// NVIDIA's virtual assembly, with options: the architecture, and whether it is for CUDA or for OpenCL.
     PtxWith(PtxOptions),
     /// OpenCL C whose floats are volatile where there is a barrier, which is what Intel's CPU driver needs.
     IntelCpuC,
@@ -39,6 +39,7 @@ impl Target {
         #[cfg(feature = "amd")]
         Target::Vliw(amdil_catalyst::Chip::CYPRESS),
         Target::IntelCpuC,
+        Target::PtxWith(PtxOptions::new(HOPPER).for_cuda()),
     ];
 
     /// The name that the `amdil` command knows it by.

@@ -174,7 +174,9 @@ impl<'a> Group<'a> {
                 let Window { len, width, .. } = self.slots[slot.0].window();
                 [width, len / width][lane] as u64
             }
-            Input::Start(_) | Input::KernelId | Input::IdlePolls => unreachable!("only lowering asks for {input:?}"),
+            Input::Start(_) | Input::KernelId | Input::IdlePolls | Input::FirstGroup => {
+                unreachable!("only lowering asks for {input:?}")
+            }
         }
     }
 

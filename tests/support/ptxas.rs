@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use amdil::{Kernel, Target};
+use amdil::{Kernel, PtxOptions, Target};
 
 use super::skip;
 
@@ -47,18 +47,20 @@ impl Ptxas {
         std::fs::write(folder.path().join("kernel.ptx"), text).unwrap();
         let machine = format!("-arch=sm_{architecture}{}", if architecture == 90 { "a" } else { "" });
         let mut command = Command::new(&self.path);
-        command.current_dir(&folder).args([&machine, "-O0", "kernel.ptx"]).stdin(Stdio::null());
+        command.current_dir(&folder).args([&machine, "-O0", "-lineinfo", "kernel.ptx"]).stdin(Stdio::null());
         let output = command.output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "ptxas {:?} refused `{name}` with {machine}:\n{said}", self.version);
     }
 }
 
-/// Has the oldest assembler that should take `kernel` assemble it for `architecture`.
-pub fn assemble_for(kernel: &Kernel, architecture: u32) {
+/// Has the oldest assembler that should take `kernel` assemble it with `options`.
+pub fn assemble_with(kernel: &Kernel, options: PtxOptions) {
     const NEWEST: Version = (u32::MAX, 0);
-    let (versions, wanted) = match architecture {
-        _ if kernel.lds_bytes() > 48 << 10 => ((13, 0)..NEWEST, "13.0 or later, for much LDS"),
+    let (versions, wanted) = match options.architecture() {
+        _ if kernel.lds_bytes() > 48 << 10 && !options.is_for_cuda() => {
+            ((13, 0)..NEWEST, "13.0 or later, for much LDS")
+        }
         ..75 => ((12, 1)..(13, 0), "12, for an old chip"),
         100.. => ((12, 8)..NEWEST, "12.8 or later, for Blackwell"),
         _ => ((12, 1)..NEWEST, "12.1 or later"),
@@ -66,10 +68,16 @@ pub fn assemble_for(kernel: &Kernel, architecture: u32) {
     let Some(ptxas) = all().iter().find(|ptxas| versions.contains(&ptxas.version)) else {
         return skip(&format!("the path has no `ptxas` of CUDA {wanted}"));
     };
-    ptxas.assemble(kernel.name(), &kernel.listing(Target::PtxFor(architecture)).unwrap(), architecture);
+    ptxas.assemble(kernel.name(), &kernel.listing(Target::PtxWith(options)).unwrap(), options.architecture());
 }
 
-/// The same for Hopper.
+/// The same for `architecture`, under CUDA and under OpenCL.
+pub fn assemble_for(kernel: &Kernel, architecture: u32) {
+    assemble_with(kernel, PtxOptions::new(architecture).for_cuda());
+    assemble_with(kernel, PtxOptions::new(architecture));
+}
+
+/// The same for Hopper under CUDA. The statements of a kernel are the same under OpenCL.
 pub fn assemble(kernel: &Kernel) {
-    assemble_for(kernel, 90);
+    assemble_with(kernel, PtxOptions::new(90).for_cuda());
 }

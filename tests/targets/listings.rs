@@ -2,7 +2,7 @@
 //!
 //! After a change that is meant, run this with `INSTA_UPDATE=always` and read the difference.
 
-use amdil::{Kernel, Module, Target};
+use amdil::{Kernel, Module, PtxOptions, Target};
 
 use crate::support::ptxas;
 
@@ -33,6 +33,12 @@ fn ir() {
 fn ptx() {
     snapshot("sm_90", Target::Ptx, &["saxpy", "control", "together", "pictures", "resident", "matrices"]);
     snapshot("sm_61", Target::PtxFor(61), &["together"]);
+}
+
+#[test]
+fn cuda() {
+    let hopper = Target::PtxWith(PtxOptions::new(90).for_cuda());
+    snapshot("cuda-sm_90", hopper, &["saxpy", "pictures"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The code that each target writes, for the machines that these tests cannot run it on.
 
+mod cuda;
 mod fences;
 mod listings;
 mod registers;

@@ -200,9 +200,12 @@ impl<'a> Pass<'a> {
             Input::Wave => below(self.program.group_size().div_ceil(WAVE_SIZE)),
             Input::Lane => below(self.program.group_size().min(WAVE_SIZE)),
             Input::Len(slot) | Input::Len64(slot) => Interval { margins: vec![(slot, 0)], ..Interval::any(scalar) },
-            Input::Value(_) | Input::Start(_) | Input::KernelId | Input::Size(_) | Input::IdlePolls => {
-                Interval::any(scalar)
-            }
+            Input::Value(_)
+            | Input::Start(_)
+            | Input::KernelId
+            | Input::Size(_)
+            | Input::IdlePolls
+            | Input::FirstGroup => Interval::any(scalar),
         }
     }
 

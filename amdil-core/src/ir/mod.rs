@@ -124,6 +124,8 @@ pub enum Input {
     IdlePolls,
     /// The number by which a device knows this kernel.
     KernelId,
+    /// The group at which this part of a launch begins.
+    FirstGroup,
 }
 
 impl Input {

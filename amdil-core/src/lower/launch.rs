@@ -72,6 +72,8 @@ impl Lowering<'_> {
         self.provide("GROUP", Input::Group, Input::Group.ty());
         if program.is_resident {
             self.discover();
+        } else if self.conventions.is_launched_in_parts {
+            self.add_first_group();
         }
         for slot in self.program.slots.iter_mut().filter(|slot| slot.element.scalar == Scalar::Bool) {
             slot.element.scalar = Scalar::U8;
@@ -83,6 +85,16 @@ impl Lowering<'_> {
                 self.short_lens.insert(slot, lanes);
             }
         }
+    }
+
+    /// Makes `GROUP` count from the start of the whole launch, and not from that of this part.
+    fn add_first_group(&mut self) {
+        let first = self.argument("first_group", Input::FirstGroup, Type::new(Scalar::U32, 4));
+        let group = self.op(Op::Mov, [self.provided(Input::Group).into()]);
+        let axes = 0..self.program.dimensions;
+        let used = group.part(axes.clone());
+        self.compute(Op::Add, used, vec![used.into(), first.part(axes).into()]);
+        self.inputs.insert(Input::Group, group);
     }
 
     fn group_sizes(&self) -> Operand {

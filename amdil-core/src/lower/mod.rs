@@ -72,6 +72,8 @@ pub struct Conventions {
     pub guards: Guards,
     /// The most lanes that a routine works on at once. Each takes registers of its own.
     pub routine_lanes: usize,
+    /// Whether a large launch reaches the driver as several. The target's `GROUP` then counts from 0 in each.
+    pub is_launched_in_parts: bool,
 }
 
 impl Conventions {
@@ -83,6 +85,7 @@ impl Conventions {
         latches: Latches::Kept,
         guards: Guards::All,
         routine_lanes: 16,
+        is_launched_in_parts: false,
     };
 }
 
@@ -135,8 +138,19 @@ pub enum Argument {
     Image(SlotId),
     /// GDS: a buffer of the slot's length, which is zeroed before each launch.
     Zeroed(SlotId),
-    /// A value. A `bool` or a narrow integer lane is a `u32`, and `RANGE` has a fourth lane, which is 0.
+    /// A value. A `bool` or a narrow integer lane is a `u32`, and `RANGE` and the first group have a fourth lane,
+    /// which is 0.
     Value(Lanes, Input),
+}
+
+impl Argument {
+    /// Its size, on a machine whose pointers have 64 bits.
+    pub fn bytes(self) -> usize {
+        match self {
+            Argument::Value(lanes, _) => lanes.ty().bytes(),
+            _ => size_of::<u64>(),
+        }
+    }
 }
 
 impl Lowered {
@@ -144,10 +158,7 @@ impl Lowered {
     pub fn argument_bytes(&self) -> u64 {
         let mut end = 0u64;
         for argument in &self.arguments {
-            let size = match argument {
-                Argument::Value(lanes, _) => lanes.ty().bytes() as u64,
-                _ => size_of::<u64>() as u64,
-            };
+            let size = argument.bytes() as u64;
             end = end.next_multiple_of(size) + size;
         }
         end

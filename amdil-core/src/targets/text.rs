@@ -28,11 +28,24 @@ struct Line {
 }
 
 /// A prefix that is unique and is no keyword or macro, then as much of the user's name as is plain ASCII.
-fn identifier(prefix: String, name: &str) -> String {
+fn long_identifier(prefix: String, name: &str, most_bytes: usize) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut identifier = words.fold(prefix, |identifier, word| identifier + "_" + word);
-    identifier.truncate(40);
+    identifier.truncate(most_bytes);
     identifier
+}
+
+fn identifier(prefix: String, name: &str) -> String {
+    long_identifier(prefix, name, 40)
+}
+
+/// A name by which a profiler can tell the variants of a kernel apart, such as `amdil_gemm_f32_16`.
+pub(super) fn variant_entry(program: &Program) -> String {
+    let mut name = program.name.clone();
+    for (_, value) in &program.generics {
+        name += &format!(" {value}");
+    }
+    long_identifier("amdil".into(), &name, 200)
 }
 
 pub(super) fn register_name(program: &Program, register: RegisterId) -> String {
@@ -70,6 +83,18 @@ impl Text {
     /// Adds the lines of `other`.
     pub fn append(&mut self, other: Text) {
         self.lines.extend(other.lines);
+    }
+
+    /// Puts the line that `heading` gives before the lines of each statement.
+    pub(super) fn head_each_statement(&mut self, mut heading: impl FnMut(Origin) -> String) {
+        let mut previous = None;
+        for line in std::mem::take(&mut self.lines) {
+            if previous != Some(line.origin) {
+                self.lines.push(Line { text: heading(line.origin), ..line });
+            }
+            previous = Some(line.origin);
+            self.lines.push(line);
+        }
     }
 
     /// The lines with no comments and no indentation.

@@ -74,8 +74,11 @@ pub(crate) enum Given<'a> {
 }
 
 /// A launch whose range is settled.
+#[derive(Clone, Copy)]
 pub(crate) struct Binding<'a, 'l> {
     pub range: [u32; 3],
+    /// The group at which this part of the launch begins.
+    pub first_group: [u32; 3],
     idle_polls: u32,
     arguments: &'l [Argument<'a>],
 }
@@ -85,10 +88,10 @@ impl<'a, 'l> Binding<'a, 'l> {
     pub fn new(launch: Launch<'a, 'l>, group: [u32; 3], residency: impl FnOnce() -> Result<Residency>) -> Result<Self> {
         let arguments = launch.arguments;
         if let Some(range) = launch.range {
-            return Ok(Binding { range, idle_polls: 0, arguments });
+            return Ok(Binding { range, first_group: [0; 3], idle_polls: 0, arguments });
         }
         let Residency { groups, idle_polls } = residency()?;
-        Ok(Binding { range: [groups * group[0], 1, 1], idle_polls, arguments })
+        Ok(Binding { range: [groups * group[0], 1, 1], first_group: [0; 3], idle_polls, arguments })
     }
 
     /// Each argument of `lowered` in order. A fault record knows the kernel as `id`.
@@ -121,6 +124,7 @@ impl<'a, 'l> Binding<'a, 'l> {
                 Value::of_words(&[width as u32, (pixels.len / width) as u32])
             }
             Input::Range => Value::of_words(&[self.range[0], self.range[1], self.range[2], 0]),
+            Input::FirstGroup => Value::of_words(&[self.first_group[0], self.first_group[1], self.first_group[2], 0]),
             Input::IdlePolls => Value::of_words(&[self.idle_polls]),
             Input::KernelId => Value::of_words(&[id]),
             Input::Gid | Input::Lid | Input::Group | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) => {

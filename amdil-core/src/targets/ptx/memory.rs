@@ -29,10 +29,12 @@ impl Writer<'_> {
     /// The sum wraps, which does no harm where the guard holds.
     pub(super) fn address(&mut self, access: &Access) -> Address {
         let slot = &self.program.slots[access.slot.0];
-        let (name, size) = (slot_name(self.program, access.slot), slot.element.bytes() as i64);
+        let size = slot.element.bytes() as i64;
         let (space, pointer, mut base) = match slot.space {
-            Space::Lds(_) => ("shared", Scalar::U32, self.computed("mov.u32", Scalar::U32, &[&name])),
-            _ => ("global", Scalar::U64, format!("%{name}")),
+            Space::Lds(_) => {
+                ("shared", Scalar::U32, self.computed("mov.u32", Scalar::U32, &[&self.lds_address(access.slot)]))
+            }
+            _ => ("global", Scalar::U64, format!("%{}", slot_name(self.program, access.slot))),
         };
         if let Some(index) = &access.index {
             let (scalar, mut lane) = (index.ty().scalar, self.value(index, 0));

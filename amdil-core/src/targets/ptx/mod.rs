@@ -1,75 +1,30 @@
-//! PTX, in the conventions of NVIDIA's OpenCL driver. Each lane is a register of its own.
+//! PTX, for NVIDIA's CUDA and OpenCL drivers. Each lane is a register of its own.
 
 mod arithmetic;
+mod entry;
+mod lines;
 mod memory;
+mod options;
 mod registers;
 mod special;
 mod versions;
 
-use std::collections::BTreeMap;
-
+pub use entry::cuda_argument_offsets;
+pub use options::PtxOptions;
 pub use special::HOPPER;
 pub use versions::PtxSupport;
-use versions::{OLDEST, STATIC_LDS_BYTES};
 
 use super::text::{Text, register_name, slot_name};
-use super::{Code, Target};
-use crate::check::Checked;
-use crate::ir::{Action, Input, Lanes, Operand, Origin, Program, RegisterId, SlotId, Space, Statement};
-use crate::lower::{Argument, Conventions, Feature, Lowered, Machine};
-use crate::table::Op;
+use crate::ir::{Action, Lanes, Operand, Program, Statement};
+use crate::lower::Feature;
 use crate::types::Scalar;
 
-/// What PTX is written for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PtxOptions {
-    architecture: u32,
-}
-
-impl PtxOptions {
-    /// For NVIDIA's OpenCL driver, and a chip of this compute capability, such as 80 for 8.0.
-    pub const fn new(architecture: u32) -> PtxOptions {
-        PtxOptions { architecture }
-    }
-
-    /// The compute capability.
-    pub const fn architecture(self) -> u32 {
-        self.architecture
-    }
-}
-
-impl Machine for PtxOptions {
-    fn has_instruction(&self, op: Op, from: Scalar, to: Scalar) -> bool {
-        arithmetic::has_instruction(self.architecture, op, from, to)
-    }
-
-    fn has_feature(&self, feature: Feature) -> bool {
-        special::has_feature(self.architecture, feature)
-    }
-
-    fn conventions(&self) -> Conventions {
-        Conventions::UNRESTRICTED
-    }
-}
-
-impl Target for PtxOptions {
-    fn name(&self) -> &'static str {
-        "ptx"
-    }
-
-    fn require_support(&self, kernel: &Checked) -> Result<(), String> {
-        registers::require_room_for_products(kernel)
-    }
-
-    fn write(&self, _: &Checked, lowered: &Lowered) -> Result<Box<dyn Code>, String> {
-        Ok(Box::new(write(lowered, self.architecture)))
-    }
-}
-
 struct Writer<'a> {
-    /// The device's architecture, and the earliest that has all that has been written.
-    architecture: u32,
+    options: PtxOptions,
+    /// The earliest architecture that has all that has been written.
     needed: u32,
+    /// Whether the launch brings the LDS, which the kernel then does not declare.
+    has_launch_lds: bool,
     program: &'a Program,
     code: Text,
     /// The type of each `%t` register.
@@ -95,140 +50,7 @@ fn braced(registers: &[String]) -> String {
     format!("{{{}}}", registers.join(", "))
 }
 
-fn write(lowered: &Lowered, architecture: u32) -> Text {
-    let program = &lowered.program;
-    let needed = if program.lds_bytes() > STATIC_LDS_BYTES { HOPPER } else { OLDEST };
-    let mut writer = Writer {
-        architecture,
-        needed,
-        program,
-        code: Text::new(program),
-        temporaries: Vec::new(),
-        labels: 0,
-        loops: Vec::new(),
-    };
-    writer.code.depth = 1;
-    writer.receive(&lowered.arguments);
-    writer.block(&program.body);
-    writer.code.origin = Origin::default();
-    writer.code.line("$end:");
-    writer.block(&lowered.epilogue);
-    writer.code.line("ret;");
-
-    let mut code = Text::new(program);
-    let (version, earliest) = versions::header(writer.needed, lowered.argument_bytes());
-    code.line(format!(".version {version}"));
-    let suffix = if (earliest, architecture) == (HOPPER, HOPPER) { "a" } else { "" };
-    code.line(format!(".target sm_{earliest}{suffix}, texmode_independent"));
-    code.line(".address_size 64");
-    if program.slots.iter().any(|slot| matches!(slot.space, Space::Image(_))) {
-        let edges: String = (0..3).map(|axis| format!("addr_mode_{axis} = clamp_to_edge, ")).collect();
-        code.line(format!(
-            ".global .samplerref {} = {{ {edges}filter_mode = nearest, force_unnormalized_coords = 1 }};",
-            special::SAMPLER
-        ));
-    }
-    code.line("");
-    code.line(format!(".entry {}(", code.entry));
-    for (position, argument) in lowered.arguments.iter().enumerate() {
-        let declaration = match argument {
-            Argument::Buffer(slot, _) | Argument::FaultRecord(slot) | Argument::Log(slot) | Argument::Zeroed(slot) => {
-                format!(".u64 .ptr .global .align {} p{position}", program.slots[slot.0].element.bytes())
-            }
-            Argument::Image(slot) => {
-                format!(
-                    "{} {}",
-                    if program.slots[slot.0].is_read_only() { ".texref" } else { ".surfref" },
-                    slot_name(program, *slot)
-                )
-            }
-            Argument::Value(lanes, _) if lanes.picks.len() == 1 => format!(".{} p{position}", type_name(lanes.scalar)),
-            Argument::Value(lanes, _) => format!(".align {0} .b8 p{position}[{0}]", lanes.ty().bytes()),
-        };
-        code.line(format!("    .param {declaration}{}", if position + 1 < lowered.arguments.len() { "," } else { "" }));
-    }
-    let [x, y, z] = program.group;
-    code.line(format!(") .reqntid {x}, {y}, {z}"));
-    if program.max_registers.is_some() {
-        code.line(format!(".maxnreg {}", registers::budget(program)));
-    }
-    code.line("{");
-    code.depth = 1;
-    writer.declare(&mut code);
-    code.append(writer.code);
-    code.depth = 0;
-    code.line("}");
-    code
-}
-
 impl Writer<'_> {
-    fn declare(&self, code: &mut Text) {
-        for (id, slot) in self.program.slots.iter().enumerate() {
-            let name = slot_name(self.program, SlotId(id));
-            match slot.lds_layout() {
-                Some((bytes, align)) => code.line(format!(".shared .align {align} .b8 {name}[{bytes}];")),
-                None => code.line(format!(".reg .u64 %{name};")),
-            }
-        }
-        let mut by_type: BTreeMap<Scalar, Vec<String>> = BTreeMap::new();
-        for lanes in (0..self.program.registers.len()).map(|id| self.program.whole(RegisterId(id))) {
-            by_type.entry(lanes.scalar).or_default().extend(self.registers(lanes));
-        }
-        for (number, &scalar) in self.temporaries.iter().enumerate() {
-            by_type.entry(scalar).or_default().push(format!("%t{number}"));
-        }
-        for (scalar, names) in by_type {
-            // `mma` takes a pair of `f16`s only in a register of no type.
-            let ty = if scalar == Scalar::U32 { "b32".into() } else { type_name(scalar) };
-            names.chunks(8).for_each(|names| code.line(format!(".reg .{ty} {};", names.join(", "))));
-        }
-    }
-
-    fn receive(&mut self, arguments: &[Argument]) {
-        for (position, argument) in arguments.iter().enumerate() {
-            match *argument {
-                Argument::Buffer(slot, _)
-                | Argument::FaultRecord(slot)
-                | Argument::Log(slot)
-                | Argument::Zeroed(slot) => {
-                    self.emit(
-                        "ld.param.u64",
-                        &[&format!("%{}", slot_name(self.program, slot)), &format!("[p{position}]")],
-                    );
-                }
-                Argument::Image(_) => {}
-                Argument::Value(lanes, _) => {
-                    for (lane, register) in self.registers(lanes).iter().enumerate() {
-                        let address = format!("[p{position}+{}]", lane * lanes.scalar.bytes());
-                        self.emit(&format!("ld.param.{}", type_name(lanes.scalar)), &[register, &address]);
-                    }
-                }
-            }
-        }
-        for argument in arguments {
-            if let Argument::Buffer(slot, start) = *argument {
-                let (base, size) =
-                    (format!("%{}", slot_name(self.program, slot)), self.program.slots[slot.0].element.bytes());
-                self.emit("mad.lo.u64", &[&base, &self.register(start, 0), &size.to_string(), &base]);
-            }
-        }
-        for (lanes, input) in self.program.inputs().filter(|(_, input)| matches!(input, Input::Lid | Input::Group)) {
-            for (axis, letter) in ['x', 'y', 'z'].into_iter().enumerate() {
-                let register = self.register(lanes, axis);
-                if axis >= self.program.dimensions {
-                    self.emit("mov.u32", &[&register, "0"]);
-                } else if input == Input::Lid {
-                    self.emit("mov.u32", &[&register, &format!("%tid.{letter}")]);
-                } else {
-                    // The driver splits a large launch, and says in `%envreg` where each part begins.
-                    let part = self.computed("mov.b32", Scalar::U32, &[&format!("%envreg{axis}")]);
-                    self.emit("mov.u32", &[&register, &format!("%ctaid.{letter}")]);
-                    self.emit("add.u32", &[&register, &register, &part]);
-                }
-            }
-        }
-    }
-
     fn emit(&mut self, instruction: &str, operands: &[&str]) {
         self.code.line(format!("{instruction} {};", operands.join(", ")));
     }
@@ -284,7 +106,8 @@ impl Writer<'_> {
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
                 Action::Barrier => {
                     // The tensor cores read LDS by another path than the one that wrote it.
-                    if self.architecture == HOPPER && self.program.slots.iter().any(|slot| slot.holds_blocks) {
+                    if self.options.architecture() == HOPPER && self.program.slots.iter().any(|slot| slot.holds_blocks)
+                    {
                         self.uses(Feature::GroupMma);
                         self.code.line("fence.proxy.async.shared::cta;");
                     }

@@ -1,7 +1,7 @@
 //! PTX for the units beside the ALUs: waves, textures, the copy engine and the tensor cores.
 
 use super::{Writer, braced, slot_name, type_name};
-use crate::ir::{Access, BLOCK, Blocks, Lanes, Language, Native, Operand};
+use crate::ir::{Access, BLOCK, Blocks, Lanes, Language, Native, Operand, SlotId};
 use crate::lower::Feature;
 use crate::types::Scalar;
 
@@ -32,7 +32,7 @@ impl Writer<'_> {
 
     pub(super) fn fence(&mut self) {
         const VOLTA: u32 = 70;
-        if self.architecture < VOLTA {
+        if self.options.architecture() < VOLTA {
             return self.code.line("membar.gl;");
         }
         self.needed = self.needed.max(VOLTA);
@@ -59,16 +59,23 @@ impl Writer<'_> {
         braced(&lanes.collect::<Vec<_>>())
     }
 
+    /// OpenCL passes an image by name, and CUDA as a number in a register.
+    fn image(&self, slot: SlotId) -> String {
+        let name = slot_name(self.program, slot);
+        if self.options.is_for_cuda() { format!("%{name}") } else { name }
+    }
+
     pub(super) fn load_pixel(&mut self, dest: Lanes, access: &Access, at: &Operand) {
         let instruction = format!("tex.2d.v4.u32.{}", type_name(at.ty().scalar));
         let (mut channels, at) = (self.registers(dest), self.padded(at, 2));
         channels.resize_with(4, || self.temporary(Scalar::U32));
-        let image = slot_name(self.program, access.slot);
-        self.emit(&instruction, &[&braced(&channels), &format!("[{image}, {SAMPLER}, {at}]")]);
+        let image = self.image(access.slot);
+        let sampler = if self.options.is_for_cuda() { String::new() } else { format!("{SAMPLER}, ") };
+        self.emit(&instruction, &[&braced(&channels), &format!("[{image}, {sampler}{at}]")]);
     }
 
     pub(super) fn store_pixel(&mut self, access: &Access, at: &Operand, value: &Operand) {
-        let (at, channels, image) = (self.padded(at, 2), self.padded(value, 4), slot_name(self.program, access.slot));
+        let (at, channels, image) = (self.padded(at, 2), self.padded(value, 4), self.image(access.slot));
         self.emit(
             &format!("{}sust.p.2d.v4.b32.trap", self.predicate(access)),
             &[&format!("[{image}, {at}]"), &channels],
@@ -98,7 +105,7 @@ impl Writer<'_> {
             }
             Native::Raw { format, operands, .. } => {
                 // The line may use anything that the device has.
-                self.needed = self.needed.max(self.architecture.min(HOPPER));
+                self.needed = self.needed.max(self.options.architecture().min(HOPPER));
                 let values: Vec<_> = operands.iter().map(|operand| self.value(operand, 0)).collect();
                 self.code.line(format.filled(values.into_iter()));
             }
@@ -128,7 +135,7 @@ impl Writer<'_> {
     fn descriptor(&mut self, blocks: &Blocks, quad: Option<Lanes>) -> String {
         const BLOCK_BYTES: u64 = 2 * (BLOCK * BLOCK) as u64;
         const FIELDS: u64 = (BLOCK_BYTES >> 4) << 16 | (1024 >> 4) << 32 | 1 << 62;
-        let base = self.computed("mov.u32", Scalar::U32, &[&slot_name(self.program, blocks.slot)]);
+        let base = self.computed("mov.u32", Scalar::U32, &[&self.lds_address(blocks.slot)]);
         let mut address = self.computed("mad.lo.u32", Scalar::U32, &[&self.register(blocks.start, 0), "2", &base]);
         if let Some(quad) = quad {
             // The shuffle tells the assembler that a wave agrees on it, which lets it use uniform registers.

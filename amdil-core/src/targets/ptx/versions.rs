@@ -4,7 +4,7 @@
 //! PTX that has all that the kernel uses, and an older assembler refuses it. So amdil writes for the newest
 //! architecture that both the chip and the driver have.
 
-use super::HOPPER;
+use super::{HOPPER, PtxOptions};
 
 /// Maxwell, the first architecture that amdil writes for.
 pub(super) const OLDEST: u32 = 50;
@@ -17,14 +17,17 @@ pub(super) const STATIC_LDS_BYTES: u64 = 48 << 10;
 /// The same on Hopper, from release 580 on. It is more than the driver reports.
 const HOPPER_LDS_BYTES: u64 = 227 << 10;
 
-/// The arguments that any driver takes.
+/// The arguments that any release takes under OpenCL.
 const FEW_ARGUMENT_BYTES: u64 = 4352;
+/// The same under CUDA.
+const FEW_CUDA_ARGUMENT_BYTES: u64 = 4096;
 /// Those of PTX 8.1, from Volta on.
 const MANY_ARGUMENT_BYTES: u64 = 32_764;
 
 /// The `.version` and the `.target` of a kernel whose instructions need the architecture `needed`.
-pub(super) fn header(needed: u32, argument_bytes: u64) -> (&'static str, u32) {
-    if argument_bytes > FEW_ARGUMENT_BYTES {
+pub(super) fn header(options: PtxOptions, needed: u32, argument_bytes: u64) -> (&'static str, u32) {
+    let few = if options.is_for_cuda() { FEW_CUDA_ARGUMENT_BYTES } else { FEW_ARGUMENT_BYTES };
+    if argument_bytes > few {
         return ("8.1", needed.max(VOLTA));
     }
     match needed {
@@ -67,5 +70,21 @@ impl PtxSupport {
             lds_bytes: if has_much_lds { HOPPER_LDS_BYTES } else { STATIC_LDS_BYTES },
             argument_bytes: if has_many_arguments { MANY_ARGUMENT_BYTES } else { FEW_ARGUMENT_BYTES },
         })
+    }
+
+    /// The same under CUDA, whose `version` is such as 12020 for 12.2. There a launch can ask for all the `lds_bytes`
+    /// of the chip.
+    pub fn under_cuda(capability: u32, version: u32, lds_bytes: u64) -> Result<PtxSupport, String> {
+        // CUDA does not say its release. These are the first of each version that matters.
+        let release = match version {
+            ..11_050 => 450,
+            11_050..12_000 => 495,
+            12_000..12_010 => 525,
+            12_010.. => 530,
+        };
+        let support = PtxSupport::of(capability, release)?;
+        let has_few = support.argument_bytes == FEW_ARGUMENT_BYTES;
+        let argument_bytes = if has_few { FEW_CUDA_ARGUMENT_BYTES } else { support.argument_bytes };
+        Ok(PtxSupport { lds_bytes, argument_bytes, ..support })
     }
 }

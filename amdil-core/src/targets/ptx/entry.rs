@@ -1,0 +1,234 @@
+//! All that stands round a kernel's statements: the header, the parameters, the declarations and the code that receives
+//! a launch. This is where PTX for CUDA differs from PTX for OpenCL.
+
+use std::collections::BTreeMap;
+
+use super::versions::{self, OLDEST, STATIC_LDS_BYTES};
+use super::{HOPPER, PtxOptions, Writer, lines, registers, special, type_name};
+use crate::ir::{Input, Lanes, Origin, RegisterId, SlotId, Space};
+use crate::lower::{Argument, Lowered};
+use crate::source::Source;
+use crate::targets::text::{Text, slot_name, variant_entry};
+use crate::types::Scalar;
+
+/// The array that holds every LDS slot, if the launch brings it.
+const LAUNCH_LDS: &str = "lds";
+/// The most that any slot is aligned to.
+const LDS_ALIGNMENT: u64 = 1024;
+
+/// CUDA aligns no parameter further than this.
+const CUDA_ALIGNMENT: usize = 16;
+
+const AXES: [char; 3] = ['x', 'y', 'z'];
+
+/// Where each of the arguments of `lowered` starts in the block of them that CUDA takes, and where the last ends.
+pub fn cuda_argument_offsets(lowered: &Lowered) -> (Vec<usize>, usize) {
+    let mut starts = Vec::new();
+    let mut end = 0usize;
+    for argument in &lowered.arguments {
+        let start = end.next_multiple_of(argument.bytes().min(CUDA_ALIGNMENT));
+        starts.push(start);
+        end = start + argument.bytes();
+    }
+    (starts, end)
+}
+
+pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> Text {
+    let program = &lowered.program;
+    let has_launch_lds = options.launch_lds_bytes(lowered) > 0;
+    let declares_much_lds = program.lds_bytes() > STATIC_LDS_BYTES && !has_launch_lds;
+    let mut writer = Writer {
+        options,
+        needed: if declares_much_lds { HOPPER } else { OLDEST },
+        has_launch_lds,
+        program,
+        code: Text::new(program),
+        temporaries: Vec::new(),
+        labels: 0,
+        loops: Vec::new(),
+    };
+    writer.code.depth = 1;
+    writer.receive(&lowered.arguments);
+    writer.block(&program.body);
+    writer.code.origin = Origin::default();
+    writer.code.line("$end:");
+    writer.block(&lowered.epilogue);
+    writer.code.line("ret;");
+
+    let mut code = Text::new(program);
+    writer.header(lowered, &mut code);
+    if options.is_for_cuda() {
+        code.entry = variant_entry(program);
+        lines::mark(&mut writer.code, source, &mut code);
+    }
+    code.line("");
+    writer.signature(&lowered.arguments, &mut code);
+    code.line("{");
+    code.depth = 1;
+    writer.declare(&mut code);
+    code.append(writer.code);
+    code.depth = 0;
+    code.line("}");
+    code
+}
+
+impl Writer<'_> {
+    /// The address of an LDS slot, as `mov` takes it.
+    pub(super) fn lds_address(&self, slot: SlotId) -> String {
+        if !self.has_launch_lds {
+            return slot_name(self.program, slot);
+        }
+        let offset = self.program.lds_offsets().nth(slot.0).flatten().expect("the slot is in LDS");
+        format!("{LAUNCH_LDS}+{offset}")
+    }
+
+    fn header(&self, lowered: &Lowered, code: &mut Text) {
+        let (version, earliest) = versions::header(self.options, self.needed, lowered.argument_bytes());
+        code.line(format!(".version {version}"));
+        let suffix = if (earliest, self.options.architecture()) == (HOPPER, HOPPER) { "a" } else { "" };
+        // OpenCL keeps a sampler apart from its image. Under CUDA it is part of the texture.
+        let has_images = self.program.slots.iter().any(|slot| matches!(slot.space, Space::Image(_)));
+        let has_sampler = has_images && !self.options.is_for_cuda();
+        code.line(format!(".target sm_{earliest}{suffix}{}", if has_sampler { ", texmode_independent" } else { "" }));
+        code.line(".address_size 64");
+        if has_sampler {
+            let edges: String = (0..3).map(|axis| format!("addr_mode_{axis} = clamp_to_edge, ")).collect();
+            code.line(format!(
+                ".global .samplerref {} = {{ {edges}filter_mode = nearest, force_unnormalized_coords = 1 }};",
+                special::SAMPLER
+            ));
+        }
+        if self.has_launch_lds {
+            code.line(format!(".extern .shared .align {LDS_ALIGNMENT} .b8 {LAUNCH_LDS}[];"));
+        }
+    }
+
+    fn signature(&self, arguments: &[Argument], code: &mut Text) {
+        let linkage = if self.options.is_for_cuda() { ".visible " } else { "" };
+        code.line(format!("{linkage}.entry {}(", code.entry));
+        for (position, &argument) in arguments.iter().enumerate() {
+            let comma = if position + 1 < arguments.len() { "," } else { "" };
+            code.line(format!("    .param {}{comma}", self.parameter(position, argument)));
+        }
+        let [x, y, z] = self.program.group;
+        code.line(format!(") .reqntid {x}, {y}, {z}"));
+        if self.program.max_registers.is_some() {
+            code.line(format!(".maxnreg {}", registers::budget(self.program)));
+        }
+    }
+
+    fn parameter(&self, position: usize, argument: Argument) -> String {
+        let is_for_cuda = self.options.is_for_cuda();
+        match argument {
+            Argument::Buffer(slot, _) | Argument::FaultRecord(slot) | Argument::Log(slot) | Argument::Zeroed(slot) => {
+                format!(".u64 .ptr .global .align {} p{position}", self.program.slots[slot.0].element.bytes())
+            }
+            Argument::Image(_) if is_for_cuda => format!(".u64 p{position}"),
+            Argument::Image(slot) => {
+                let kind = if self.program.slots[slot.0].is_read_only() { ".texref" } else { ".surfref" };
+                format!("{kind} {}", slot_name(self.program, slot))
+            }
+            Argument::Value(lanes, _) if lanes.picks.len() == 1 => format!(".{} p{position}", type_name(lanes.scalar)),
+            Argument::Value(..) => {
+                let bytes = argument.bytes();
+                let alignment = if is_for_cuda { bytes.min(CUDA_ALIGNMENT) } else { bytes };
+                format!(".align {alignment} .b8 p{position}[{bytes}]")
+            }
+        }
+    }
+
+    fn declare(&self, code: &mut Text) {
+        for (id, slot) in self.program.slots.iter().enumerate() {
+            let name = slot_name(self.program, SlotId(id));
+            match slot.lds_layout() {
+                Some(_) if self.has_launch_lds => {}
+                Some((bytes, align)) => code.line(format!(".shared .align {align} .b8 {name}[{bytes}];")),
+                None => code.line(format!(".reg .u64 %{name};")),
+            }
+        }
+        let mut by_type: BTreeMap<Scalar, Vec<String>> = BTreeMap::new();
+        for lanes in (0..self.program.registers.len()).map(|id| self.program.whole(RegisterId(id))) {
+            by_type.entry(lanes.scalar).or_default().extend(self.registers(lanes));
+        }
+        for (number, &scalar) in self.temporaries.iter().enumerate() {
+            by_type.entry(scalar).or_default().push(format!("%t{number}"));
+        }
+        for (scalar, names) in by_type {
+            // `mma` takes a pair of `f16`s only in a register of no type.
+            let ty = if scalar == Scalar::U32 { "b32".into() } else { type_name(scalar) };
+            for names in names.chunks(8) {
+                code.line(format!(".reg .{ty} {};", names.join(", ")));
+            }
+        }
+    }
+
+    fn receive(&mut self, arguments: &[Argument]) {
+        for (position, &argument) in arguments.iter().enumerate() {
+            self.load_parameter(position, argument);
+        }
+        for argument in arguments {
+            if let Argument::Buffer(slot, start) = *argument {
+                let base = format!("%{}", slot_name(self.program, slot));
+                let size = self.program.slots[slot.0].element.bytes();
+                self.emit("mad.lo.u64", &[&base, &self.register(start, 0), &size.to_string(), &base]);
+            }
+        }
+        self.receive_place(self.input(Input::Lid), "%tid");
+        self.receive_place(self.input(Input::Group), "%ctaid");
+        if !self.options.is_for_cuda() {
+            self.add_part_of_launch();
+        }
+    }
+
+    fn load_parameter(&mut self, position: usize, argument: Argument) {
+        match argument {
+            Argument::Image(_) if !self.options.is_for_cuda() => {}
+            Argument::Buffer(slot, _)
+            | Argument::FaultRecord(slot)
+            | Argument::Log(slot)
+            | Argument::Zeroed(slot)
+            | Argument::Image(slot) => {
+                let register = format!("%{}", slot_name(self.program, slot));
+                self.emit("ld.param.u64", &[&register, &format!("[p{position}]")]);
+            }
+            Argument::Value(lanes, _) => {
+                for (lane, register) in self.registers(lanes).iter().enumerate() {
+                    let address = format!("[p{position}+{}]", lane * lanes.scalar.bytes());
+                    self.emit(&format!("ld.param.{}", type_name(lanes.scalar)), &[register, &address]);
+                }
+            }
+        }
+    }
+
+    fn input(&self, wanted: Input) -> Lanes {
+        let found = self.program.inputs().find(|&(_, input)| input == wanted);
+        found.expect("lowering provides it to every kernel").0
+    }
+
+    fn receive_place(&mut self, place: Lanes, special_register: &str) {
+        for (axis, letter) in AXES.into_iter().enumerate() {
+            let is_used = axis < self.program.dimensions;
+            let source = if is_used { format!("{special_register}.{letter}") } else { "0".into() };
+            self.emit("mov.u32", &[&self.register(place, axis), &source]);
+        }
+    }
+
+    /// The OpenCL driver splits a large launch, and says in `%envreg` at which group each part begins.
+    ///
+    /// Those registers mean something else under CUDA, where an exported kernel may be loaded. So they count only if
+    /// the grid is too small to be the whole range.
+    fn add_part_of_launch(&mut self) {
+        let group = self.input(Input::Group);
+        let range = self.input(Input::Range);
+        for (axis, letter) in AXES.into_iter().enumerate().take(self.program.dimensions) {
+            let size = self.program.group[axis].to_string();
+            let groups = self.computed("mov.u32", Scalar::U32, &[&format!("%nctaid.{letter}")]);
+            let covered = self.computed("mul.wide.u32", Scalar::U64, &[&groups, &size]);
+            let wanted = self.computed("cvt.u64.u32", Scalar::U64, &[&self.register(range, axis)]);
+            let is_part = self.computed("setp.lt.u64", Scalar::Bool, &[&covered, &wanted]);
+            let first = self.computed("mov.b32", Scalar::U32, &[&format!("%envreg{axis}")]);
+            let register = self.register(group, axis);
+            self.emit(&format!("@{is_part} add.u32"), &[&register, &register, &first]);
+        }
+    }
+}
