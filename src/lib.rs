@@ -4,6 +4,7 @@
 pub use amdil_macros as __macros;
 #[cfg(feature = "amd")]
 pub use amdil_runtime::Chip;
+pub use amdil_runtime::cuda;
 #[cfg(feature = "opencl3")]
 pub use amdil_runtime::interop;
 #[doc(hidden)]
@@ -11,8 +12,8 @@ pub use amdil_runtime::launch::Embedded as __Embedded;
 pub use amdil_runtime::vectors::*;
 pub use amdil_runtime::{
     Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceKind, DriverKind, Element, Error, Event, Fault, FaultKind,
-    Image2D, Kernel, Limits, Location, MatrixUnits, Module, Parameter, Passing, Pinned, PtxOptions, Resources, Result,
-    Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
+    Graph, Image2D, Kernel, Limits, Location, MatrixUnits, Module, Parameter, Passing, Pinned, PtxOptions, Resources,
+    Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
 };
 
 /// Checks a block of kernels at compile time, and makes a Rust function that launches each.

@@ -88,7 +88,7 @@ impl Blas {
 
     /// A launch would refuse these too, but perhaps only after an earlier one has changed something.
     pub(crate) fn require_own(&self, devices: &[&Device]) -> Result<()> {
-        require(devices.iter().all(|&device| *device == self.device), || {
+        require(devices.iter().all(|&device| device.shares_buffers_with(&self.device)), || {
             format!("an operand is on another `Device` than this `Blas`, which is on {}", self.device.name())
         })
     }

@@ -13,7 +13,6 @@ use crate::kernel::Kernel;
 /// Memory on a device, in whatever form its kind of queue keeps it.
 pub(crate) struct Storage {
     memory: Box<dyn Any + Send + Sync>,
-    #[allow(dead_code, reason = "only Catalyst's routes pass a kernel the whole of some storage")]
     pub bytes: usize,
     pub owner: Owner,
 }
@@ -22,10 +21,10 @@ pub(crate) struct Storage {
 impl UnwindSafe for Storage {}
 impl RefUnwindSafe for Storage {}
 
-/// The device that some storage works on.
+/// The devices that some storage works on: one that was opened, and the queues made from it.
 #[derive(Clone, Copy)]
 pub(crate) struct Owner {
-    /// No other device of the process has it.
+    /// No other devices of the process have it.
     pub number: u64,
     pub name: &'static str,
 }
@@ -50,6 +49,11 @@ pub(crate) struct Region<'a> {
 }
 
 impl<'a> Region<'a> {
+    /// All the bytes of `storage`.
+    pub fn whole(storage: &'a Arc<Storage>) -> Region<'a> {
+        Region { storage, start: 0, len: storage.bytes }
+    }
+
     /// The same lanes as elements of another width.
     pub fn regrouped(self, from: Type, to: Type) -> Result<Region<'a>> {
         let start = self.start * from.lanes;
@@ -91,6 +95,11 @@ impl<'a> Argument<'a> {
             Content::Value(_) => None,
         }
     }
+
+    /// The bytes that a kernel can reach through it, and whether it can write them.
+    pub(crate) fn touched(&self) -> Option<(Region<'a>, bool)> {
+        Some((self.region()?.in_bytes(self.ty.bytes()), self.is_writable))
+    }
 }
 
 /// Says what is wrong with `arguments` for a launch of `kernel` on the device `owner`, if anything is.
@@ -123,7 +132,7 @@ pub(crate) fn check_arguments(owner: Owner, kernel: &Kernel, arguments: &[Argume
         let Some(region) = region else { continue };
         if region.storage.owner.number != owner.number {
             return Err(format!(
-                "`{name}` belongs to another `Device` ({}); launch on that one or a clone of it, or upload to this one",
+                "`{name}` belongs to another `Device` ({}); launch on that one or a queue made from it, or upload to this one",
                 region.storage.owner.name
             ));
         }

@@ -5,7 +5,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 use crate::argument::{Region, Storage};
@@ -17,12 +17,14 @@ use crate::error::{Error, Result};
 #[derive(Clone, Copy)]
 pub(crate) struct Part<'a> {
     pub region: Region<'a>,
-    device: &'a Device,
+    pub device: &'a Device,
 }
 
 /// Memory on a device, from [`Device::upload`] or [`Device::zeros`]. Queued work keeps it alive.
 pub struct Buffer<T> {
     storage: Arc<Storage>,
+    /// 0, unless the memory is the program's own.
+    start: usize,
     len: usize,
     device: Device,
     element: PhantomData<T>,
@@ -41,7 +43,7 @@ pub struct SliceMut<'a, T> {
     element: PhantomData<&'a mut [T]>,
 }
 
-mod sealed {
+pub(crate) mod sealed {
     pub trait Sealed {}
 }
 
@@ -66,11 +68,29 @@ pub trait AsSliceMut<T>: AsSlice<T> {
 }
 
 /// Fails unless a copy of `from` elements fills `to` exactly.
-fn require_equal(from: usize, to: usize) -> Result<()> {
+pub(crate) fn require_equal(from: usize, to: usize) -> Result<()> {
     if from != to {
         return Err(Error::Shape(format!("cannot copy {from} elements over {to}; take a slice of the longer one")));
     }
     Ok(())
+}
+
+/// The indexes that `range` names, if all are below `len`.
+pub(crate) fn range_within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start as u128,
+        Bound::Excluded(&start) => start as u128 + 1,
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&end) => end as u128 + 1,
+        Bound::Excluded(&end) => end as u128,
+        Bound::Unbounded => len as u128,
+    };
+    if start > end || end > len as u128 {
+        return Err(Error::Shape(format!("{start}..{end} is not a range within {len} elements")));
+    }
+    Ok(start as usize..end as usize)
 }
 
 impl Device {
@@ -83,7 +103,11 @@ impl Device {
 
     /// A new buffer of `len` zeros.
     pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
-        self.allocate(len, true)
+        let mut buffer = self.allocate(len, true)?;
+        if self.is_recording() {
+            buffer.fill(T::KERNEL_ZERO)?;
+        }
+        Ok(buffer)
     }
 
     fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
@@ -109,20 +133,8 @@ impl<'a> Part<'a> {
     }
 
     fn narrowed(self, range: impl RangeBounds<usize>) -> Result<Part<'a>> {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start as u128,
-            Bound::Excluded(&start) => start as u128 + 1,
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&end) => end as u128 + 1,
-            Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => self.len() as u128,
-        };
-        if start > end || end > self.len() as u128 {
-            return Err(Error::Shape(format!("{start}..{end} is not a range within {} elements", self.len())));
-        }
-        let region = Region { start: self.region.start + start as usize, len: (end - start) as usize, ..self.region };
+        let range = range_within(range, self.len())?;
+        let region = Region { start: self.region.start + range.start, len: range.len(), ..self.region };
         Ok(Part { region, ..self })
     }
 
@@ -131,7 +143,7 @@ impl<'a> Part<'a> {
     }
 
     /// Its bytes, given that it holds `T`s.
-    fn bytes<T>(self) -> Region<'a> {
+    pub fn bytes<T>(self) -> Region<'a> {
         self.region.in_bytes(size_of::<T>())
     }
 
@@ -143,20 +155,26 @@ impl<'a> Part<'a> {
 
     fn read_into<T: Element>(self, values: &mut [T]) -> Result<()> {
         require_equal(self.len(), values.len())?;
+        self.device.live_queue("read a buffer")?;
         T::fill_from_device(values, |bytes| self.device.transfer(|queue| queue.read(self.bytes::<T>(), bytes)))
     }
 
     fn write<T: Element>(self, values: &[T]) -> Result<()> {
         require_equal(values.len(), self.len())?;
+        self.device.live_queue("write a buffer from the host")?;
         self.device.transfer(|queue| queue.write(T::device_bytes(values), self.bytes::<T>()))
     }
 
     fn copy_from<T>(self, source: Part) -> Result<()> {
         require_equal(source.len(), self.len())?;
-        if source.device != self.device {
+        if !source.device.shares_buffers_with(self.device) {
             return Err(Error::Shape("cannot copy between two `Device`s; use `to_vec` and `write`".into()));
         }
-        self.device.transfer(|queue| queue.copy(source.bytes::<T>(), self.bytes::<T>()))
+        self.device.copy(source.bytes::<T>(), self.bytes::<T>())
+    }
+
+    fn fill<T: Element>(self, value: T) -> Result<()> {
+        self.device.fill(T::device_bytes(&[value]), self.bytes::<T>())
     }
 
     fn shared<T>(self) -> Slice<'a, T> {
@@ -171,11 +189,16 @@ impl<'a> Part<'a> {
 impl<T: Element> Buffer<T> {
     /// The first `len` elements of `storage`, which works on `device`.
     pub(crate) fn new(device: &Device, storage: Arc<Storage>, len: usize) -> Buffer<T> {
-        Buffer { storage, len, device: device.clone(), element: PhantomData }
+        Buffer::within(device, storage, 0, len)
+    }
+
+    /// The same from element `start` on.
+    pub(crate) fn within(device: &Device, storage: Arc<Storage>, start: usize, len: usize) -> Buffer<T> {
+        Buffer { storage, start, len, device: device.clone(), element: PhantomData }
     }
 
     fn part(&self) -> Part<'_> {
-        Part { region: Region { storage: &self.storage, start: 0, len: self.len }, device: &self.device }
+        Part { region: Region { storage: &self.storage, start: self.start, len: self.len }, device: &self.device }
     }
 }
 
@@ -191,7 +214,25 @@ impl<T: Element> SliceMut<'_, T> {
     }
 }
 
-/// What all three types can do. Parts of a `$ty` live for `$part`.
+/// Memory of the program's own, to read, from [`cuda::slice`](crate::cuda::slice).
+pub struct Foreign<'a, T>(pub(crate) Buffer<T>, pub(crate) PhantomData<&'a [T]>);
+
+/// Memory of the program's own, to read and write, from [`cuda::slice_mut`](crate::cuda::slice_mut).
+pub struct ForeignMut<'a, T>(pub(crate) Buffer<T>, pub(crate) PhantomData<&'a mut [T]>);
+
+impl<T: Element> Foreign<'_, T> {
+    fn part(&self) -> Part<'_> {
+        self.0.part()
+    }
+}
+
+impl<T: Element> ForeignMut<'_, T> {
+    fn part(&self) -> Part<'_> {
+        self.0.part()
+    }
+}
+
+/// What all these types can do. Parts of a `$ty` live for `$part`.
 macro_rules! readable {
     ($name:ident $(<$own:lifetime>)?, $part:lifetime) => {
         impl<$($own,)? T: Element> $name<$($own,)? T> {
@@ -210,7 +251,7 @@ macro_rules! readable {
                 self.part().region.start
             }
 
-            /// The device that it is on.
+            /// The device that it was made on, in whose queue it is read, written, copied to and filled.
             pub fn device(&self) -> &Device {
                 self.part().device
             }
@@ -262,7 +303,12 @@ macro_rules! writable {
                 self.part().write(values)
             }
 
-            /// Queues a copy of `source`, which has as many elements and is on the same device.
+            /// Queues the setting of every element to `value`.
+            pub fn fill(&mut self, value: T) -> Result<()> {
+                self.part().fill(value)
+            }
+
+            /// Queues a copy of `source`, which has as many elements and works on the same device.
             pub fn copy_from(&mut self, source: &impl AsSlice<T>) -> Result<()> {
                 self.part().copy_from::<T>(source.as_slice().part)
             }
@@ -295,5 +341,8 @@ macro_rules! writable {
 readable!(Buffer, '_);
 readable!(Slice<'a>, 'a);
 readable!(SliceMut<'a>, '_);
+readable!(Foreign<'a>, '_);
+readable!(ForeignMut<'a>, '_);
 writable!(Buffer<T>);
 writable!(SliceMut<'_, T>);
+writable!(ForeignMut<'_, T>);

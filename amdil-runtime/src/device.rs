@@ -9,14 +9,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use amdil_core::fault::Fault;
 use amdil_sim::Sanitizer;
 
-use crate::argument::Owner;
+use crate::argument::{Owner, Region};
+use crate::command::{Command, KeptLaunch, KeptRegion};
 use crate::error::{Error, Result};
 use crate::hardware::{DeviceKind, DriverKind, Hardware, Way};
 use crate::kernel::Kernel;
 use crate::limits::Limits;
 use crate::queue::{Launch, Queue};
+use crate::recording;
 use crate::resources::Resources;
 use crate::route::Route;
+use crate::signal::Ticket;
 use crate::target::Target;
 use crate::timing::{Clock, Timing};
 
@@ -29,7 +32,7 @@ struct Shared {
     way: Way,
     limits: Limits,
     owner: Owner,
-    queue: Box<dyn Queue>,
+    queue: Arc<dyn Queue>,
     clock: Clock,
 }
 
@@ -37,18 +40,23 @@ struct Shared {
 impl UnwindSafe for Shared {}
 impl RefUnwindSafe for Shared {}
 
-/// A launch that has been queued.
-#[derive(Clone, Debug)]
+/// A launch, a copy or a replay that has been queued.
+#[derive(Clone)]
 pub struct Event {
     device: Device,
-    /// What its queue knows the launch by.
-    number: u64,
+    ticket: Ticket,
 }
 
 impl Event {
-    /// Waits for the launch, and perhaps for others queued since. Fails while the device has a fault.
+    /// Waits for it and for all before it in its queue, but for nothing queued since. Fails while the device has a fault.
     pub fn wait(&self) -> Result<()> {
-        self.device.queue().wait_for(self.number)
+        self.device.live_queue("wait for an event")?.wait_for(self.ticket.as_deref())
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event").field("device", &self.device).finish_non_exhaustive()
     }
 }
 
@@ -62,7 +70,7 @@ impl Device {
     ) -> Result<Device> {
         static OPENED: AtomicU64 = AtomicU64::new(0);
         let owner = Owner { number: OPENED.fetch_add(1, Ordering::Relaxed), name: &hardware.identity().name };
-        let queue = open(owner)?;
+        let queue = open(owner)?.into();
         let device = Device(Arc::new(Shared { hardware, way, limits, owner, queue, clock: Clock::default() }));
         log::info!(target: "amdil", "opened {device:?}, with the driver {}", device.driver());
         Ok(device)
@@ -78,6 +86,26 @@ impl Device {
         Device::new(hardware, way, hardware.limits(way.target), |owner| open(owner, way.target, spare))
     }
 
+    /// Another queue on the same hardware, in which this device's buffers work too.
+    ///
+    /// Its work runs beside that of the others. A command waits only for the earlier ones in other queues that write
+    /// what it uses, or read what it writes. The queues share their built kernels and their fault.
+    pub fn new_queue(&self) -> Result<Device> {
+        let sibling = self.queue().sibling()?;
+        Ok(self.with_queue(sibling.map_or_else(|| self.0.queue.clone(), Arc::from)))
+    }
+
+    /// A device that has `queue`, which is a sibling of this one's.
+    pub(crate) fn with_queue(&self, queue: Arc<dyn Queue>) -> Device {
+        let Shared { hardware, way, ref limits, owner, .. } = *self.0;
+        Device(Arc::new(Shared { hardware, way, limits: limits.clone(), owner, queue, clock: Clock::default() }))
+    }
+
+    /// Whether each can use the other's buffers, as clones and [new queues](Self::new_queue) can.
+    pub fn shares_buffers_with(&self, other: &Device) -> bool {
+        self.owner().number == other.owner().number
+    }
+
     pub(crate) fn hardware(&self) -> &'static dyn Hardware {
         self.0.hardware
     }
@@ -90,8 +118,30 @@ impl Device {
         &*self.0.queue
     }
 
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    pub(crate) fn event(&self, ticket: Ticket) -> Event {
+        Event { device: self.clone(), ticket }
+    }
+
+    /// Whether this thread is recording a graph for it.
+    pub(crate) fn is_recording(&self) -> bool {
+        recording::is_open(self.owner())
+    }
+
+    /// Its queue, in which to do an `action` that no graph can hold.
+    pub(crate) fn live_queue(&self, action: &str) -> Result<&dyn Queue> {
+        if self.is_recording() {
+            return Err(Error::Recording(format!(
+                "cannot {action} while a graph is being recorded; do that before `record`, or between replays"
+            )));
+        }
+        Ok(self.queue())
+    }
+
     /// Its queue, if that is a `Q`.
-    #[allow(dead_code, reason = "only adoption needs it")]
     pub(crate) fn queue_as<Q: Queue>(&self) -> Option<&Q> {
         (self.queue() as &dyn Any).downcast_ref()
     }
@@ -141,14 +191,21 @@ impl Device {
         self.queue().resources(kernel)
     }
 
-    /// Waits for all queued work. Fails while the device has a fault.
+    /// Waits for all work in its queue. Fails while the device has a fault.
     pub fn finish(&self) -> Result<()> {
-        self.queue().wait_for(u64::MAX)
+        self.live_queue("wait for a device")?.wait_for(None)
     }
 
-    /// Waits for all queued work and takes the device's first fault, after which it is usable again.
+    /// Waits for its queue, and gives the memory of dropped buffers back to the system, for other libraries to use.
+    ///
+    /// Only the CUDA driver keeps any: up to an eighth of the GPU's, so that new buffers cost little.
+    pub fn release_memory(&self) -> Result<()> {
+        self.live_queue("release memory")?.release_memory()
+    }
+
+    /// Waits for all queues that share its buffers, and takes their first fault, after which they are usable again.
     pub fn take_fault(&self) -> Result<Option<Fault>> {
-        self.queue().take_fault()
+        self.live_queue("take a fault")?.take_fault()
     }
 
     /// Runs `work`, waits for what it queued, and says where the device's time went.
@@ -161,7 +218,7 @@ impl Device {
     /// As [`time`](Self::time), for work that has an error type of its own, as the ready kernels do.
     pub fn try_time<T, E: From<Error>>(&self, work: impl FnOnce() -> Result<T, E>) -> Result<(T, Timing), E> {
         let clock = &self.0.clock;
-        self.queue().settle_clock(clock)?;
+        self.live_queue("time a device")?.settle_clock(clock)?;
         let watch = clock.watch();
         let value = work()?;
         self.queue().settle_clock(clock)?;
@@ -185,8 +242,35 @@ impl Device {
     }
 
     pub(crate) fn launch(&self, kernel: &Kernel, launch: Launch) -> Result<Event> {
-        let number = self.queue().launch(kernel, launch, &self.0.clock)?;
-        Ok(Event { device: self.clone(), number })
+        if self.is_recording() {
+            // So that the launch which the device refuses is the one that fails.
+            self.queue().build(kernel, self.clock())?;
+            recording::add(self.owner(), Command::Launch(KeptLaunch::new(kernel, launch.range, launch.arguments)));
+            return Ok(self.event(None));
+        }
+        Ok(self.event(self.queue().launch(kernel, launch, self.clock())?))
+    }
+
+    /// Queues or records a copy between two regions of as many bytes.
+    pub(crate) fn copy(&self, from: Region, to: Region) -> Result<()> {
+        if !self.is_recording() {
+            return self.transfer(|queue| queue.copy(from, to));
+        }
+        if to.len > 0 {
+            recording::add(self.owner(), Command::Copy { from: KeptRegion::of(from), to: KeptRegion::of(to) });
+        }
+        Ok(())
+    }
+
+    /// Queues or records the repeating of `element` over the bytes of `to`.
+    pub(crate) fn fill(&self, element: &[u8], to: Region) -> Result<()> {
+        if !self.is_recording() {
+            return self.transfer(|queue| queue.fill(element, to));
+        }
+        if to.len > 0 {
+            recording::add(self.owner(), Command::Fill { pattern: element.into(), to: KeptRegion::of(to) });
+        }
+        Ok(())
     }
 
     /// The kernels that this simulator has run. For amdil's own tests.
@@ -196,7 +280,7 @@ impl Device {
     }
 }
 
-/// Two `Device`s are equal if one is a clone of the other, so that they can use each other's buffers.
+/// Two `Device`s are equal if one is a clone of the other, so that they have one queue.
 impl PartialEq for Device {
     fn eq(&self, other: &Device) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
@@ -213,6 +297,8 @@ impl fmt::Debug for Device {
             Some(target) if is_for_one_chip => target.to_string(),
             _ => self.route().to_string(),
         };
-        write!(f, "{} ({}, route {route})", self.name(), self.kind())
+        // The route alone does not say which of NVIDIA's two drivers it is.
+        let by = if self.driver_kind() == DriverKind::Cuda { " by cuda" } else { "" };
+        write!(f, "{} ({}, route {route}{by})", self.name(), self.kind())
     }
 }

@@ -14,7 +14,7 @@ pub enum Error {
     /// A kernel did something wrong. The device keeps returning this until [`take_fault`](crate::Device::take_fault).
     #[error("{0}\nthe device's results are in doubt until `device.take_fault()` is called")]
     Fault(Box<Fault>),
-    /// No device matches `AMDIL_DEVICE`, or a device cannot take the route that was asked for.
+    /// No device matches `AMDIL_DEVICE`, or a device cannot take the driver or the route that was asked for.
     #[error("{0}")]
     DeviceChoice(String),
     /// A kernel's source has errors.
@@ -52,6 +52,9 @@ pub enum Error {
     /// The device or the host has too little memory.
     #[error("{0}")]
     OutOfMemory(String),
+    /// Something that no graph can hold was asked for while one was being recorded or captured.
+    #[error("{0}")]
+    Recording(String),
     /// The driver refused something.
     #[error("the driver of {device} could not {action}: {reason}")]
     #[non_exhaustive]
@@ -62,7 +65,7 @@ pub enum Error {
         action: String,
         /// What it answered, with any build log.
         reason: String,
-        /// The driver's own code for that, such as OpenCL's -5, if it gave one.
+        /// The driver's own code for that, such as OpenCL's -5 or CUDA's 700, if it gave one.
         status: Option<i32>,
     },
 }

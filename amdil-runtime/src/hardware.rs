@@ -21,7 +21,7 @@ pub enum DeviceKind {
     Simulator,
 }
 
-/// What owns a device's memory and queues.
+/// What owns a device's memory and queues. It displays as `AMDIL_DRIVER` spells it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DriverKind {
@@ -29,6 +29,8 @@ pub enum DriverKind {
     OpenCl,
     /// The built-in simulator.
     Simulator,
+    /// NVIDIA's CUDA driver.
+    Cuda,
 }
 
 /// Who a device is.
@@ -38,6 +40,8 @@ pub(crate) struct Identity {
     /// The driver's name and version.
     pub driver: String,
     pub driver_kind: DriverKind,
+    /// What every driver that has this device knows it by, if this one says.
+    pub uuid: Option<[u8; 16]>,
     /// If its driver is AMD's, the name that a chip of the Catalyst era would have there.
     #[allow(dead_code, reason = "only the feature `amd` reads it")]
     pub amd_name: Option<String>,
@@ -90,6 +94,7 @@ impl fmt::Display for DeviceKind {
 impl fmt::Display for DriverKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            DriverKind::Cuda => "cuda",
             DriverKind::OpenCl => "opencl",
             DriverKind::Simulator => "sim",
         })

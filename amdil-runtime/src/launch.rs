@@ -124,7 +124,8 @@ impl Kernel {
     ///
     /// # Safety
     /// Every `.unchecked` access must be in range, and aligned if it is `.aligned`. Every `RAW` line must do
-    /// exactly what its block does, since checks are left out on the block's word.
+    /// exactly what its block does, since checks are left out on the block's word. If the launch is recorded, that
+    /// holds for each replay.
     #[expect(unsafe_code, reason = "it passes the kernel's own obligation to the caller")]
     pub unsafe fn launch_unchecked(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
         self.queue(device, range, arguments)

@@ -6,7 +6,9 @@
 // What users call.
 mod buffer;
 mod choice;
+pub mod cuda;
 mod device;
+mod graph;
 mod image;
 #[cfg(feature = "opencl3")]
 pub mod interop;
@@ -14,6 +16,7 @@ pub mod launch;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod pinned;
+mod recording;
 
 // The kinds of queue.
 #[cfg(feature = "amd")]
@@ -21,6 +24,7 @@ mod catalyst;
 #[cfg(not(feature = "amd"))]
 #[path = "catalyst/absent.rs"]
 mod catalyst;
+mod libcuda;
 mod opencl;
 mod simulator;
 
@@ -29,8 +33,11 @@ mod driver;
 
 // What a device asks of its hardware and its queue.
 mod argument;
+mod command;
 mod hardware;
 mod queue;
+mod signal;
+mod uses;
 
 // Kernels, and plain data.
 mod element;
@@ -55,6 +62,7 @@ pub use catalyst::exports::*;
 pub use device::{Device, Event};
 pub use element::{Element, Scalar, vectors};
 pub use error::{Error, Result};
+pub use graph::Graph;
 pub use half::{bf16, f16};
 pub use hardware::{DeviceKind, DriverKind};
 pub use image::Image2D;

@@ -71,9 +71,10 @@ impl Limits {
             has_f64_mma: options.has_feature(Feature::Mma(Scalar::F64)),
             has_group_mma: options.has_feature(Feature::GroupMma),
         };
+        // Under OpenCL, only code for the chip's own architecture can have more than the driver reports.
+        let has_all_lds = options.is_for_cuda() || options.architecture() == support.architecture;
         Limits {
-            // Only code for the chip's own architecture can have more than the driver reports.
-            lds_bytes: if options.architecture() == support.architecture { support.lds_bytes } else { self.lds_bytes },
+            lds_bytes: if has_all_lds { support.lds_bytes } else { self.lds_bytes },
             argument_bytes: support.argument_bytes.min(self.argument_bytes),
             has_matrix_units: matrix_units.has_16_bit_mma && matrix_units.has_f64_mma && matrix_units.has_group_mma,
             matrix_units,

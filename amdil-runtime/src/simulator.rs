@@ -15,6 +15,7 @@ use crate::kernel::Kernel;
 use crate::limits::{Limits, MatrixUnits};
 use crate::queue::{self, Launch, Queue};
 use crate::route::Route;
+use crate::signal::{Mark, Ticket};
 use crate::sync::lock;
 use crate::target::Target;
 use crate::timing::Clock;
@@ -27,6 +28,7 @@ pub(crate) fn hardware() -> &'static dyn Hardware {
             kind: DeviceKind::Simulator,
             driver: concat!("amdil ", env!("CARGO_PKG_VERSION")).into(),
             driver_kind: DriverKind::Simulator,
+            uuid: None,
             amd_name: None,
         })
     });
@@ -149,7 +151,7 @@ impl Queue for Simulator {
         Ok(())
     }
 
-    fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<u64> {
+    fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<Ticket> {
         lock(&self.launched).entry(kernel.identity()).or_insert_with(|| kernel.clone());
         let arguments: Vec<_> = launch.arguments.iter().map(simulated).collect();
         // For a resident kernel the simulator chooses the number of groups itself.
@@ -159,11 +161,11 @@ impl Queue for Simulator {
             let (output, found) = outcome.map_err(|shortage| abandoned(kernel, shortage))?;
             queue::show(&output);
             *fault = fault.take().or(found);
-            Ok(0)
+            Ok(None)
         })
     }
 
-    fn wait_for(&self, _: u64) -> Result<()> {
+    fn wait_for(&self, _: Option<&Mark>) -> Result<()> {
         Error::unless_clear(&lock(&self.fault))
     }
 

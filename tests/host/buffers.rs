@@ -80,3 +80,33 @@ fn an_upload_is_done_with_the_hosts_memory() {
         Ok(())
     });
 }
+
+#[test]
+fn a_fill_sets_just_its_slice_whatever_the_element() {
+    fn check<T: amdil::Element + PartialEq + std::fmt::Debug>(
+        device: &amdil::Device,
+        old: T,
+        new: T,
+    ) -> amdil::Result<()> {
+        for range in [0..1000, 1..2, 3..998, 16..48, 5..5] {
+            let mut expected = vec![old; 1000];
+            let mut buffer = device.upload(&expected)?;
+            buffer.slice_mut(range.clone())?.fill(new)?;
+            expected[range].fill(new);
+            assert_eq!(buffer.to_vec()?, expected);
+        }
+        Ok(())
+    }
+    on_every_device(|device| {
+        check(device, 1u8, 200)?;
+        check(device, false, true)?;
+        check(device, 7u16, 0x1234)?;
+        check(device, 1.5f32, -0.25)?;
+        check(device, 1.5f64, 0.0)?;
+        check(device, 1.5f64, 0.1)?;
+        check(device, [9u8; 3], [1, 2, 3])?;
+        check(device, [9u16; 3], [1, 2, 1])?;
+        check(device, [9u32; 3], [4, 4, 4])?;
+        check(device, [9u64; 16], std::array::from_fn(|lane| 1 << (4 * lane)))
+    });
+}

@@ -111,3 +111,22 @@ fn what_cannot_be_adopted_is_named() -> amdil::Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_event_does_not_wait_for_a_later_launch_that_is_held_up() -> Result<(), Box<dyn std::error::Error>> {
+    use opencl3::event::{CL_COMPLETE, Event, create_user_event, set_user_event_status};
+    for context in contexts() {
+        let queue = CommandQueue::create_default(&context, 0)?;
+        let device = interop::device(&queue)?;
+        let (mut x, mut y) = (device.zeros(2)?, device.zeros(2)?);
+        let first = add(&device, 2, 1, &mut x)?;
+        add(&device, 2, 1, &mut y)?;
+        let gate = Event::new(create_user_event(context.get()).unwrap());
+        // SAFETY: the event is live.
+        unsafe { queue.enqueue_barrier_with_wait_list(&[gate.get()]) }?;
+        add(&device, 2, 10, &mut x)?;
+        crate::ends_while_held_up(|| first.wait().unwrap(), || set_user_event_status(gate.get(), CL_COMPLETE).unwrap());
+        assert_eq!(x.to_vec()?, [11, 11]);
+    }
+    Ok(())
+}

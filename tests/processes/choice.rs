@@ -4,6 +4,8 @@ use amdil::{Device, Error, Route};
 
 use crate::in_child;
 
+const NO_CUDA: (&str, &str) = ("CUDA_VISIBLE_DEVICES", "");
+
 #[test]
 #[ignore = "other tests run it in a child process"]
 fn print_best() {
@@ -74,16 +76,25 @@ fn a_route_is_taken_or_refused_by_name() {
 }
 
 #[test]
+fn a_driver_is_taken_or_refused_by_name() {
+    assert!(best(&[("AMDIL_DRIVER", " Sim ")]).contains("chose amdil simulator"));
+    let unknown = best(&[("AMDIL_DRIVER", "metal")]);
+    assert!(unknown.contains("refused: AMDIL_DRIVER is `metal`, but the drivers are `cuda`, `opencl`, `sim`"));
+    let hidden = best(&[("AMDIL_DRIVER", "cuda"), NO_CUDA]);
+    assert!(hidden.contains("refused: AMDIL_DRIVER is `cuda`, but") && hidden.contains("NVIDIA's driver"), "{hidden}");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_loader_with_no_driver_leaves_the_simulator() {
     let empty = tempfile::tempdir().unwrap();
-    let hidden = [("OCL_ICD_VENDORS", empty.path().to_str().unwrap()), ("OCL_ICD_FILENAMES", "")];
+    let hidden = [("OCL_ICD_VENDORS", empty.path().to_str().unwrap()), ("OCL_ICD_FILENAMES", ""), NO_CUDA];
     assert!(best(&hidden).contains("chose amdil simulator"));
-    assert!(best(&[hidden[0], hidden[1], ("AMDIL_DEVICE", "gpu")]).contains("install an OpenCL driver"));
+    assert!(best(&[hidden[0], hidden[1], NO_CUDA, ("AMDIL_DEVICE", "gpu")]).contains("install an OpenCL driver"));
 }
 
 #[test]
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn a_loader_with_no_entry_points_leaves_the_simulator() {
-    assert!(best(&[("OPENCL_DYLIB_PATH", "libm.so.6")]).contains("chose amdil simulator"));
+    assert!(best(&[("OPENCL_DYLIB_PATH", "libm.so.6"), NO_CUDA]).contains("chose amdil simulator"));
 }

@@ -30,7 +30,7 @@ fn child(name: &str, memory_bytes: Option<usize>) -> Command {
         command.args(["-c", &format!(r#"ulimit -v {} && exec "$@""#, bytes >> 10), "sh"]).arg(program);
     }
     command.args(["--exact", name, "--ignored", "--nocapture"]);
-    command.env_remove("AMDIL_DEVICE").env_remove("AMDIL_ROUTE").env_remove("AMDIL_CHIP");
+    command.env_remove("AMDIL_DEVICE").env_remove("AMDIL_DRIVER").env_remove("AMDIL_ROUTE").env_remove("AMDIL_CHIP");
     command
 }
 

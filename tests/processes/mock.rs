@@ -16,7 +16,7 @@ const ENTRY_POINTS: &str = "GetPlatformIDs GetDeviceIDs CreateContext ReleaseCon
     ReleaseCommandQueue CreateBuffer CreateImage ReleaseMemObject CreateProgramWithSource CreateProgramWithBinary \
     BuildProgram GetProgramBuildInfo ReleaseProgram CreateKernel ReleaseKernel SetKernelArg EnqueueNDRangeKernel \
     EnqueueReadBuffer EnqueueWriteBuffer EnqueueCopyBuffer EnqueueFillBuffer Flush Finish WaitForEvents \
-    GetEventProfilingInfo ReleaseEvent";
+    GetEventProfilingInfo ReleaseEvent EnqueueMarkerWithWaitList EnqueueBarrierWithWaitList GetEventInfo";
 
 /// Keeps each program that amdil hands over, as the files `0.txt` and on, and neither builds nor runs it.
 pub const KEEP_PROGRAMS: &str = include_str!("mock/keep_programs.c");
@@ -107,7 +107,8 @@ impl Loader {
     pub fn run(&self, name: &str, variables: &[(&str, &str)]) -> String {
         let library = self.folder().join("loader.so");
         let own = [("OPENCL_DYLIB_PATH", library.to_str().unwrap()), ("MOCK_FOLDER", self.folder().to_str().unwrap())];
-        in_child(name, &[&own, variables].concat())
+        // A real GPU would otherwise be used through CUDA.
+        in_child(name, &[&own[..], &[("CUDA_VISIBLE_DEVICES", "")], variables].concat())
     }
 
     /// What [`KEEP_PROGRAMS`] kept.

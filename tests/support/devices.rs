@@ -19,13 +19,22 @@ pub fn round_trips() -> Vec<Route> {
     routes
 }
 
-/// `device` with each target of its own. These are asked for by name, so that none can stand in for another.
+/// `device` through each of its drivers, or the one that `AMDIL_DRIVER` names, with each target of that driver.
+/// These are asked for by name, so that none can stand in for another.
 pub fn by_each_route(device: &Device) -> Vec<Device> {
     if device.kind() == DeviceKind::Simulator {
         return vec![Device::simulator()];
     }
-    let open = |target| device.with_target(target).unwrap_or_else(|error| panic!("{device:?} as {target}: {error}"));
-    device.targets().into_iter().map(open).collect()
+    let drivers =
+        if std::env::var_os("AMDIL_DRIVER").is_some() { vec![device.driver_kind()] } else { device.drivers() };
+    let mut opened = Vec::new();
+    for driver in drivers {
+        let device = device.with_driver(driver).unwrap_or_else(|error| panic!("{device:?} by {driver}: {error}"));
+        let open =
+            |target| device.with_target(target).unwrap_or_else(|error| panic!("{device:?} as {target}: {error}"));
+        opened.extend(device.targets().into_iter().map(open));
+    }
+    opened
 }
 
 /// Names each device that OpenCL lists and that is not among `opened`.
@@ -43,7 +52,9 @@ pub fn native_devices() -> Vec<Device> {
     // `all` passes over a device that does not open, and `best` does not.
     let best = Device::best().unwrap();
     let mut all = Device::all().unwrap();
-    say_which_are_missing(&all);
+    if std::env::var_os("AMDIL_DRIVER").is_none() {
+        say_which_are_missing(&all);
+    }
     if std::env::var_os("AMDIL_DEVICE").is_some() {
         all.retain(|device| device.name() == best.name() || device.kind() == DeviceKind::Simulator);
     }

@@ -27,6 +27,7 @@ use crate::kernel::Kernel;
 use crate::limits::Limits;
 use crate::module::Module;
 use crate::queue::{self, HostMemory, Launch, Queue};
+use crate::signal::{Mark, Ticket};
 use crate::simulator::{self, Simulator};
 use crate::sync::lock;
 use crate::target::Target;
@@ -180,7 +181,7 @@ impl StandIn {
         let words = self.words(&own.record)?;
         let record = words.first_chunk().filter(|record| record[0] != 0);
         let fault = record.and_then(|record| lowered.read_fault(&kernel.checked, record));
-        if let Some(fault) = fault.filter(|_| self.inner.wait_for(u64::MAX).is_ok()) {
+        if let Some(fault) = fault.filter(|_| self.inner.wait_for(None).is_ok()) {
             lock(&self.fault).get_or_insert(fault);
         }
         Ok(())
@@ -189,7 +190,7 @@ impl StandIn {
     /// What `storage` holds, even while there is a fault.
     fn words(&self, storage: &Arc<Storage>) -> Result<Vec<u32>> {
         let mut words = vec![0; storage.bytes / 4];
-        match self.inner.read(Region { storage, start: 0, len: storage.bytes }, bytemuck::cast_slice_mut(&mut words)) {
+        match self.inner.read(Region::whole(storage), bytemuck::cast_slice_mut(&mut words)) {
             Err(error) if error.fault().is_none() => Err(error),
             _ => Ok(words),
         }
@@ -203,7 +204,7 @@ impl StandIn {
 
 /// Images are buffers here, and nothing is known of registers, which is what the trait's defaults say.
 impl Queue for StandIn {
-    fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<u64> {
+    fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<Ticket> {
         let program = kernel.program();
         let residency = || Ok(Residency::guess(self.kind, &self.limits, program.group_size()));
         let binding = Binding::new(launch, program.group, residency)?;
@@ -219,15 +220,15 @@ impl Queue for StandIn {
             }
             None => self.round_trip(kernel, &binding, clock)?,
         }
-        Ok(0)
+        self.inner.mark()
     }
 
     fn read(&self, from: Region, to: &mut [u8]) -> Result<()> {
         self.unless_faulted(self.inner.read(from, to))
     }
 
-    fn wait_for(&self, launch: u64) -> Result<()> {
-        self.unless_faulted(self.inner.wait_for(launch))
+    fn wait_for(&self, mark: Option<&Mark>) -> Result<()> {
+        self.unless_faulted(self.inner.wait_for(mark))
     }
 
     fn take_fault(&self) -> Result<Option<Fault>> {
@@ -249,6 +250,18 @@ impl Queue for StandIn {
 
     fn copy(&self, from: Region, to: Region) -> Result<()> {
         self.inner.copy(from, to)
+    }
+
+    fn fill(&self, element: &[u8], to: Region) -> Result<()> {
+        self.inner.fill(element, to)
+    }
+
+    fn mark(&self) -> Result<Ticket> {
+        self.inner.mark()
+    }
+
+    fn release_memory(&self) -> Result<()> {
+        self.inner.release_memory()
     }
 
     fn drain(&self) -> Result<()> {

@@ -16,6 +16,8 @@ const KEPT: usize = 64;
 pub(super) struct Logs<D: Driver>(Mutex<Vec<Log<D>>>);
 
 struct Log<D: Driver> {
+    /// Which command of the queue its launch is.
+    command: u64,
     kernel: Arc<Built<D>>,
     words: D::Memory,
 }
@@ -25,25 +27,31 @@ impl<D: Driver> Logs<D> {
         Logs(Mutex::default())
     }
 
-    /// An empty log for a launch that is about to be queued.
-    pub fn prepare(&self, driver: &D) -> Result<D::Memory> {
-        if lock(&self.0).len() >= KEPT {
-            self.show(driver)?;
-        }
+    pub fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        lock(&self.0).len() >= KEPT
+    }
+
+    pub fn allocate(&self, driver: &D) -> Result<D::Memory> {
         let words = driver.allocate(4 * LOG_WORDS)?;
         driver.zero(&words)?;
         Ok(words)
     }
 
-    pub fn add(&self, kernel: Arc<Built<D>>, words: D::Memory) {
-        lock(&self.0).push(Log { kernel, words });
+    pub fn add(&self, command: u64, kernel: Arc<Built<D>>, words: D::Memory) {
+        lock(&self.0).push(Log { command, kernel, words });
     }
 
-    /// Waits for each launch and prints its lines.
-    pub fn show(&self, driver: &D) -> Result<()> {
-        for log in lock(&self.0).drain(..) {
+    /// Prints the lines of the launches among the first `ended` commands.
+    pub fn show(&self, driver: &D, ended: u64) -> Result<()> {
+        let mut logs = lock(&self.0);
+        let ready = logs.partition_point(|log| log.command <= ended);
+        for log in logs.drain(..ready) {
             let mut words = vec![0; LOG_WORDS];
-            driver.read(&log.words, 0, bytemuck::cast_slice_mut(&mut words))?;
+            driver.read_aside(&log.words, bytemuck::cast_slice_mut(&mut words))?;
             queue::show(&log.kernel.lowered.read_log(&words));
         }
         Ok(())

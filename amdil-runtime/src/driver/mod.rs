@@ -1,20 +1,31 @@
 //! The seam for drivers, and all that they have in common.
 //!
 //! A [`Driver`] only allocates, copies, builds, launches and waits. A [`DriverQueue`] makes a whole queue of it: it
-//! keeps built kernels, binds their arguments, reads the fault record, shows what was printed, and adds up time.
+//! keeps built kernels, binds their arguments, reads the fault record, shows what was printed, adds up time, and orders
+//! the queues that share buffers.
 //!
 //! A launch from here cannot leave its buffers. Its code comes from a checked kernel, in which every access is guarded
 //! or proved against the length that `binding` passes, and that length is a `Region`'s, which lies within its storage.
 //! The exceptions are `.unchecked` and `RAW`, whose launches are `unsafe`.
 
+mod allocation;
 pub mod binding;
+mod family;
 mod faults;
+mod filling;
 pub mod fork;
+mod graphs;
 mod kernels;
+mod launching;
 mod logs;
 mod queue;
 mod residency;
+mod turn;
+mod waiting;
 
+use std::any::Any;
+use std::ptr::NonNull;
+use std::sync::Arc;
 use std::time::Duration;
 
 use amdil_core::lower::Lowered;
@@ -26,6 +37,7 @@ pub(crate) use residency::Residency;
 
 use crate::error::Result;
 use crate::queue::HostMemory;
+use crate::signal::Signal;
 use crate::target::Target;
 
 /// A kernel's code, for a driver to build.
@@ -55,39 +67,81 @@ pub(crate) struct Grid {
 }
 
 /// One in-order queue of one device. Offsets count bytes, and no copy is empty.
-pub(crate) trait Driver: Send + Sync + 'static {
-    /// A buffer or an image. Work that is queued keeps it alive.
+#[expect(unsafe_code, reason = "a copy that is not waited for outlives its call")]
+pub(crate) trait Driver: Sized + Send + Sync + 'static {
+    /// A buffer or an image. Work in the queue that allocated it keeps it alive.
     type Memory: Send + Sync + 'static;
     /// A built kernel.
     type Function: Send + Sync;
     /// What measures one launch.
     type Stopwatch: Send;
+    /// Commands that have been recorded.
+    type Graph: Send + Sync;
+
+    /// The most groups along each axis of one launch. Any less than `u32::MAX` needs a target that is launched in parts.
+    const MOST_GROUPS: [u32; 3];
+    /// The most bytes that [`fill`](Self::fill) repeats, a power of two.
+    const LONGEST_PATTERN: usize;
+    /// Whether one queue may write a part of a buffer while another uses another part.
+    const CAN_SHARE_PARTS: bool;
+
+    /// A new queue in which the same memory and functions work.
+    fn sibling(&self) -> Result<Self>;
 
     /// At least `bytes`, which may be 0, aligned for any vector.
     fn allocate(&self, bytes: usize) -> Result<Self::Memory>;
 
+    /// Zeros that any queue can use at once.
+    fn allocate_aside(&self, bytes: usize) -> Result<Self::Memory>;
+
     fn allocate_image(&self, pixel: Type, size: [usize; 2]) -> Result<Self::Memory>;
+
+    /// `memory` is about to be dropped, and must last until each of these signals of its siblings has fired.
+    fn outlast(memory: &mut Self::Memory, signals: Vec<Arc<dyn Signal>>);
+
+    /// Gives back what it keeps of dropped memory. The queue has been waited for.
+    fn release_memory(&self) -> Result<()> {
+        Ok(())
+    }
 
     fn pin(&self, bytes: usize) -> Result<Box<dyn HostMemory>>;
 
     /// Queues the zeroing of a whole buffer.
     fn zero(&self, memory: &Self::Memory) -> Result<()>;
 
+    /// Queues the repeating of `pattern`. Its length is a power of two that divides `offset` and `bytes`.
+    fn fill(&self, memory: &Self::Memory, offset: usize, bytes: usize, pattern: &[u8]) -> Result<()>;
+
     /// Waits for all work, and copies to the host. An image is read whole.
     fn read(&self, memory: &Self::Memory, offset: usize, to: &mut [u8]) -> Result<()>;
+
+    /// Copies the start of a buffer to the host now, without waiting for the queue.
+    fn read_aside(&self, memory: &Self::Memory, to: &mut [u8]) -> Result<()>;
 
     /// Copies after all work, and is done with `from` when it returns. An image is written whole.
     fn write(&self, from: &[u8], memory: &Self::Memory, offset: usize) -> Result<()>;
 
-    /// Queues a copy between two buffers, each given with an offset.
+    /// Queues a copy from a buffer to the host.
+    ///
+    /// # Safety
+    /// `to` must stay valid, and be used by nothing else, until the copy has ended.
+    unsafe fn start_read(&self, memory: &Self::Memory, offset: usize, to: NonNull<[u8]>) -> Result<()>;
+
+    /// Queues a copy from the host to a buffer.
+    ///
+    /// # Safety
+    /// `from` must stay valid and unchanged until the copy has ended.
+    unsafe fn start_write(&self, from: NonNull<[u8]>, memory: &Self::Memory, offset: usize) -> Result<()>;
+
+    /// Queues a copy between two runs that do not overlap, each given as a buffer and an offset.
     fn copy(&self, from: (&Self::Memory, usize), to: (&Self::Memory, usize), bytes: usize) -> Result<()>;
 
     /// The built kernel, and the log of its build.
     fn build(&self, build: Build) -> Result<(Self::Function, String)>;
 
     /// How to launch `function` as a resident kernel, if the driver knows better than a guess.
-    fn residency(&self, _function: &Self::Function) -> Result<Option<Residency>> {
-        Ok(None)
+    fn residency(&self, _function: &Self::Function) -> Option<Residency> {
+        None
     }
 
     /// Queues a launch. It gives a stopwatch if it `is_timed`, which it is only if the driver [has a clock](Self::has_clock).
@@ -105,6 +159,34 @@ pub(crate) trait Driver: Send + Sync + 'static {
     /// Waits for the launch, and says how long it ran.
     fn elapsed(&self, stopwatch: Self::Stopwatch) -> Result<Duration>;
 
+    /// Queues a signal.
+    fn signal(&self) -> Result<Arc<dyn Signal>>;
+
+    /// Makes all later work wait for a signal of a sibling's. The host does not wait.
+    fn follow(&self, signal: &dyn Signal) -> Result<()>;
+
     /// Waits for all work.
     fn finish(&self) -> Result<()>;
+
+    /// A graph of the launches, copies and fills that `work` gives to the driver that it is lent, if there are graphs.
+    fn record(&self, _work: impl FnOnce(&Self) -> Result<()>) -> Result<Option<Self::Graph>> {
+        Ok(None)
+    }
+
+    fn replay(&self, graph: &Self::Graph) -> Result<()>;
+
+    /// Whether the program has this queue's handle, and so can capture its commands in a graph of its own.
+    fn can_be_captured(&self) -> bool {
+        false
+    }
+
+    /// Whether the program is doing that now.
+    fn is_captured(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Keeps `kept` for as long as the graph that is being captured can run.
+    fn keep_with_capture(&self, _kept: Box<dyn Any + Send>) -> Result<()> {
+        Ok(())
+    }
 }

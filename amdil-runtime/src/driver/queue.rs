@@ -1,70 +1,56 @@
 //! A whole queue, made of a driver.
 
+use std::any::Any;
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use amdil_core::fault::Fault;
 use amdil_core::ir::SlotId;
 use amdil_core::types::Type;
 
-use super::binding::{Binding, Given};
-use super::faults::FaultRecord;
-use super::kernels::{Built, Kernels};
+use super::allocation::{Allocation, Sharing, memory};
+use super::family::Family;
 use super::logs::Logs;
-use super::{Bound, Driver, Grid, Residency, fork};
+use super::{Driver, filling, fork};
 use crate::argument::{Owner, Region, Storage};
-use crate::error::{Error, Result};
+use crate::command::Command;
+use crate::error::Result;
 use crate::hardware::Hardware;
 use crate::kernel::Kernel;
-use crate::limits::Limits;
-use crate::queue::{HostMemory, Launch, Queue};
+use crate::queue::{HostMemory, Launch, Queue, Transfer};
 use crate::resources::Resources;
-use crate::sync::lock;
+use crate::signal::{Counts, Mark, Ticket};
+use crate::sync::{lock, read};
 use crate::target::Target;
 use crate::timing::Clock;
+use crate::uses::{QueueId, Uses};
 
-/// Timed launches whose stopwatches are kept before they are added up.
-const STOPWATCHES_KEPT: usize = 4096;
-
-/// Locks are taken in the order `seen`, `queued`, then any other.
 pub(crate) struct DriverQueue<D: Driver> {
-    hardware: &'static dyn Hardware,
-    owner: Owner,
-    limits: Limits,
-    kernels: Kernels<D>,
-    record: FaultRecord<D>,
-    logs: Logs<D>,
-    queued: Mutex<Queued<D>>,
-    seen: Mutex<Seen>,
-    driver: D,
+    pub(super) id: QueueId,
+    pub(super) logs: Logs<D>,
+    pub(super) queued: Mutex<Queued<D>>,
+    /// How many of its fallible launches had ended when the host last looked at the fault record.
+    pub(super) fallible_seen: AtomicU64,
+    pub(super) family: Arc<Family<D>>,
+    /// Last, so that the memory above is freed while there is still a queue to free it in.
+    pub(super) driver: Arc<D>,
 }
 
-/// How many launches there have been.
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    all: u64,
-    /// Those that have a check which can fail. After no other need the record be read.
-    fallible: u64,
-}
-
-/// What has been put in the queue. It is locked while a launch is queued.
-struct Queued<D: Driver> {
-    counts: Counts,
-    stopwatches: Vec<D::Stopwatch>,
-    /// The GDS of each kernel, by the kernel's id. Launches share it, as the queue is in order.
-    gds: HashMap<(u32, SlotId), D::Memory>,
-}
-
-/// What the host knows to have ended.
-#[derive(Default)]
-struct Seen {
-    counts: Counts,
-    /// The first fault of those launches.
-    fault: Option<Fault>,
+/// What has been put in the queue. It is locked while a command is queued.
+pub(super) struct Queued<D: Driver> {
+    pub counts: Counts,
+    /// The place after the last command.
+    pub last: Arc<Mark>,
+    /// Whether it comes after all that the family did before it was tracked.
+    pub follows_beginning: bool,
+    pub stopwatches: Vec<D::Stopwatch>,
+    /// The GDS of each kernel, by the kernel's id.
+    pub gds: HashMap<(u32, SlotId), Arc<Storage>>,
 }
 
 impl<D: Driver> DriverQueue<D> {
+    /// The first queue of a new family.
     pub fn new(
         driver: D,
         hardware: &'static dyn Hardware,
@@ -72,110 +58,110 @@ impl<D: Driver> DriverQueue<D> {
         target: Target,
         spare: Option<Target>,
     ) -> Result<DriverQueue<D>> {
-        Ok(DriverQueue {
-            hardware,
-            owner,
-            limits: hardware.limits(Some(target)),
-            kernels: Kernels::new(hardware, target, spare),
-            record: FaultRecord::new(&driver)?,
+        let family = Family::new(&driver, hardware, owner, target, spare)?;
+        Ok(DriverQueue::member(Arc::new(family), driver, true))
+    }
+
+    fn member(family: Arc<Family<D>>, driver: D, is_first: bool) -> DriverQueue<D> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let driver = Arc::new(driver);
+        lock(&family.members).join(driver.clone());
+        let queued = Queued {
+            counts: Counts::default(),
+            last: Arc::default(),
+            follows_beginning: is_first,
+            stopwatches: Vec::new(),
+            gds: HashMap::new(),
+        };
+        DriverQueue {
+            id: QueueId { family: family.owner.number, number: MADE.fetch_add(1, Ordering::Relaxed) },
             logs: Logs::new(),
-            queued: Mutex::new(Queued { counts: Counts::default(), stopwatches: Vec::new(), gds: HashMap::new() }),
-            seen: Mutex::default(),
+            queued: Mutex::new(queued),
+            fallible_seen: AtomicU64::new(0),
+            family,
             driver,
-        })
+        }
+    }
+
+    /// Another queue of this family, made of `driver`.
+    pub fn sibling_with(&self, driver: D) -> Result<DriverQueue<D>> {
+        self.begin_tracking()?;
+        Ok(DriverQueue::member(self.family.clone(), driver, false))
+    }
+
+    /// Must come before any work of the family can be outside the order of this queue.
+    pub fn begin_tracking(&self) -> Result<()> {
+        let driver = self.driver()?;
+        let _no_commands = lock(&self.queued);
+        self.family.begin_tracking(driver)
     }
 
     /// The driver, unless this process may not call it. Each operation asks for it before it takes a lock, since
     /// another thread may have held that one at the `fork`.
     pub fn driver(&self) -> Result<&D> {
-        fork::require_parent(self.hardware.identity())?;
+        fork::require_parent(self.family.hardware.identity())?;
         Ok(&self.driver)
     }
 
     /// Storage that is `memory`, of which kernels may use `bytes`.
     pub fn storage(&self, memory: D::Memory, bytes: usize) -> Arc<Storage> {
-        Storage::new(memory, bytes, self.owner)
+        let allocation = Allocation::<D> { memory, sharing: Sharing::Tracked(Uses::default()) };
+        Storage::new(allocation, bytes, self.family.owner)
     }
 
-    fn residency(&self, built: &Built<D>) -> Result<Residency> {
-        let size = built.lowered.program.group_size();
-        let known = self.driver.residency(&built.function)?;
-        Ok(known.unwrap_or_else(|| Residency::guess(self.hardware.identity().kind, &self.limits, size)))
+    /// The same for memory that the program keeps in order with this queue.
+    pub fn borrowed_storage(&self, memory: D::Memory, bytes: usize) -> Arc<Storage> {
+        Storage::new(Allocation::<D> { memory, sharing: Sharing::Borrowed(self.id) }, bytes, self.family.owner)
     }
 
-    /// Queues the zeroing of the GDS of `built`, which is allocated at its first launch.
-    fn zero_gds(&self, queued: &mut Queued<D>, built: &Built<D>) -> Result<()> {
-        for (slot, bytes) in built.lowered.zeroed() {
-            let memory = match queued.gds.entry((built.id, slot)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(self.driver.allocate(bytes)?),
-            };
-            self.driver.zero(memory)?;
+    /// The memory that the bytes of `region` are in. Commands that the program now puts in this queue come after those
+    /// in other queues that they conflict with.
+    pub fn lend<'a>(&self, region: Region<'a>, is_write: bool) -> Result<&'a D::Memory> {
+        self.driver()?;
+        let mut turn = self.turn()?;
+        let touches = turn.touches([(region, is_write)])?;
+        turn.follow(&touches)?;
+        Ok(memory::<D>(region))
+    }
+
+    /// Has `work` queue a command that reads or writes each of `regions`.
+    fn command<const N: usize>(&self, regions: [(Region, bool); N], work: impl FnOnce(&D) -> Result<()>) -> Result<()> {
+        let driver = self.driver()?;
+        if regions.iter().any(|(region, _)| region.len == 0) {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    /// Hands a launch to the driver.
-    fn start(
-        &self,
-        queued: &Queued<D>,
-        built: &Built<D>,
-        binding: &Binding,
-        log: Option<&D::Memory>,
-        is_timed: bool,
-    ) -> Result<Option<D::Stopwatch>> {
-        let arguments = binding.given(&built.lowered, built.id).map(|given| match given {
-            Given::Buffer(region) => Bound::Memory(region.storage.memory()),
-            Given::FaultRecord => Bound::Memory(&self.record.words),
-            Given::Log => Bound::Memory(log.expect("a kernel that prints has a log")),
-            Given::Zeroed(slot) => Bound::Memory(&queued.gds[&(built.id, slot)]),
-            Given::Value(value) => Bound::Value(value),
-        });
-        let program = &built.lowered.program;
-        let groups = [0, 1, 2].map(|axis| binding.range[axis].div_ceil(program.group[axis]));
-        let grid = Grid { groups, group: program.group, dimensions: program.dimensions };
-        self.driver.launch(&built.function, grid, arguments, is_timed)
-    }
-
-    fn charge(&self, stopwatches: Vec<D::Stopwatch>, clock: &Clock) -> Result<()> {
-        for stopwatch in stopwatches {
-            clock.add(|timing| &mut timing.kernel, self.driver.elapsed(stopwatch)?);
-        }
-        Ok(())
-    }
-
-    /// Waits for the launches in `counts`, and learns of any fault of theirs.
-    fn catch_up(&self, seen: &mut Seen, counts: Counts) -> Result<()> {
-        if seen.fault.is_some() || counts.fallible == seen.counts.fallible {
-            self.driver.finish()?;
-        } else {
-            seen.fault = self.record.read(&self.driver, &self.kernels, self.hardware.identity())?;
-        }
-        seen.counts = counts;
-        self.logs.show(&self.driver)
-    }
-
-    fn counts(&self) -> Counts {
-        lock(&self.queued).counts
+        let mut turn = self.turn()?;
+        let touches = turn.touches(regions)?;
+        turn.run(&touches, |_| work(driver))
     }
 }
 
 impl<D: Driver> Queue for DriverQueue<D> {
+    fn sibling(&self) -> Result<Option<Box<dyn Queue>>> {
+        Ok(Some(Box::new(self.sibling_with(self.driver()?.sibling()?)?)))
+    }
+
     fn allocate(&self, element: Type, len: usize, is_zeroed: bool) -> Result<Arc<Storage>> {
         let bytes = len * element.bytes();
-        let memory = self.driver()?.allocate(bytes)?;
+        let storage = self.storage(self.driver()?.allocate(bytes)?, bytes);
         if is_zeroed {
-            self.driver.zero(&memory)?;
+            let whole = Region::whole(&storage);
+            self.command([(whole, true)], |driver| driver.zero(memory::<D>(whole)))?;
         }
-        Ok(self.storage(memory, bytes))
+        Ok(storage)
     }
 
     fn allocate_image(&self, pixel: Type, size: [usize; 2]) -> Result<Arc<Storage>> {
-        if !self.kernels.has_images() {
+        if !self.family.kernels.has_images() {
             return self.allocate(pixel, size[0] * size[1], false);
         }
         let memory = self.driver()?.allocate_image(pixel, size)?;
         Ok(self.storage(memory, size[0] * size[1] * pixel.bytes()))
+    }
+
+    fn release_memory(&self) -> Result<()> {
+        self.drain()?;
+        self.driver.release_memory()
     }
 
     fn pin(&self, bytes: usize) -> Result<Option<Box<dyn HostMemory>>> {
@@ -183,83 +169,98 @@ impl<D: Driver> Queue for DriverQueue<D> {
     }
 
     fn read(&self, from: Region, to: &mut [u8]) -> Result<()> {
-        let driver = self.driver()?;
-        // Held throughout, so that no `take_fault` comes between the read and the look at the record.
-        let mut seen = lock(&self.seen);
-        if !to.is_empty() {
-            driver.read(from.storage.memory(), from.start, to)?;
-        }
-        self.catch_up(&mut seen, self.counts())?;
-        Error::unless_clear(&seen.fault)
+        self.driver()?;
+        self.read_back(from, to)
     }
 
     fn write(&self, from: &[u8], to: Region) -> Result<()> {
         let driver = self.driver()?;
-        if from.is_empty() { Ok(()) } else { driver.write(from, to.storage.memory(), to.start) }
+        if from.is_empty() {
+            return Ok(());
+        }
+        let _no_replays = read(&self.family.host_writes);
+        let mut turn = self.turn_outside_capture("write a buffer from the host")?;
+        let touches = turn.touches([(to, true)])?;
+        turn.follow(&touches)?;
+        // The wait may be long. Meanwhile the caller's borrow keeps other commands off these bytes.
+        drop(turn);
+        driver.write(from, memory::<D>(to), to.start)?;
+        // The driver is done with `from`, but the bytes may still be on their way.
+        self.command([(to, true)], |_| Ok(()))
+    }
+
+    #[expect(unsafe_code, reason = "it passes the caller's promise on to the driver")]
+    unsafe fn start_transfer(&self, transfer: Transfer) -> Result<Option<Ticket>> {
+        let driver = self.driver()?;
+        let Transfer { host, host_uses, host_access, device } = transfer;
+        let mut turn = self.turn_outside_capture("copy to or from pinned memory")?;
+        if device.len == 0 {
+            return Ok(Some(turn.ticket()));
+        }
+        let is_download = host_access.is_write;
+        let mut touches = turn.touches([(device, !is_download)])?;
+        touches.push((host_uses, host_access));
+        let memory = memory::<D>(device);
+        // SAFETY: the turn notes the copy in `host_uses`, which is all that the caller's promise needs.
+        turn.run(&touches, |_| unsafe {
+            match is_download {
+                true => driver.start_read(memory, device.start, host),
+                false => driver.start_write(host, memory, device.start),
+            }
+        })?;
+        Ok(Some(turn.ticket()))
     }
 
     fn copy(&self, from: Region, to: Region) -> Result<()> {
-        let driver = self.driver()?;
-        if from.len == 0 {
-            return Ok(());
-        }
-        driver.copy((from.storage.memory(), from.start), (to.storage.memory(), to.start), from.len)
+        self.command([(from, false), (to, true)], |driver| {
+            driver.copy((memory::<D>(from), from.start), (memory::<D>(to), to.start), from.len)
+        })
     }
 
-    fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<u64> {
-        let driver = self.driver()?;
-        let built = self.kernels.get(driver, kernel, clock)?;
-        let binding = Binding::new(launch, built.lowered.program.group, || self.residency(&built))?;
-        if binding.range.contains(&0) {
-            return Ok(self.counts().all);
-        }
-        let log = built.lowered.prints().then(|| self.logs.prepare(driver)).transpose()?;
-
-        let mut queued = lock(&self.queued);
-        self.zero_gds(&mut queued, &built)?;
-        let start = |is_timed| self.start(&queued, &built, &binding, log.as_ref(), is_timed);
-        let stopwatch = if clock.is_running() && !driver.has_clock() {
-            driver.finish()?;
-            let run = || start(false).and_then(|_| driver.finish());
-            clock.charge(|timing| &mut timing.kernel, run).map(|()| None)?
-        } else {
-            start(clock.is_running())?
-        };
-        queued.counts.all += 1;
-        queued.counts.fallible += u64::from(built.lowered.can_fault());
-        if let Some(log) = log {
-            self.logs.add(built, log);
-        }
-        queued.stopwatches.extend(stopwatch);
-        if queued.stopwatches.len() >= STOPWATCHES_KEPT {
-            self.charge(std::mem::take(&mut queued.stopwatches), clock)?;
-        }
-        Ok(queued.counts.all)
+    fn fill(&self, element: &[u8], to: Region) -> Result<()> {
+        self.command([(to, true)], |driver| filling::fill(driver, memory::<D>(to), to.start, to.len, element))
     }
 
-    fn wait_for(&self, launch: u64) -> Result<()> {
+    fn build(&self, kernel: &Kernel, clock: &Clock) -> Result<()> {
+        self.family.kernels.get(self.driver()?, kernel, clock).map(drop)
+    }
+
+    fn launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<Ticket> {
+        self.queue_launch(kernel, launch, clock)
+    }
+
+    fn instantiate(&self, commands: &[Command], clock: &Clock) -> Result<Option<Box<dyn Any + Send + Sync>>> {
+        let Some(graph) = self.make_graph(commands, clock)? else { return Ok(None) };
+        Ok(Some(Box::new(graph)))
+    }
+
+    fn replay(&self, commands: &[Command], graph: Option<&(dyn Any + Send + Sync)>, clock: &Clock) -> Result<Ticket> {
+        let graph = graph.map(|graph| graph.downcast_ref().expect("a graph is replayed where it was made"));
+        self.queue_replay(commands, graph, clock)
+    }
+
+    fn mark(&self) -> Result<Ticket> {
         self.driver()?;
-        let mut seen = lock(&self.seen);
-        if launch > seen.counts.all {
-            self.catch_up(&mut seen, self.counts())?;
+        Ok(Some(lock(&self.queued).last.clone()))
+    }
+
+    fn wait_for(&self, mark: Option<&Mark>) -> Result<()> {
+        self.driver()?;
+        match mark {
+            Some(mark) => self.wait_for_mark(mark),
+            None => self.wait_for_all(),
         }
-        Error::unless_clear(&seen.fault)
     }
 
     fn drain(&self) -> Result<()> {
-        self.driver()?.finish()
+        self.driver()?;
+        drop(self.turn_outside_capture("wait for a device")?);
+        self.driver.finish()
     }
 
     fn take_fault(&self) -> Result<Option<Fault>> {
-        let driver = self.driver()?;
-        let mut seen = lock(&self.seen);
-        // No launch may come between reading the record and clearing it, or its fault would be lost.
-        let queued = lock(&self.queued);
-        self.catch_up(&mut seen, queued.counts)?;
-        if seen.fault.is_some() {
-            self.record.clear(driver)?;
-        }
-        Ok(seen.fault.take())
+        self.driver()?;
+        self.wait_and_take_fault()
     }
 
     fn settle_clock(&self, clock: &Clock) -> Result<()> {
@@ -268,16 +269,21 @@ impl<D: Driver> Queue for DriverQueue<D> {
     }
 
     fn resources(&self, kernel: &Kernel) -> Result<Resources> {
-        let built = self.kernels.build(self.driver()?, kernel, 0, true)?;
+        let built = self.family.kernels.build(self.driver()?, kernel, 0, true)?;
         Ok(Resources::from_log(&built.log, built.lowered.program.lds_bytes()))
     }
 }
 
 impl<D: Driver> Drop for DriverQueue<D> {
-    /// A driver that is still working when the process ends can crash it.
+    /// It waits only if it has lines to show. The last queue of a family takes that with it, which waits for them all.
     fn drop(&mut self) {
-        if self.drain().is_ok() {
-            _ = self.logs.show(&self.driver);
+        if fork::has_happened() {
+            // Another thread may have held a lock of the family's at the `fork`.
+            return std::mem::forget(self.family.clone());
         }
+        if !self.logs.is_empty() && self.drain().is_ok() {
+            _ = self.logs.show(&self.driver, u64::MAX);
+        }
+        lock(&self.family.members).leave(&self.driver);
     }
 }

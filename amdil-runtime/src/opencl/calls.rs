@@ -5,7 +5,7 @@
 #![expect(unsafe_code, reason = "this is the driver layer")]
 
 use std::ffi::{CString, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::{NonNull, null, null_mut};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -152,6 +152,14 @@ impl Context {
         unsafe { memory::create_buffer(self.0.0, flags, bytes, null_mut()) }.map(|memory| Memory(Handle(memory)))
     }
 
+    /// A buffer that holds `bytes` as soon as it is made.
+    pub fn allocate_with(&self, habits: Habits, bytes: &[u8]) -> Outcome<Memory> {
+        let flags = habits.flags() | memory::CL_MEM_COPY_HOST_PTR;
+        // SAFETY: the driver only reads the bytes, and is done with them when it returns.
+        unsafe { memory::create_buffer(self.0.0, flags, bytes.len(), bytes.as_ptr().cast_mut().cast()) }
+            .map(|memory| Memory(Handle(memory)))
+    }
+
     /// An image whose pixels are 1 or 4 unsigned integers of `bytes` each.
     pub fn allocate_image(
         &self,
@@ -269,6 +277,28 @@ impl Queue {
         .map(drop)
     }
 
+    /// # Safety
+    /// `to` must stay valid, and be used by nothing else, until the copy has ended.
+    pub unsafe fn start_read(&self, memory: &Memory, offset: usize, to: NonNull<[u8]>) -> Outcome<()> {
+        let (len, to) = (to.len(), to.as_ptr().cast());
+        // SAFETY: the caller answers for the host's side, and the driver checks the device's.
+        Event::own(unsafe {
+            queue::enqueue_read_buffer(self.raw(), memory.raw(), CL_NON_BLOCKING, offset, len, to, 0, null())
+        })
+        .map(drop)
+    }
+
+    /// # Safety
+    /// `from` must stay valid and unchanged until the copy has ended.
+    pub unsafe fn start_write(&self, memory: &Memory, offset: usize, from: NonNull<[u8]>) -> Outcome<()> {
+        let (len, from) = (from.len(), from.as_ptr().cast());
+        // SAFETY: as for `start_read`.
+        Event::own(unsafe {
+            queue::enqueue_write_buffer(self.raw(), memory.raw(), CL_NON_BLOCKING, offset, len, from, 0, null())
+        })
+        .map(drop)
+    }
+
     /// Reads a whole image. `bytes` must be as long as it is.
     pub fn read_image(&self, image: &Memory, [width, height]: [usize; 2], bytes: &mut [u8]) -> Outcome<()> {
         let (origin, region, pitch, to) = ([0; 3], [width, height, 1], bytes.len() / height, bytes.as_mut_ptr().cast());
@@ -311,28 +341,32 @@ impl Queue {
         .map(drop)
     }
 
-    /// Zeroes the first `bytes` of `memory`, a multiple of 16.
-    pub fn zero(&self, habits: Habits, memory: &Memory, bytes: usize) -> Outcome<()> {
+    /// Repeats `pattern`, whose length is a power of two that divides `offset` and `bytes`.
+    pub fn fill(&self, habits: Habits, memory: &Memory, offset: usize, bytes: usize, pattern: &[u8]) -> Outcome<()> {
         if !habits.can_fill {
-            return self.write_zeros(memory, bytes);
+            return self.fill_from_host(memory, offset, bytes, pattern);
         }
-        static ZEROS: [u64; 2] = [0; 2];
-        // SAFETY: the pattern is static, and the driver checks the range.
+        let (size, pattern) = (pattern.len(), pattern.as_ptr().cast());
+        // SAFETY: the driver copies the pattern before it returns, and checks the range.
         Event::own(unsafe {
-            queue::enqueue_fill_buffer(self.handle.0.0, memory.0.0, ZEROS.as_ptr().cast(), 16, 0, bytes, 0, null())
+            queue::enqueue_fill_buffer(self.raw(), memory.raw(), pattern, size, offset, bytes, 0, null())
         })
         .map(drop)
     }
 
-    fn write_zeros(&self, memory: &Memory, bytes: usize) -> Outcome<()> {
-        static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; 4 << 20]);
-        for offset in (0..bytes).step_by(ZEROS.len()) {
-            let len = ZEROS.len().min(bytes - offset);
-            let from = ZEROS.as_ptr().cast();
-            // SAFETY: the zeros are never freed or changed, so the call need not block. The driver checks the range.
-            Event::own(unsafe {
-                queue::enqueue_write_buffer(self.raw(), memory.raw(), CL_NON_BLOCKING, offset, len, from, 0, null())
-            })?;
+    fn fill_from_host(&self, memory: &Memory, offset: usize, bytes: usize, pattern: &[u8]) -> Outcome<()> {
+        const CHUNK_BYTES: usize = 4 << 20;
+        static ZEROS: LazyLock<Vec<u8>> = LazyLock::new(|| vec![0; CHUNK_BYTES]);
+        let is_zero = pattern.iter().all(|&byte| byte == 0);
+        let chunk = if is_zero { Vec::new() } else { pattern.repeat(CHUNK_BYTES.min(bytes) / pattern.len()) };
+        for done in (0..bytes).step_by(CHUNK_BYTES) {
+            let len = CHUNK_BYTES.min(bytes - done);
+            if is_zero {
+                // SAFETY: the zeros are never freed or changed.
+                unsafe { self.start_write(memory, offset + done, NonNull::from(&ZEROS[..len])) }?;
+            } else {
+                self.write(memory, offset + done, &chunk[..len])?;
+            }
         }
         Ok(())
     }
@@ -350,6 +384,20 @@ impl Queue {
         if habits.needs_flush { queue::flush(self.raw()) } else { Ok(()) }
     }
 
+    /// An event that comes after all that is queued. Another queue may wait for it only once this one is flushed.
+    pub fn marker(&self) -> Outcome<Event> {
+        // SAFETY: the list is empty.
+        let marker = Event::own(unsafe { queue::enqueue_marker_with_wait_list(self.raw(), 0, null()) })?;
+        queue::flush(self.raw())?;
+        Ok(marker)
+    }
+
+    /// Makes later commands wait for `event`.
+    pub fn follow(&self, event: &Event) -> Outcome<()> {
+        // SAFETY: the list has one event, which is live.
+        Event::own(unsafe { queue::enqueue_barrier_with_wait_list(self.raw(), 1, &raw const event.0.0) }).map(drop)
+    }
+
     pub fn finish(&self) -> Outcome<()> {
         queue::finish(self.handle.0.0)
     }
@@ -360,9 +408,19 @@ impl Event {
         event.map(|event| Event(Handle(event)))
     }
 
+    pub fn wait(&self) -> Outcome<()> {
+        event::wait_for_events(&[self.0.0])
+    }
+
+    /// Whether its command has ended, well or badly.
+    pub fn has_ended(&self) -> bool {
+        let status = event::get_event_info(self.0.0, event::CL_EVENT_COMMAND_EXECUTION_STATUS);
+        status.is_ok_and(|status| cl_int::from(status) <= event::CL_COMPLETE)
+    }
+
     /// How long its command ran on a profiling queue, once it has.
     pub fn duration(&self) -> Outcome<Duration> {
-        event::wait_for_events(&[self.0.0])?;
+        self.wait()?;
         let time = |point| event::get_event_profiling_info(self.0.0, point).map(u64::from);
         Ok(Duration::from_nanos(
             time(event::CL_PROFILING_COMMAND_END)?.saturating_sub(time(event::CL_PROFILING_COMMAND_START)?),

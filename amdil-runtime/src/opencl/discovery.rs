@@ -48,6 +48,9 @@ pub(crate) fn devices() -> &'static [OpenClDevice] {
 }
 
 fn find() -> Vec<OpenClDevice> {
+    if fork::has_happened() {
+        return Vec::new();
+    }
     fork::watch();
     let platforms = opencl3::platform::get_platforms().unwrap_or_else(|error| {
         log::info!(target: "amdil", "there is no OpenCL driver to use: {error}");
@@ -126,6 +129,7 @@ impl Answers {
                 kind: if is_cpu { DeviceKind::Cpu } else { DeviceKind::Gpu },
                 driver: format!("{} {}", self.platform, self.device.driver_version()?.trim()),
                 driver_kind: DriverKind::OpenCl,
+                uuid: self.uuid(),
                 amd_name: self.amd_name()?,
             },
             ways,
@@ -242,6 +246,11 @@ impl Answers {
             log::warn!(target: "amdil", "{} is given OpenCL C in place of PTX, since {reason}", self.name);
         }
         Ok(support.ok())
+    }
+
+    fn uuid(&self) -> Option<[u8; 16]> {
+        let answer = self.device.get_data(device::CL_DEVICE_UUID_KHR).ok()?;
+        answer.try_into().ok()
     }
 
     /// Catalyst calls a device by its chip. Later drivers call theirs `gfx803` and the like.

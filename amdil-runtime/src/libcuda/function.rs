@@ -1,0 +1,247 @@
+//! Having the CUDA driver build a kernel from PTX, and launching it.
+#![expect(unsafe_code, reason = "this is the driver layer")]
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ptr::{null_mut, without_provenance_mut};
+use std::sync::Arc;
+
+use amdil_core::lower::{Argument, Lowered, RESIDENT_GROUPS};
+use amdil_core::targets::{Payload, cuda_argument_offsets};
+
+use super::context::Context;
+use super::library::{Handle, Library, Outcome, Status, call};
+use super::memory::{Memory, Place};
+use crate::driver::{Bound, Build, Grid, Residency};
+use crate::error::Result;
+
+/// Arguments of up to this size are put together on the stack.
+const FEW_ARGUMENT_BYTES: usize = 256;
+const LOG_BYTES: usize = 16 << 10;
+
+pub(crate) struct Function {
+    pub(super) name: String,
+    /// Set if it is resident, and the device has cooperative launches.
+    pub(super) residency: Option<Residency>,
+    handle: Handle,
+    /// The shared memory that each launch asks for.
+    lds_bytes: u32,
+    parameters: Vec<Parameter>,
+    argument_bytes: usize,
+    module: Module,
+}
+
+struct Parameter {
+    /// Where it starts in the block of all arguments.
+    offset: usize,
+    is_written_image: bool,
+}
+
+struct Module {
+    context: Arc<Context>,
+    handle: Handle,
+}
+
+impl Module {
+    /// The module, and what the assembler said.
+    fn load(context: &Arc<Context>, ptx: &str, is_verbose: bool) -> (Outcome<Module>, String) {
+        const INFO_LOG: c_int = 3;
+        const INFO_LOG_BYTES: c_int = 4;
+        const ERROR_LOG: c_int = 5;
+        const ERROR_LOG_BYTES: c_int = 6;
+        const VERBOSE: c_int = 12;
+        /// Without it the assembler ignores `.loc`.
+        const LINE_INFO: c_int = 13;
+        let mut info = vec![0u8; LOG_BYTES];
+        let mut errors = vec![0u8; LOG_BYTES];
+        // An option that is a number is passed in place of a pointer. The last byte of each log stays 0.
+        let number = without_provenance_mut::<c_void>;
+        let settings = [
+            (INFO_LOG, info.as_mut_ptr().cast()),
+            (INFO_LOG_BYTES, number(LOG_BYTES - 1)),
+            (ERROR_LOG, errors.as_mut_ptr().cast()),
+            (ERROR_LOG_BYTES, number(LOG_BYTES - 1)),
+            (VERBOSE, number(is_verbose.into())),
+            (LINE_INFO, number(1)),
+        ];
+        let options = settings.map(|(option, _)| option);
+        let mut values = settings.map(|(_, value)| value);
+        let text = format!("{ptx}\0");
+        let mut handle = Handle::NULL;
+        // SAFETY: the text ends in a 0, each option has its value, and each log is as long as it is said to be.
+        let loaded = context.calling(|cuda| unsafe {
+            let count = options.len() as u32;
+            call!(cuda.cuModuleLoadDataEx(&mut handle, text.as_ptr(), count, options.as_ptr(), values.as_mut_ptr()))
+        });
+        let logs = [errors, info]
+            .map(|log| CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy().into_owned());
+        (loaded.map(|()| Module { context: context.clone(), handle }), logs.join("\n").trim().into())
+    }
+
+    fn function(&self, entry: &str, lds_bytes: u32) -> Outcome<Handle> {
+        const MOST_LAUNCH_LDS_BYTES: c_int = 8;
+        let entry = CString::new(entry).expect("an entry's name is an identifier");
+        let mut function = Handle::NULL;
+        // SAFETY: the module is live, and the first call writes one handle.
+        self.context.calling(|cuda| unsafe {
+            call!(cuda.cuModuleGetFunction(&mut function, self.handle, entry.as_ptr()))?;
+            if lds_bytes > 0 {
+                call!(cuda.cuFuncSetAttribute(function, MOST_LAUNCH_LDS_BYTES, lds_bytes.cast_signed()))?;
+            }
+            Ok(function)
+        })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: the family that had it has waited for its queues, and no graph holds it.
+        _ = self.context.calling(|cuda| unsafe { call!(cuda.cuModuleUnload(self.handle)) });
+    }
+}
+
+fn parameters(lowered: &Lowered) -> (Vec<Parameter>, usize) {
+    let (offsets, bytes) = cuda_argument_offsets(lowered);
+    let describe = |(argument, offset): (&Argument, usize)| {
+        let is_written_image =
+            matches!(argument, Argument::Image(slot) if !lowered.program.slots[slot.0].is_read_only());
+        Parameter { offset, is_written_image }
+    };
+    (lowered.arguments.iter().zip(offsets).map(describe).collect(), bytes)
+}
+
+impl Function {
+    /// The function, and the log of its build.
+    pub(super) fn build(context: &Arc<Context>, request: Build) -> Result<(Function, String)> {
+        let program = &request.lowered.program;
+        let (Payload::Text(mut ptx), Some(options)) = (request.payload, request.target.ptx_options()) else {
+            unreachable!("CUDA is given only PTX")
+        };
+        if request.wants_report {
+            // A build that the driver finds in its cache has no log, so the text is made new.
+            ptx += &format!("// {:?}\n", std::time::SystemTime::now());
+        }
+        let (module, log) = Module::load(context, &ptx, request.wants_report);
+        let failed = |status| context.device.error(&format!("build kernel `{}`", program.name), status).with_log(&log);
+        let module = module.map_err(failed)?;
+        let lds_bytes = options.launch_lds_bytes(request.lowered) as u32;
+        let handle = module.function(request.entry, lds_bytes).map_err(failed)?;
+        let (parameters, argument_bytes) = parameters(request.lowered);
+        let name = program.name.clone();
+        let mut function = Function { name, residency: None, handle, lds_bytes, parameters, argument_bytes, module };
+        if program.is_resident && context.device.has_cooperative_launch {
+            function.residency = Some(function.most_groups_at_once(program.group_size()).map_err(failed)?);
+        }
+        Ok((function, log))
+    }
+
+    fn most_groups_at_once(&self, group_size: u32) -> Outcome<Residency> {
+        /// A cooperative launch starts every group, so the first stops looking long before this. It matters only when
+        /// the launch must be an ordinary one.
+        const IDLE_POLLS: u32 = 1024;
+        let context = &self.module.context;
+        let mut per_unit = 0;
+        // SAFETY: it writes one `int`.
+        context.calling(|cuda| unsafe {
+            let (size, lds_bytes) = (group_size.cast_signed(), self.lds_bytes as usize);
+            call!(cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut per_unit, self.handle, size, lds_bytes))
+        })?;
+        let groups = per_unit.cast_unsigned() * context.device.limits.compute_units;
+        Ok(Residency { groups: groups.clamp(1, RESIDENT_GROUPS), idle_polls: IDLE_POLLS })
+    }
+
+    /// Queues it in `stream`, which is live and of its context.
+    #[inline]
+    pub(super) fn launch<'a>(
+        &self,
+        stream: Handle,
+        grid: Grid,
+        arguments: impl Iterator<Item = Bound<'a, Memory>>,
+    ) -> Outcome<()> {
+        let mut few = [0; FEW_ARGUMENT_BYTES];
+        let mut many;
+        let block = match few.get_mut(..self.argument_bytes) {
+            Some(few) => few,
+            None => {
+                many = vec![0; self.argument_bytes];
+                &mut many[..]
+            }
+        };
+        for (parameter, argument) in self.parameters.iter().zip(arguments) {
+            let place = &mut block[parameter.offset..];
+            match argument {
+                Bound::Memory(memory) => place[..8].copy_from_slice(&parameter.number_for(memory).to_ne_bytes()),
+                Bound::Value(value) => place[..value.len()].copy_from_slice(&value),
+            }
+        }
+        self.module.context.queueing(|cuda| {
+            if self.residency.is_some() {
+                // Under MPS a process may have fewer multiprocessors than the device reports.
+                match self.launch_together(cuda, stream, grid, block) {
+                    Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE) => {}
+                    outcome => return outcome,
+                }
+            }
+            self.launch_plainly(cuda, stream, grid, block)
+        })
+    }
+
+    fn launch_plainly(&self, cuda: &Library, stream: Handle, grid: Grid, block: &mut [u8]) -> Outcome<()> {
+        const BLOCK: *mut c_void = without_provenance_mut(1);
+        const BLOCK_BYTES: *mut c_void = without_provenance_mut(2);
+        let mut bytes = block.len();
+        let mut extra = [BLOCK, block.as_mut_ptr().cast(), BLOCK_BYTES, (&raw mut bytes).cast(), null_mut()];
+        let ([x, y, z], [width, height, depth]) = (grid.groups, grid.group);
+        // SAFETY: the block has every argument, and the driver copies it. The kernel stays within its buffers: see the
+        // head of the `driver` module.
+        unsafe {
+            let extra = extra.as_mut_ptr();
+            call!(cuda.cuLaunchKernel(
+                self.handle,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                self.lds_bytes,
+                stream,
+                null_mut(),
+                extra
+            ))
+        }
+    }
+
+    /// A cooperative launch, which takes a pointer to each argument.
+    fn launch_together(&self, cuda: &Library, stream: Handle, grid: Grid, block: &mut [u8]) -> Outcome<()> {
+        let first = block.as_mut_ptr();
+        let mut pointers: Vec<_> = self.parameters.iter().map(|it| first.wrapping_add(it.offset).cast()).collect();
+        let ([x, y, z], [width, height, depth]) = (grid.groups, grid.group);
+        // SAFETY: as for a plain launch.
+        unsafe {
+            let pointers = pointers.as_mut_ptr();
+            call!(cuda.cuLaunchCooperativeKernel(
+                self.handle,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                self.lds_bytes,
+                stream,
+                pointers
+            ))
+        }
+    }
+}
+
+impl Parameter {
+    /// What a kernel is given for `memory`.
+    fn number_for(&self, memory: &Memory) -> u64 {
+        match &memory.place {
+            Place::Image(image) if self.is_written_image => image.surface,
+            Place::Image(image) => image.texture,
+            _ => memory.address(),
+        }
+    }
+}
