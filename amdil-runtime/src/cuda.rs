@@ -17,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::libcuda::{self, Cuda};
 
 /// A [`Device`] that works in `stream`, a `CUstream` of the `CUcontext` `context`. A null stream is the default one.
+/// With `CU_STREAM_PER_THREAD`, which candle uses, it takes work from this thread only.
 ///
 /// It builds its kernels for itself, so make one and keep it. [`on_stream`] gives it for other streams. Dropping the last
 /// of those and of their buffers waits for their streams.

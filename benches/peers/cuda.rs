@@ -13,14 +13,14 @@ use crate::foreign::{call, load};
 use crate::gemm::{Inputs, Peer};
 use crate::measure::Outcome;
 
-type Handle = *mut c_void;
+pub type Handle = *mut c_void;
 
 #[derive(Clone, Copy)]
-pub struct Cuda(&'static Library);
+pub struct Cuda(pub &'static Library);
 
 pub struct Memory<T> {
     cuda: Cuda,
-    address: u64,
+    pub address: u64,
     len: usize,
     element: PhantomData<T>,
 }
@@ -42,6 +42,13 @@ impl Cuda {
         call!(self.0, cuMemAlloc_v2(&mut address => *mut u64, bytes => usize));
         call!(self.0, cuMemcpyHtoD_v2(address => u64, values.as_ptr() => *const T, bytes => usize));
         Ok(Memory { cuda: self, address, len: values.len(), element: PhantomData })
+    }
+
+    pub fn new_stream(self) -> Outcome<Handle> {
+        const NON_BLOCKING: u32 = 1;
+        let mut stream = null_mut();
+        call!(self.0, cuStreamCreate(&mut stream => *mut Handle, NON_BLOCKING => u32));
+        Ok(stream)
     }
 
     pub fn finish(self) -> Outcome<()> {

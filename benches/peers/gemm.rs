@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use amdil::{Device, DeviceKind, bf16, f16};
+use amdil::{Buffer, Device, DeviceKind, DriverKind, bf16, f16};
 use amdil_kernels::{Blas, Matrix, MatrixMut, Output};
 
 use crate::clblast::Clblast;
@@ -52,20 +52,52 @@ impl<T: Number> Inputs<T> {
     }
 }
 
+/// amdil's own product on one device.
+struct Ours<'a, T: Number> {
+    inputs: &'a Inputs<T>,
+    blas: Blas,
+    matrices: [Buffer<T>; 3],
+}
+
+impl<'a, T: Number> Ours<'a, T> {
+    fn new(device: &Device, inputs: &'a Inputs<T>) -> Outcome<Ours<'a, T>> {
+        let c = vec![T::of(f64::NAN); inputs.size[0] * inputs.size[1]];
+        let matrices = [device.upload(&inputs.a)?, device.upload(&inputs.b)?, device.upload(&c)?];
+        Ok(Ours { inputs, blas: Blas::new(device), matrices })
+    }
+}
+
+impl<T: Number<Sum: Number> + Output<T>> Peer<T> for Ours<'_, T> {
+    fn name(&self) -> String {
+        format!("amdil by {}", self.matrices[2].device().driver_kind())
+    }
+
+    fn multiply(&mut self, times: usize) -> Outcome<()> {
+        let ([m, n, k], [a, b, c]) = (self.inputs.size, &mut self.matrices);
+        let view = |data, flips, rows, columns| match flips {
+            true => Matrix::column_major(data, rows, columns),
+            false => Matrix::row_major(data, rows, columns),
+        };
+        let (a, b) = (view(&*a, self.inputs.flips[0], m, k)?, view(&*b, self.inputs.flips[1], k, n)?);
+        for _ in 0..times {
+            self.blas.gemm(Number::of(1.0), a, b, Number::of(0.0), &mut MatrixMut::row_major(c, m, n)?)?;
+        }
+        Ok(c.device().finish()?)
+    }
+
+    fn product(&self) -> Outcome<Vec<T>> {
+        Ok(self.matrices[2].to_vec()?)
+    }
+}
+
 fn compare<T: Number<Sum: Number> + Output<T>>(
     case: &str,
     device: &Device,
     inputs: &Inputs<T>,
     peer: &mut dyn Peer<T>,
 ) -> Outcome<()> {
-    let ([m, n, k], mut blas, is_gpu) = (inputs.size, Blas::new(device), device.kind() == DeviceKind::Gpu);
-    let (a, b) = (device.upload(&inputs.a)?, device.upload(&inputs.b)?);
-    let mut c = device.upload(&vec![T::of(f64::NAN); m * n])?;
-    let view = |data, flips, rows, columns| match flips {
-        true => Matrix::column_major(data, rows, columns),
-        false => Matrix::row_major(data, rows, columns),
-    };
-    let (a, b) = (view(&a, inputs.flips[0], m, k)?, view(&b, inputs.flips[1], k, n)?);
+    let ([m, n, k], is_gpu) = (inputs.size, device.kind() == DeviceKind::Gpu);
+    let mut own = Ours::new(device, inputs)?;
     // Some 10 ms of products on a GPU, so that waiting for it is a small part of a timing.
     let work = 2.0 * (m * n * k) as f64;
     let batch =
@@ -77,16 +109,13 @@ fn compare<T: Number<Sum: Number> + Output<T>>(
     };
     let mut ours = |start: &mut Instant| {
         rest(start);
-        for _ in 0..batch {
-            blas.gemm(Number::of(1.0), a, b, Number::of(0.0), &mut MatrixMut::row_major(&mut c, m, n)?)?;
-        }
-        Ok(device.finish()?)
+        own.multiply(batch)
     };
     let seconds = race([&mut ours, &mut |start| {
         rest(start);
         peer.multiply(batch)
     }])?;
-    require(inputs.is_product(&c.to_vec()?), "amdil's product")?;
+    require(inputs.is_product(&own.product()?), "amdil's product")?;
     require(inputs.is_product(&peer.product()?), "the peer's product")?;
     let (unit, scale) = if is_gpu { ("TFLOPS", 1e12) } else { ("GFLOPS", 1e9) };
     report(case, &inputs.label(), &peer.name(), seconds.map(|seconds| work * batch as f64 / seconds / scale), unit);
@@ -115,11 +144,11 @@ fn against_vendor<T: Number<Sum: Number> + Output<T>>(
 
 const PLAIN: [bool; 2] = [false; 2];
 const LARGE: [([usize; 3], [bool; 2]); 2] = [([4096; 3], PLAIN), ([8192; 3], PLAIN)];
+const AWKWARD: [([usize; 3], [bool; 2]); 3] = [([1000; 3], PLAIN), ([4097; 3], PLAIN), ([8192, 8192, 256], PLAIN)];
 
 pub fn sgemm(device: &Device) -> Outcome<()> {
-    let awkward = [[1000; 3], [4097; 3], [8192, 8192, 256]].map(|size| (size, PLAIN));
     let flipped = [[false, true], [true, false], [true, true]].map(|flips| ([4096; 3], flips));
-    against_vendor::<f32>("sgemm", device, &[&LARGE[..], &awkward, &flipped].concat(), &[2048])?;
+    against_vendor::<f32>("sgemm", device, &[&LARGE[..], &AWKWARD, &flipped].concat(), &[2048])?;
     let inputs = Inputs::new([if device.kind() == DeviceKind::Gpu { 4096 } else { 512 }; 3], PLAIN);
     available("sgemm", "CLBlast", Clblast::new(device, &inputs))
         .map_or(Ok(()), |mut peer| compare("sgemm", device, &inputs, &mut peer))
@@ -141,4 +170,21 @@ pub fn sweep(device: &Device) -> Outcome<()> {
     against_vendor::<f32>("sgemm", device, &shapes, &sides[..5])?;
     against_vendor::<f64>("dgemm", device, &shapes, &sides[..5])?;
     against_vendor::<bf16>("bf16gemm", device, &shapes, &[])
+}
+
+/// The same products through CUDA and through OpenCL.
+pub fn drivers(device: &Device) -> Outcome<()> {
+    fn of_type<T: Number<Sum: Number> + Output<T>>(case: &str, [cuda, opencl]: &[Device; 2]) -> Outcome<()> {
+        for (size, flips) in [&LARGE[..], &AWKWARD, &[([256; 3], PLAIN)]].concat() {
+            let inputs = Inputs::<T>::new(size, flips);
+            compare(case, cuda, &inputs, &mut Ours::new(opencl, &inputs)?)?;
+        }
+        Ok(())
+    }
+    let open = || Ok([device.with_driver(DriverKind::Cuda)?, device.with_driver(DriverKind::OpenCl)?]);
+    let Some(both) = available("CUDA", "OpenCL", open()) else { return Ok(()) };
+    of_type::<f32>("sgemm", &both)?;
+    of_type::<f64>("dgemm", &both)?;
+    of_type::<bf16>("bf16gemm", &both)?;
+    of_type::<f16>("f16gemm", &both)
 }

@@ -1,20 +1,20 @@
-//! The cost of queueing a tiny `saxpy`, against setting its three arguments and queueing it through opencl3.
+//! The cost of queueing a tiny `saxpy` through OpenCL, against setting its three arguments and queueing it through opencl3.
 #![expect(unsafe_code, reason = "opencl3's launches are unsafe")]
 
 use std::ptr::{null, null_mut};
 use std::time::Instant;
 
-use amdil::Device;
+use amdil::{Device, DriverKind};
 use opencl3::kernel::Kernel;
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
 use crate::foreign::open_cl;
-use crate::measure::{Outcome, available, race, require};
+use crate::measure::{Outcome, available, race, report_time, require};
 
 amdil::kernel! {
-    fn saxpy(a: f32, x: &[f32x4], y: &mut [f32x4]) {
+    pub fn saxpy(a: f32, x: &[f32x4], y: &mut [f32x4]) {
         LOAD(x)  R1, GID.x
         LOAD(y)  R2, GID.x
         VECFMA   R2, R1, a, R2
@@ -22,19 +22,21 @@ amdil::kernel! {
     }
 }
 
-const LEN: usize = 64;
-const BATCH: usize = 2000;
+pub const LEN: usize = 64;
+pub const BATCH: usize = 2000;
 const SOURCE: &str = "__kernel void saxpy(float a, __global const float4 *x, __global float4 *y) {
     size_t i = get_global_id(0);
     y[i] += a * x[i];
 }";
 
 /// A scalar that changes at every launch, and averages one.
-fn factors() -> impl Iterator<Item = f32> {
+pub fn factors() -> impl Iterator<Item = f32> {
     [0.0, 2.0].into_iter().cycle().take(BATCH)
 }
 
 pub fn run(device: &Device) -> Outcome<()> {
+    let by_opencl = device.with_driver(DriverKind::OpenCl).map_err(Into::into);
+    let Some(device) = &available("launch", "opencl3", by_opencl) else { return Ok(()) };
     let Some((context, queue)) = available("launch", "opencl3", open_cl(device)) else { return Ok(()) };
     let kernel = Kernel::create(&Program::create_and_build_from_source(&context, SOURCE, "")?, "saxpy")?;
     let ones = [[1.0f32; 4]; LEN];
@@ -67,11 +69,11 @@ pub fn run(device: &Device) -> Outcome<()> {
         }
         Ok(queue.finish()?)
     };
-    let [ours, theirs] = race([&mut ours, &mut theirs])?.map(|seconds| seconds / BATCH as f64 * 1e6);
+    let seconds = race([&mut ours, &mut theirs])?.map(|seconds| seconds / BATCH as f64);
     let (expected, mut raw_result) = ([[1.0 + launches as f32; 4]; LEN], ones);
     // SAFETY: the read blocks.
     unsafe { queue.enqueue_read_buffer(&raw_y, CL_BLOCKING, 0, &mut raw_result, &[]) }?;
     require(y.to_vec()? == expected && raw_result == expected, "every launch counts")?;
-    println!("launch\t{LEN}\t{ours:.2} µs\topencl3\t{theirs:.2} µs\t{:.3}", theirs / ours);
+    report_time("launch", "through OpenCL", "opencl3", seconds);
     Ok(())
 }

@@ -13,6 +13,9 @@ mod gemm;
 mod launch;
 mod measure;
 mod openblas;
+mod pipeline;
+mod pool;
+mod raw_launch;
 #[path = "../../examples/sgemm/reference.rs"]
 mod reference;
 mod sanitizer;
@@ -25,7 +28,7 @@ use measure::Outcome;
 type Case = fn(&Device) -> Outcome<()>;
 
 /// A filter picks the cases that have it in their names.
-const CASES: [(&str, Case); 14] = [
+const CASES: [(&str, Case); 19] = [
     ("sgemm", gemm::sgemm),
     ("dgemm", gemm::dgemm),
     ("bf16gemm", gemm::half_gemms),
@@ -36,7 +39,12 @@ const CASES: [(&str, Case); 14] = [
     ("gemv", bandwidth::gemv),
     ("transpose", bandwidth::transpose),
     ("sweep", gemm::sweep),
+    ("drivers", gemm::drivers),
+    ("launch", raw_launch::launches),
     ("launch", launch::run),
+    ("graph", raw_launch::replays),
+    ("pool", pool::run),
+    ("pipeline", pipeline::run),
     ("transfer", transfer::run),
     ("tutorial", tutorial::run),
     ("sanitizer", sanitizer::run),

@@ -45,3 +45,9 @@ pub fn report(case: &str, size: &str, peer: &str, [ours, theirs]: [f64; 2], unit
     let digits = if theirs < 100.0 { 1 } else { 0 };
     println!("{case}\t{size}\t{ours:.digits$} {unit}\t{peer}\t{theirs:.digits$} {unit}\t{:.3}", ours / theirs);
 }
+
+/// The same, given the seconds that each takes.
+pub fn report_time(case: &str, size: &str, peer: &str, seconds: [f64; 2]) {
+    let [ours, theirs] = seconds.map(|seconds| seconds * 1e6);
+    println!("{case}\t{size}\t{ours:.2} µs\t{peer}\t{theirs:.2} µs\t{:.3}", theirs / ours);
+}

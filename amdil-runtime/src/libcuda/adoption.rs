@@ -93,17 +93,11 @@ impl Cuda {
     }
 
     fn in_stream(context: Arc<Context>, handle: Handle) -> Result<Cuda> {
-        /// `CU_STREAM_PER_THREAD`.
-        const PER_THREAD: usize = 2;
-        let refused = |reason: &str| Error::DeviceChoice(format!("cannot adopt the stream: {reason}"));
-        if handle.0.addr() == PER_THREAD {
-            return Err(refused("the per-thread stream is another one on each thread, and a `Device` has one queue"));
-        }
         let mut own = Handle::NULL;
         // SAFETY: it writes one handle.
         context.run("adopt a stream", |cuda| unsafe { call!(cuda.cuStreamGetCtx(handle, &mut own)) })?;
         if own != context.handle {
-            return Err(refused("it is of another context"));
+            return Err(Error::DeviceChoice("cannot adopt the stream: it is of another context".into()));
         }
         Ok(Cuda { stream: Arc::new(Stream::of(context, handle, true)) })
     }
@@ -121,7 +115,7 @@ impl Cuda {
             self.explained("share its stream", ordered)?;
             stream.is_exposed.store(true, Ordering::Release);
         }
-        Ok(stream.handle.0)
+        Ok(self.explained("share its stream", stream.handle())?.0)
     }
 
     /// Memory that holds the `bytes` at `address`, and how many bytes lie before those in it.

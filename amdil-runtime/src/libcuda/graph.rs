@@ -23,8 +23,9 @@ impl Graph {
     pub(super) fn capture(stream: &Stream, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
         const ACTION: &str = "record a graph";
         let context = &stream.context;
+        let stream = stream.handle().map_err(|status| context.device.error(ACTION, status))?;
         // SAFETY: the stream is live.
-        context.run(ACTION, |cuda| unsafe { call!(cuda.cuStreamBeginCapture_v2(stream.handle, RELAXED_CAPTURE)) })?;
+        context.run(ACTION, |cuda| unsafe { call!(cuda.cuStreamBeginCapture_v2(stream, RELAXED_CAPTURE)) })?;
         let worked = work();
         // The capture must end even if the work has failed.
         let made = context.run(ACTION, |cuda| {
@@ -32,7 +33,7 @@ impl Graph {
             let mut handle = Handle::NULL;
             // SAFETY: two of the calls write one handle each. What is instantiated does not need its nodes.
             unsafe {
-                call!(cuda.cuStreamEndCapture(stream.handle, &mut nodes))?;
+                call!(cuda.cuStreamEndCapture(stream, &mut nodes))?;
                 let instantiated = call!(cuda.cuGraphInstantiateWithFlags(&mut handle, nodes, 0));
                 _ = call!(cuda.cuGraphDestroy(nodes));
                 instantiated.map(|()| Graph { context: context.clone(), handle })
@@ -43,7 +44,7 @@ impl Graph {
 
     pub(super) fn launch(&self, stream: &Stream) -> Outcome<()> {
         // SAFETY: both are live. Whoever has the graph keeps the memory and the functions of its commands.
-        self.context.queueing(|cuda| unsafe { call!(cuda.cuGraphLaunch(self.handle, stream.handle)) })
+        self.context.queueing(|cuda| unsafe { call!(cuda.cuGraphLaunch(self.handle, stream.handle()?)) })
     }
 }
 
@@ -79,7 +80,7 @@ pub(super) fn keep_with_capture(stream: &Stream, things: Box<dyn Any + Send>) ->
         // SAFETY: it writes one `int` and one handle, and leaves out each answer that has no place.
         unsafe {
             call!(cuda.cuStreamGetCaptureInfo_v2(
-                stream.handle,
+                stream.handle()?,
                 &mut status,
                 null_mut(),
                 &mut graph,

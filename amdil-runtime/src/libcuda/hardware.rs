@@ -64,6 +64,11 @@ impl CudaDevice {
         if let Err(error) = fork::require_parent(&self.identity) {
             return error;
         }
+        if status == Status::OTHER_THREAD {
+            let reason =
+                "this `Device` works in another thread's per-thread stream; `cuda::on_stream` gives one for this";
+            return self.identity.refusal(action, reason, None);
+        }
         let meaning = match status.0 {
             2 => return self.identity.shortage(action),
             46 => "the GPU is taken by another process, or set to allow none",

@@ -37,6 +37,8 @@ impl Status {
     pub const NOT_READY: Status = Status(600);
     pub const COOPERATIVE_LAUNCH_TOO_LARGE: Status = Status(720);
     pub const CAPTURE_INVALIDATED: Status = Status(901);
+    /// amdil's own: a thread asked for the per-thread stream of another.
+    pub const OTHER_THREAD: Status = Status(-1);
 
     pub fn outcome(self) -> Outcome<()> {
         if self == Status::SUCCESS { Ok(()) } else { Err(self) }
@@ -83,6 +85,7 @@ functions! {
     cuDevicePrimaryCtxGetState(c_int, *mut c_uint, *mut c_int);
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
     cuCtxGetCurrent(*mut Handle);
+    cuCtxSynchronize();
     cuCtxGetDevice(*mut c_int);
     cuCtxPushCurrent_v2(Handle);
     cuCtxPopCurrent_v2(*mut Handle);

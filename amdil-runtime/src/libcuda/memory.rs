@@ -112,15 +112,16 @@ impl Memory {
     fn free(&self) -> Outcome<()> {
         let home = &self.home;
         let is_usable = lock(&home.is_usable);
-        // A stream that is gone or captured was exposed before, so `last_uses` has all that amdil put in it.
-        let can_use_home = *is_usable && home.is_captured() == Ok(false);
+        // A stream that is gone, captured or another thread's was exposed, so `last_uses` has all that amdil put in it.
+        let at_home = if *is_usable && home.is_captured() == Ok(false) { home.handle().ok() } else { None };
         let is_only_at_home = self.last_uses.iter().all(|signal| Event::of(&**signal).stream == home.number);
-        let stream = if can_use_home && is_only_at_home { home.handle } else { home.context.freeing_stream };
-        if stream != home.handle {
+        let stream = at_home.filter(|_| is_only_at_home).unwrap_or(home.context.freeing_stream);
+        if Some(stream) != at_home {
             for signal in &self.last_uses {
                 Event::of(&**signal).precede(stream)?;
             }
-            if can_use_home {
+            // The program's own work on it is there, and is not tracked.
+            if at_home.is_some() {
                 home.event(false)?.precede(stream)?;
             }
         }

@@ -59,12 +59,12 @@ impl Cuda {
 
     /// Has `command` put something in the stream that it is given.
     fn put(&self, action: &str, command: impl FnOnce(&Library, Handle) -> Outcome<()>) -> Result<()> {
-        self.explained(action, self.context().queueing(|cuda| command(cuda, self.stream.handle)))
+        self.explained(action, self.context().queueing(|cuda| command(cuda, self.stream.handle()?)))
     }
 
     /// The same, and waits for it. It waits even if the command fails, which may have begun.
     fn put_and_wait(&self, action: &str, command: impl FnOnce(&Library, Handle) -> Outcome<()>) -> Result<()> {
-        self.context().run(action, |cuda| command(cuda, self.stream.handle).and(self.stream.finish()))
+        self.context().run(action, |cuda| command(cuda, self.stream.handle()?).and(self.stream.finish()))
     }
 
     /// Tries `allocate`. If memory is short, it tries again once all that has been dropped is free.
@@ -102,7 +102,10 @@ impl Driver for Cuda {
 
     fn allocate(&self, bytes: usize) -> Result<Memory> {
         // In a captured stream the memory would belong to the graph, and exist only while that ran.
-        if self.is_captured()? { self.allocate_aside(bytes) } else { self.allocate_for(self.stream.handle, bytes) }
+        if self.is_captured()? {
+            return self.allocate_aside(bytes);
+        }
+        self.allocate_for(self.explained("allocate", self.stream.handle())?, bytes)
     }
 
     fn allocate_aside(&self, bytes: usize) -> Result<Memory> {
@@ -222,7 +225,7 @@ impl Driver for Cuda {
     ) -> Result<Option<Stopwatch>> {
         let failed = |status| self.context().device.error(&format!("launch kernel `{}`", function.name), status);
         let start = is_timed.then(|| self.stream.event(true)).transpose().map_err(failed)?;
-        function.launch(self.stream.handle, grid, arguments).map_err(failed)?;
+        function.launch(self.stream.handle().map_err(failed)?, grid, arguments).map_err(failed)?;
         let Some(start) = start else { return Ok(None) };
         Ok(Some(Stopwatch(start, self.stream.event(true).map_err(failed)?)))
     }
@@ -240,7 +243,7 @@ impl Driver for Cuda {
     }
 
     fn follow(&self, signal: &dyn Signal) -> Result<()> {
-        self.explained("wait for another queue", Event::of(signal).precede(self.stream.handle))
+        self.explained("wait for another queue", self.stream.handle().and_then(|own| Event::of(signal).precede(own)))
     }
 
     fn finish(&self) -> Result<()> {

@@ -4,6 +4,7 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use super::context::Context;
@@ -13,7 +14,9 @@ use crate::signal::Signal;
 
 pub(super) struct Stream {
     pub context: Arc<Context>,
-    pub handle: Handle,
+    handle: Handle,
+    /// Set if the handle is `CU_STREAM_PER_THREAD`, which means this stream only on this thread.
+    thread: Option<ThreadId>,
     /// No other `Stream` of the process has it, even one with the same handle.
     pub number: u64,
     /// Whether the program made it, and will destroy it.
@@ -38,15 +41,27 @@ impl Stream {
     }
 
     pub fn of(context: Arc<Context>, handle: Handle, is_adopted: bool) -> Stream {
+        const PER_THREAD: usize = 2;
         static MADE: AtomicU64 = AtomicU64::new(0);
         let number = MADE.fetch_add(1, Ordering::Relaxed);
-        Stream { context, handle, number, is_adopted, is_exposed: is_adopted.into(), is_usable: Mutex::new(true) }
+        let thread = (handle.0.addr() == PER_THREAD).then(|| thread::current().id());
+        let is_exposed = AtomicBool::new(is_adopted);
+        Stream { context, handle, thread, number, is_adopted, is_exposed, is_usable: Mutex::new(true) }
+    }
+
+    /// Its handle, if this thread has one for it.
+    #[inline]
+    pub fn handle(&self) -> Outcome<Handle> {
+        match self.thread {
+            Some(own) if own != thread::current().id() => Err(Status::OTHER_THREAD),
+            _ => Ok(self.handle),
+        }
     }
 
     /// Whether the program is capturing it in a graph.
     #[inline]
     pub fn is_captured(&self) -> Outcome<bool> {
-        if !self.is_exposed.load(Ordering::Acquire) {
+        if !self.is_exposed.load(Ordering::Acquire) || self.handle().is_err() {
             return Ok(false);
         }
         let mut status = 0;
@@ -58,20 +73,27 @@ impl Stream {
     /// An event after all that is in the stream.
     pub fn event(&self, has_time: bool) -> Outcome<Event> {
         const DISABLE_TIMING: u32 = 2;
+        let stream = self.handle()?;
         self.context.queueing(|cuda| {
             let mut handle = Handle::NULL;
             // SAFETY: it writes one handle.
             unsafe { call!(cuda.cuEventCreate(&mut handle, if has_time { 0 } else { DISABLE_TIMING })) }?;
             let event = Event { context: self.context.clone(), handle, stream: self.number };
             // SAFETY: both are live, and of this context.
-            unsafe { call!(cuda.cuEventRecord(handle, self.handle)) }?;
+            unsafe { call!(cuda.cuEventRecord(handle, stream)) }?;
             Ok(event)
         })
     }
 
     pub fn finish(&self) -> Outcome<()> {
         // SAFETY: the stream is live.
-        self.context.calling(|cuda| unsafe { call!(cuda.cuStreamSynchronize(self.handle)) })
+        self.context.calling(|cuda| unsafe {
+            match self.handle() {
+                Ok(stream) => call!(cuda.cuStreamSynchronize(stream)),
+                // This is the only way to wait for another thread's stream.
+                Err(_) => call!(cuda.cuCtxSynchronize()),
+            }
+        })
     }
 }
 

@@ -153,6 +153,21 @@ fn nothing_waits_for_a_stream_that_is_held_up() {
 }
 
 #[test]
+fn the_per_thread_stream_takes_work_from_its_own_thread_only() {
+    on_cuda(|device| {
+        let (per_thread, rounds) = (std::ptr::without_provenance_mut(2), slow_rounds(device));
+        // SAFETY: that stream lasts as long as this thread.
+        let queue = unsafe { interop::on_stream(device, per_thread) }?;
+        let (mut x, mut y) = (device.upload(&[1])?, queue.zeros(1)?);
+        churn(&queue, 1, rounds, &mut x)?;
+        let elsewhere = move || add(&queue, 1, 1, &mut y).unwrap_err().to_string();
+        assert!(std::thread::spawn(elsewhere).join().unwrap().contains("another thread's per-thread stream"));
+        assert_eq!(x.to_vec()?, [churned(rounds, 1)]);
+        Ok(())
+    });
+}
+
+#[test]
 fn the_pool_reuses_dropped_memory_and_gives_it_back_on_request() {
     let free_bytes = || {
         let (mut free, mut total) = (0, 0);

@@ -1,0 +1,198 @@
+//! The cost of a tiny `saxpy` through CUDA, launched or replayed, against the driver's own calls with nothing round them.
+#![expect(unsafe_code, reason = "it calls the driver's C interface")]
+
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr::null_mut;
+use std::time::Instant;
+
+use amdil::{AsSlice, AsSliceMut, Device, f32x4};
+
+use crate::cuda::{Cuda, Handle, Memory};
+use crate::foreign::call;
+use crate::launch::{BATCH, LEN, factors, saxpy};
+use crate::measure::{Outcome, available, race_for, report_time, require};
+
+/// It has no checks, and only the three arguments.
+const PTX: &str = ".version 7.0\n.target sm_50\n.address_size 64
+.visible .entry saxpy(.param .f32 a, .param .u64 x, .param .u64 y) {
+    .reg .f32 %a, %x<4>, %y<4>;
+    .reg .u32 %group, %size, %item;
+    .reg .u64 %from, %to;
+    ld.param.f32 %a, [a];
+    ld.param.u64 %from, [x];
+    ld.param.u64 %to, [y];
+    mov.u32 %group, %ctaid.x;
+    mov.u32 %size, %ntid.x;
+    mov.u32 %item, %tid.x;
+    mad.lo.u32 %item, %group, %size, %item;
+    mad.wide.u32 %from, %item, 16, %from;
+    mad.wide.u32 %to, %item, 16, %to;
+    ld.global.nc.v4.f32 {%x0, %x1, %x2, %x3}, [%from];
+    ld.global.v4.f32 {%y0, %y1, %y2, %y3}, [%to];
+    fma.rn.f32 %y0, %x0, %a, %y0;
+    fma.rn.f32 %y1, %x1, %a, %y1;
+    fma.rn.f32 %y2, %x2, %a, %y2;
+    fma.rn.f32 %y3, %x3, %a, %y3;
+    st.global.v4.f32 [%to], {%y0, %y1, %y2, %y3};
+    ret;
+}\0";
+
+const ROUNDS: usize = 101;
+const ONES: [f32x4; LEN] = [[1.0; 4]; LEN];
+
+type LaunchKernel = unsafe extern "C" fn(
+    Handle,
+    u32,
+    u32,
+    u32,
+    u32,
+    u32,
+    u32,
+    u32,
+    Handle,
+    *mut *mut c_void,
+    *mut *mut c_void,
+) -> c_int;
+
+/// The kernel, with a stream and buffers of its own.
+struct Raw {
+    cuda: Cuda,
+    /// Looked up once, as a linked program would have it.
+    launch_kernel: LaunchKernel,
+    function: Handle,
+    stream: Handle,
+    x: Memory<f32x4>,
+    y: Memory<f32x4>,
+}
+
+impl Raw {
+    fn new(device: &Device) -> Outcome<Raw> {
+        amdil::cuda::context(device)?;
+        let cuda = Cuda::new(device)?;
+        let (mut module, mut function) = (null_mut(), null_mut());
+        call!(cuda.0, cuModuleLoadData(&mut module => *mut Handle, PTX.as_ptr() => *const u8));
+        call!(cuda.0, cuModuleGetFunction(&mut function => *mut Handle, module => Handle, c"saxpy".as_ptr() => *const c_char));
+        // SAFETY: that is its signature.
+        let launch_kernel = *unsafe { cuda.0.get::<LaunchKernel>("cuLaunchKernel") }?;
+        let (x, y) = (cuda.upload(&ONES)?, cuda.upload(&ONES)?);
+        cuda.finish()?;
+        Ok(Raw { cuda, launch_kernel, function, stream: cuda.new_stream()?, x, y })
+    }
+
+    /// Queues the first `count` launches of a batch.
+    fn launch(&self, count: usize) -> Outcome<()> {
+        for mut a in factors().take(count) {
+            let (mut x, mut y) = (self.x.address, self.y.address);
+            let mut arguments: [*mut c_void; 3] = [(&raw mut a).cast(), (&raw mut x).cast(), (&raw mut y).cast()];
+            // SAFETY: the arguments have the kernel's types, and each buffer has an element for each work-item.
+            let status = unsafe {
+                let arguments = arguments.as_mut_ptr();
+                (self.launch_kernel)(self.function, 1, 1, 1, LEN as u32, 1, 1, 0, self.stream, arguments, null_mut())
+            };
+            require(status == 0, "the raw launch")?;
+        }
+        Ok(())
+    }
+
+    fn finish(&self) -> Outcome<()> {
+        call!(self.cuda.0, cuStreamSynchronize(self.stream => Handle));
+        Ok(())
+    }
+
+    fn graph(&self, count: usize) -> Outcome<Handle> {
+        let (mut nodes, mut graph) = (null_mut(), null_mut());
+        call!(self.cuda.0, cuStreamBeginCapture_v2(self.stream => Handle, 0 => c_int));
+        self.launch(count)?;
+        call!(self.cuda.0, cuStreamEndCapture(self.stream => Handle, &mut nodes => *mut Handle));
+        call!(self.cuda.0, cuGraphInstantiateWithFlags(&mut graph => *mut Handle, nodes => Handle, 0 => u64));
+        Ok(graph)
+    }
+
+    /// Races `ours` against `theirs`, each of which makes a batch of launches and waits. Then checks both results.
+    fn race(
+        &self,
+        labels: [&str; 3],
+        mut ours: impl FnMut() -> Outcome<()>,
+        mut theirs: impl FnMut() -> Outcome<()>,
+    ) -> Outcome<[f32x4; LEN]> {
+        let mut launches = 0;
+        let mut counted = |_: &mut Instant| {
+            launches += BATCH;
+            ours()
+        };
+        let seconds = race_for(ROUNDS, [&mut counted, &mut |_| theirs()])?;
+        let expected = [[1.0 + launches as f32; 4]; LEN];
+        require(self.y.to_vec()? == expected, "every raw launch counts")?;
+        report_time(labels[0], labels[1], labels[2], seconds.map(|seconds| seconds / BATCH as f64));
+        Ok(expected)
+    }
+}
+
+fn compare_launches(
+    label: &str,
+    device: &Device,
+    x: &impl AsSlice<f32x4>,
+    y: &mut impl AsSliceMut<f32x4>,
+    has_context: bool,
+) -> Outcome<()> {
+    let raw = Raw::new(device)?;
+    let context = amdil::cuda::context(device)?;
+    let ours = || {
+        call!(raw.cuda.0, cuCtxSetCurrent(if has_context { context } else { null_mut() } => Handle));
+        for a in factors() {
+            saxpy(device, LEN, a, x, y)?;
+        }
+        device.finish()?;
+        call!(raw.cuda.0, cuCtxSetCurrent(context => Handle));
+        Ok(())
+    };
+    let expected =
+        raw.race(["launch", label, "cuLaunchKernel"], ours, || raw.launch(BATCH).and_then(|()| raw.finish()))?;
+    require(y.as_slice().to_vec()? == expected, "every launch counts")
+}
+
+pub fn launches(device: &Device) -> Outcome<()> {
+    let Some(model) = available("launch", "cuLaunchKernel", Raw::new(device)) else { return Ok(()) };
+    for (label, has_context) in [("its context current", true), ("no context current", false)] {
+        compare_launches(label, device, &device.upload(&ONES)?, &mut device.upload(&ONES)?, has_context)?;
+    }
+    // SAFETY: the stream is never destroyed. `model` has the memory, and does not use it.
+    let (adopted, x, mut y) = unsafe {
+        let adopted = amdil::cuda::device(amdil::cuda::context(device)?, model.stream)?;
+        let x = amdil::cuda::slice::<f32>(&adopted, model.x.address, 4 * LEN)?;
+        let y = amdil::cuda::slice_mut::<f32>(&adopted, model.y.address, 4 * LEN)?;
+        (adopted, x, y)
+    };
+    compare_launches("the program's stream and memory", &adopted, &x.view()?, &mut y.view_mut()?, true)?;
+    let second = device.with_route(device.route())?.new_queue()?;
+    compare_launches("one of two queues", &second, &second.upload(&ONES)?, &mut second.upload(&ONES)?, true)
+}
+
+pub fn replays(device: &Device) -> Outcome<()> {
+    for count in [2, 20, 500] {
+        let Some(raw) = available("graph", "a raw graph", Raw::new(device)) else { return Ok(()) };
+        let (raw_graph, x) = (raw.graph(count)?, device.upload(&ONES)?);
+        let mut graph = device.record(device.upload(&ONES)?, |y| {
+            factors().take(count).try_for_each(|a| saxpy(device, LEN, a, &x, y).map(drop))
+        })?;
+        // SAFETY: that is its signature.
+        let launch_graph =
+            *unsafe { raw.cuda.0.get::<unsafe extern "C" fn(Handle, Handle) -> c_int>("cuGraphLaunch") }?;
+        let ours = || {
+            for _ in 0..BATCH / count {
+                graph.replay()?;
+            }
+            Ok(device.finish()?)
+        };
+        let theirs = || {
+            for _ in 0..BATCH / count {
+                // SAFETY: both are live.
+                require(unsafe { launch_graph(raw_graph, raw.stream) } == 0, "the raw replay")?;
+            }
+            raw.finish()
+        };
+        let expected = raw.race(["graph", &format!("{count} launches"), "a raw graph"], ours, theirs)?;
+        require(graph.held().to_vec()? == expected, "every replayed launch counts")?;
+    }
+    Ok(())
+}
