@@ -74,6 +74,10 @@ mod manual {
     struct Language;
     #[doc = include_str!("../docs/host.md")]
     struct Host;
+    #[doc = include_str!("../docs/queues.md")]
+    struct Queues;
+    #[doc = include_str!("../docs/cuda.md")]
+    struct Cuda;
     #[doc = include_str!("../docs/debugging.md")]
     struct Debugging;
     #[doc = include_str!("../docs/hardware.md")]

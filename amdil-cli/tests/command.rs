@@ -399,6 +399,25 @@ fn an_export_lists_every_argument_beside_its_code() {
     assert_eq!((&layout["machine"], &layout["is_unsafe"]), (&"sm_90".into(), &false.into()));
     folder.output("export unsafe.kernel --target opencl-c -o unsafe.json");
     assert!(text(&folder.files()["unsafe.json"]).contains("\"is_unsafe\": true"));
-    folder.refuses("export a.kernel --target opencl-c --sm 80 -o bump.json", "`--sm` for `ptx`");
+    folder.refuses("export a.kernel --target opencl-c --sm 80 -o bump.json", "`--sm` for `cuda` and `ptx`");
     folder.refuses("export image.kernel --target ptx -o bump.json", "takes an image");
+}
+
+#[test]
+fn an_export_for_cuda_says_what_its_launch_must_bring() {
+    let large = b"fn k(x: &mut [u32]) { LDS t: [u32; 1 << 14]  STORE(t) 0, 1  LOAD(t) R0.x, 0  STORE(x) 0, R0.x }";
+    let folder = Folder::with(&[("a.kernel", KERNEL.as_bytes()), ("large.kernel", large)]);
+    folder.output("export a.kernel --target cuda -o bump.json");
+    folder.output("export large.kernel --target CUDA --sm 80 -o large.json");
+    let files = folder.files();
+    let [small, large] =
+        ["bump.json", "large.json"].map(|name| serde_json::from_slice::<serde_json::Value>(&files[name]).unwrap());
+    let roles: Vec<_> = small["arguments"].as_array().unwrap().iter().map(|it| it["role"].as_str().unwrap()).collect();
+    assert_eq!(roles, ["output", "start", "length", "range", "first_group", "fault", "one"]);
+    assert_eq!((&small["target"], &small["shared_bytes"]), (&"cuda".into(), &0.into()));
+    assert_eq!((&large["machine"], &large["shared_bytes"]), (&"sm_80".into(), &65_536.into()));
+    let code = String::from_utf8_lossy(&files["bump.amdil.ptx"]);
+    assert!(code.contains(".visible .entry") && !code.contains("%envreg") && code.ends_with('\0'), "{code}");
+    assert!(folder.output("emit a.kernel --target cuda").contains(".file 1 \"a.kernel\""));
+    folder.refuses("export large.kernel --target ptx --sm 80 -o large.json", "65536 bytes of LDS");
 }

@@ -6,6 +6,7 @@
 mod abandoned;
 mod catalyst;
 mod choice;
+mod cuda;
 mod exhaustion;
 mod forking;
 mod logging;
