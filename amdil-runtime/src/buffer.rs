@@ -110,6 +110,15 @@ impl Device {
         Ok(buffer)
     }
 
+    /// A new buffer of `len` elements that hold anything. It saves the zeroing of one that is about to be overwritten.
+    ///
+    /// # Safety
+    /// No element may be read, by a kernel, a copy or the host, before it has been written.
+    #[expect(unsafe_code, reason = "it passes this obligation to the caller")]
+    pub unsafe fn unwritten<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        self.allocate(len, false)
+    }
+
     fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
         self.bytes_of::<T>(len)?;
         let storage = self.transfer(|queue| queue.allocate(T::KERNEL_TYPE, len, is_zeroed))?;

@@ -1,4 +1,4 @@
-//! What the host pays to make a buffer of zeros and drop it, against `cuMemAlloc` and `cuMemFree`, which zero nothing.
+//! What the host pays to make a buffer and drop it, against `cuMemAlloc` and `cuMemFree`.
 #![expect(unsafe_code, reason = "it calls the driver's C interface")]
 
 use std::ffi::c_int;
@@ -19,10 +19,12 @@ pub fn run(device: &Device) -> Outcome<()> {
         let allocate = cuda.0.get::<unsafe extern "C" fn(*mut u64, usize) -> c_int>("cuMemAlloc_v2")?;
         (allocate, cuda.0.get::<unsafe extern "C" fn(u64) -> c_int>("cuMemFree_v2")?)
     };
-    for bytes in [4 << 10, 4 << 20, 64 << 20, 1 << 30] {
+    let sizes = [4 << 10, 4 << 20, 64 << 20, 1 << 30];
+    for (is_zeroed, bytes) in [false, true].into_iter().flat_map(|is_zeroed| sizes.map(|bytes| (is_zeroed, bytes))) {
         let mut ours = |_: &mut Instant| {
             for _ in 0..BATCH {
-                drop(device.zeros::<u8>(bytes)?);
+                // SAFETY: nothing reads it.
+                drop(if is_zeroed { device.zeros::<u8>(bytes)? } else { unsafe { device.unwritten(bytes) }? });
             }
             Ok(())
         };
@@ -40,7 +42,12 @@ pub fn run(device: &Device) -> Outcome<()> {
         let seconds = race([&mut ours, &mut theirs])?;
         device.zeros::<u8>(bytes)?.fill(7)?;
         require(device.zeros::<u8>(bytes)?.to_vec()?.iter().all(|&byte| byte == 0), "memory that is used again")?;
-        report_time("pool", &format!("{} KiB", bytes >> 10), "cuMemAlloc", seconds.map(|it| it / BATCH as f64));
+        report_time(
+            "pool",
+            &format!("{} KiB{}", bytes >> 10, if is_zeroed { " of zeros" } else { "" }),
+            "cuMemAlloc",
+            seconds.map(|it| it / BATCH as f64),
+        );
     }
     Ok(())
 }

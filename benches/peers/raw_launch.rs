@@ -1,4 +1,6 @@
 //! The cost of a tiny `saxpy` through CUDA, launched or replayed, against the driver's own calls with nothing round them.
+//!
+//! The peer runs either the very same kernel, which shows what the runtime adds, or a bare one, which shows the checks too.
 #![expect(unsafe_code, reason = "it calls the driver's C interface")]
 
 use std::ffi::{c_char, c_int, c_void};
@@ -9,11 +11,11 @@ use amdil::{AsSlice, AsSliceMut, Device, f32x4};
 
 use crate::cuda::{Cuda, Handle, Memory};
 use crate::foreign::call;
-use crate::launch::{BATCH, LEN, factors, saxpy};
+use crate::launch::{BATCH, LEN, factors, saxpy, saxpy_description};
 use crate::measure::{Outcome, available, race_for, report_time, require};
 
 /// It has no checks, and only the three arguments.
-const PTX: &str = ".version 7.0\n.target sm_50\n.address_size 64
+const BARE_PTX: &str = ".version 7.0\n.target sm_50\n.address_size 64
 .visible .entry saxpy(.param .f32 a, .param .u64 x, .param .u64 y) {
     .reg .f32 %a, %x<4>, %y<4>;
     .reg .u32 %group, %size, %item;
@@ -54,9 +56,17 @@ type LaunchKernel = unsafe extern "C" fn(
     *mut *mut c_void,
 ) -> c_int;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Same,
+    Bare,
+}
+
 /// The kernel, with a stream and buffers of its own.
 struct Raw {
     cuda: Cuda,
+    form: Form,
+    fault_record: Memory<u32>,
     /// Looked up once, as a linked program would have it.
     launch_kernel: LaunchKernel,
     function: Handle,
@@ -66,24 +76,45 @@ struct Raw {
 }
 
 impl Raw {
-    fn new(device: &Device) -> Outcome<Raw> {
+    fn new(device: &Device, form: Form) -> Outcome<Raw> {
         amdil::cuda::context(device)?;
         let cuda = Cuda::new(device)?;
+        let same = [saxpy_description()?.binary(device.target().ok_or("it has no target")?)?, vec![0]].concat();
+        let (ptx, entry) =
+            if form == Form::Same { (&same[..], c"amdil_saxpy") } else { (BARE_PTX.as_bytes(), c"saxpy") };
         let (mut module, mut function) = (null_mut(), null_mut());
-        call!(cuda.0, cuModuleLoadData(&mut module => *mut Handle, PTX.as_ptr() => *const u8));
-        call!(cuda.0, cuModuleGetFunction(&mut function => *mut Handle, module => Handle, c"saxpy".as_ptr() => *const c_char));
+        call!(cuda.0, cuModuleLoadData(&mut module => *mut Handle, ptx.as_ptr() => *const u8));
+        call!(cuda.0, cuModuleGetFunction(&mut function => *mut Handle, module => Handle, entry.as_ptr() => *const c_char));
         // SAFETY: that is its signature.
         let launch_kernel = *unsafe { cuda.0.get::<LaunchKernel>("cuLaunchKernel") }?;
         let (x, y) = (cuda.upload(&ONES)?, cuda.upload(&ONES)?);
+        let fault_record = cuda.upload(&[0; 16])?;
         cuda.finish()?;
-        Ok(Raw { cuda, launch_kernel, function, stream: cuda.new_stream()?, x, y })
+        Ok(Raw { cuda, form, fault_record, launch_kernel, function, stream: cuda.new_stream()?, x, y })
     }
 
     /// Queues the first `count` launches of a batch.
     fn launch(&self, count: usize) -> Outcome<()> {
-        for mut a in factors().take(count) {
-            let (mut x, mut y) = (self.x.address, self.y.address);
-            let mut arguments: [*mut c_void; 3] = [(&raw mut a).cast(), (&raw mut x).cast(), (&raw mut y).cast()];
+        fn pointer<T>(value: &T) -> *mut c_void {
+            std::ptr::from_ref(value).cast_mut().cast()
+        }
+        let (start, len, range, first_group, one) = (0u64, LEN as u64, [LEN as u32, 1, 1, 0], [0u32; 4], 1u32);
+        // As `amdil export` lists them. The bare kernel takes only the first three.
+        let mut arguments = [
+            null_mut(),
+            pointer(&self.x.address),
+            pointer(&self.y.address),
+            pointer(&start),
+            pointer(&len),
+            pointer(&start),
+            pointer(&len),
+            pointer(&range),
+            pointer(&first_group),
+            pointer(&self.fault_record.address),
+            pointer(&one),
+        ];
+        for a in factors().take(count) {
+            arguments[0] = pointer(&a);
             // SAFETY: the arguments have the kernel's types, and each buffer has an element for each work-item.
             let status = unsafe {
                 let arguments = arguments.as_mut_ptr();
@@ -123,19 +154,21 @@ impl Raw {
         let seconds = race_for(ROUNDS, [&mut counted, &mut |_| theirs()])?;
         let expected = [[1.0 + launches as f32; 4]; LEN];
         require(self.y.to_vec()? == expected, "every raw launch counts")?;
-        report_time(labels[0], labels[1], labels[2], seconds.map(|seconds| seconds / BATCH as f64));
+        let peer = format!("{}, {} kernel", labels[2], if self.form == Form::Same { "the same" } else { "a bare" });
+        report_time(labels[0], labels[1], &peer, seconds.map(|seconds| seconds / BATCH as f64));
         Ok(expected)
     }
 }
 
 fn compare_launches(
     label: &str,
+    form: Form,
     device: &Device,
     x: &impl AsSlice<f32x4>,
     y: &mut impl AsSliceMut<f32x4>,
     has_context: bool,
 ) -> Outcome<()> {
-    let raw = Raw::new(device)?;
+    let raw = Raw::new(device, form)?;
     let context = amdil::cuda::context(device)?;
     let ours = || {
         call!(raw.cuda.0, cuCtxSetCurrent(if has_context { context } else { null_mut() } => Handle));
@@ -152,9 +185,13 @@ fn compare_launches(
 }
 
 pub fn launches(device: &Device) -> Outcome<()> {
-    let Some(model) = available("launch", "cuLaunchKernel", Raw::new(device)) else { return Ok(()) };
-    for (label, has_context) in [("its context current", true), ("no context current", false)] {
-        compare_launches(label, device, &device.upload(&ONES)?, &mut device.upload(&ONES)?, has_context)?;
+    let Some(model) = available("launch", "cuLaunchKernel", Raw::new(device, Form::Bare)) else { return Ok(()) };
+    for (label, form, has_context) in [
+        ("its context current", Form::Same, true),
+        ("its context current", Form::Bare, true),
+        ("no context current", Form::Same, false),
+    ] {
+        compare_launches(label, form, device, &device.upload(&ONES)?, &mut device.upload(&ONES)?, has_context)?;
     }
     // SAFETY: the stream is never destroyed. `model` has the memory, and does not use it.
     let (adopted, x, mut y) = unsafe {
@@ -163,14 +200,14 @@ pub fn launches(device: &Device) -> Outcome<()> {
         let y = amdil::cuda::slice_mut::<f32>(&adopted, model.y.address, 4 * LEN)?;
         (adopted, x, y)
     };
-    compare_launches("the program's stream and memory", &adopted, &x.view()?, &mut y.view_mut()?, true)?;
+    compare_launches("the program's stream and memory", Form::Same, &adopted, &x.view()?, &mut y.view_mut()?, true)?;
     let second = device.with_route(device.route())?.new_queue()?;
-    compare_launches("one of two queues", &second, &second.upload(&ONES)?, &mut second.upload(&ONES)?, true)
+    compare_launches("one of two queues", Form::Same, &second, &second.upload(&ONES)?, &mut second.upload(&ONES)?, true)
 }
 
 pub fn replays(device: &Device) -> Outcome<()> {
-    for count in [2, 20, 500] {
-        let Some(raw) = available("graph", "a raw graph", Raw::new(device)) else { return Ok(()) };
+    for (count, form) in [(2, Form::Same), (20, Form::Same), (500, Form::Same), (500, Form::Bare)] {
+        let Some(raw) = available("graph", "a raw graph", Raw::new(device, form)) else { return Ok(()) };
         let (raw_graph, x) = (raw.graph(count)?, device.upload(&ONES)?);
         let mut graph = device.record(device.upload(&ONES)?, |y| {
             factors().take(count).try_for_each(|a| saxpy(device, LEN, a, &x, y).map(drop))

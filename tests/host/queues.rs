@@ -112,6 +112,23 @@ fn a_write_or_a_drop_waits_for_readers_in_other_queues() {
 }
 
 #[test]
+#[expect(unsafe_code, reason = "`unwritten` is unsafe")]
+fn an_unwritten_buffer_can_be_first_used_in_another_queue() {
+    on_every_device(|device| {
+        build_all(device)?;
+        let (other, rounds) = (device.new_queue()?, slow_rounds(device));
+        let from = other.upload(&[7, 8])?;
+        // A pool would give the new buffer this one's memory, for after the launch.
+        churn(device, 2, rounds, &mut device.upload(&[1, 2])?)?;
+        // SAFETY: the launch writes all of it.
+        let mut x = unsafe { device.unwritten(2) }?;
+        copy(&other, 2, &from, &mut x)?;
+        assert_eq!(x.to_vec()?, [7, 8]);
+        Ok(())
+    });
+}
+
+#[test]
 fn work_goes_on_after_its_queue_is_dropped() {
     on_every_device(|device| {
         let rounds = slow_rounds(device);

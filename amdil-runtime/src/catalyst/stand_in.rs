@@ -20,7 +20,7 @@ use super::dispatch::MachineCode;
 use super::modules::Compiled;
 use crate::argument::{Argument, Content, Owner, Region, Storage, check_arguments};
 use crate::driver::Residency;
-use crate::driver::binding::{Binding, Given};
+use crate::driver::binding::{Binding, Given, sources};
 use crate::error::{Error, Result};
 use crate::hardware::DeviceKind;
 use crate::kernel::Kernel;
@@ -146,7 +146,7 @@ impl StandIn {
     fn round_trip(&self, kernel: &Kernel, binding: &Binding, clock: &Clock) -> Result<()> {
         let Loaded { lowered, reading, .. } = &*self.load(kernel, clock)?;
         let own = self.own_buffers(lowered)?;
-        let given: Vec<_> = binding.given(lowered, KERNEL_ID).collect();
+        let given: Vec<_> = binding.given(&sources(lowered), KERNEL_ID).collect();
         let mut arguments = Vec::new();
         for (given, ty) in given.iter().zip(reading.types()) {
             let whole = |storage| Content::Buffer(Region { storage, start: 0, len: storage.bytes / ty.bytes() });

@@ -5,61 +5,109 @@
 
 use std::ops::Deref;
 
-use amdil_core::ir::{Input, SlotId};
+use amdil_core::ir::{Input, Passing, SlotId};
 use amdil_core::lower::{self, Lowered};
-use amdil_core::types::Type;
+use amdil_core::types::{Scalar, Type};
+use bytemuck::bytes_of;
 
 use super::Residency;
 use crate::argument::{Argument, Content, Region};
 use crate::error::Result;
 use crate::queue::Launch;
 
-/// The bytes of a value, kept without allocating.
-#[derive(Clone, Copy)]
-#[repr(align(8))]
-pub(crate) struct Value {
-    bytes: [u8; Value::MOST_BYTES],
-    len: usize,
+/// The bytes of a value. It is small, as a launch makes and moves a dozen.
+pub(crate) enum Value<'a> {
+    Word(u32),
+    Pair([u32; 2]),
+    Long(u64),
+    Four([u32; 4]),
+    /// A user's value, as it is.
+    Bytes(&'a [u8]),
+    /// A user's value, with a word for each narrow lane.
+    Widened(Box<[u32]>),
 }
 
-impl Value {
-    /// Sixteen lanes of 64 bits.
-    const MOST_BYTES: usize = 128;
-
-    fn of(bytes: &[u8]) -> Value {
-        let mut value = Value { bytes: [0; Value::MOST_BYTES], len: bytes.len() };
-        value.bytes[..bytes.len()].copy_from_slice(bytes);
-        value
-    }
-
-    fn of_words(words: &[u32]) -> Value {
-        Value::of(bytemuck::cast_slice(words))
-    }
-
+impl<'a> Value<'a> {
     /// A start or a length, in the type that the target has for those.
-    fn of_count(count: usize, ty: Type) -> Value {
-        if ty.bytes() == 4 { Value::of_words(&[count as u32]) } else { Value::of(&(count as u64).to_ne_bytes()) }
+    fn of_count(count: usize, scalar: Scalar) -> Value<'a> {
+        if scalar == Scalar::U32 { Value::Word(count as u32) } else { Value::Long(count as u64) }
+    }
+
+    fn of_axes([x, y, z]: [u32; 3]) -> Value<'a> {
+        Value::Four([x, y, z, 0])
     }
 
     /// A user's value as `ty`, which has a word for each lane that is narrower than one.
-    fn widened(bytes: &[u8], ty: Type) -> Value {
+    fn of_user(bytes: &'a [u8], ty: Type) -> Value<'a> {
         if bytes.len() == ty.bytes() {
-            return Value::of(bytes);
+            return Value::Bytes(bytes);
         }
-        let mut words = [0; 16];
-        for (word, lane) in words.iter_mut().zip(bytes.chunks(bytes.len() / ty.lanes)) {
-            *word = if let &[a, b] = lane { u16::from_ne_bytes([a, b]).into() } else { lane[0].into() };
-        }
-        Value::of_words(&words[..ty.lanes])
+        let widen =
+            |lane: &[u8]| if let &[a, b] = lane { u16::from_ne_bytes([a, b]).into() } else { u32::from(lane[0]) };
+        Value::Widened(bytes.chunks(bytes.len() / ty.lanes).map(widen).collect())
     }
 }
 
-impl Deref for Value {
+impl Deref for Value<'_> {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
-        &self.bytes[..self.len]
+        match self {
+            Value::Word(word) => bytes_of(word),
+            Value::Pair(words) => bytes_of(words),
+            Value::Long(long) => bytes_of(long),
+            Value::Four(words) => bytes_of(words),
+            Value::Bytes(bytes) => bytes,
+            Value::Widened(words) => bytemuck::cast_slice(words),
+        }
     }
+}
+
+/// Where one argument of a lowered kernel comes from. Each number is the position of an argument of the user's.
+///
+/// These are worked out once for a kernel, so that a launch has nothing to search for.
+pub(crate) enum Source {
+    Memory(usize),
+    FaultRecord,
+    Log,
+    Zeroed(SlotId),
+    Value(usize, Type),
+    Start(usize, Scalar),
+    Len(usize, Scalar),
+    Size(usize),
+    Range,
+    FirstGroup,
+    IdlePolls,
+    KernelId,
+}
+
+/// The source of each argument of `lowered`, in order.
+pub(crate) fn sources(lowered: &Lowered) -> Vec<Source> {
+    let parameters = &lowered.program.parameters;
+    let positions_of_slots: Vec<_> =
+        (0..parameters.len()).filter(|&at| parameters[at].passing != Passing::Value).collect();
+    let position = |slot: SlotId| positions_of_slots[slot.0];
+    let source = |argument: &lower::Argument| match *argument {
+        lower::Argument::Buffer(slot, _) | lower::Argument::Image(slot) => Source::Memory(position(slot)),
+        lower::Argument::FaultRecord(_) => Source::FaultRecord,
+        lower::Argument::Log(_) => Source::Log,
+        lower::Argument::Zeroed(slot) => Source::Zeroed(slot),
+        lower::Argument::Value(lanes, input) => match input {
+            Input::Value(position) => Source::Value(position, lanes.ty()),
+            Input::Start(slot) => Source::Start(position(slot), lanes.scalar),
+            Input::Len64(slot) => Source::Len(position(slot), lanes.scalar),
+            Input::Size(slot) => Source::Size(position(slot)),
+            Input::Range => Source::Range,
+            Input::FirstGroup => Source::FirstGroup,
+            Input::IdlePolls => Source::IdlePolls,
+            Input::KernelId => Source::KernelId,
+            Input::Gid | Input::Lid | Input::Group | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) => {
+                unreachable!("the kernel finds these for itself")
+            }
+        },
+    };
+    lowered.arguments.iter().map(source).collect()
 }
 
 /// What a kernel is given for one argument.
@@ -70,7 +118,7 @@ pub(crate) enum Given<'a> {
     Log,
     /// A buffer for this slot of the lowered kernel, all zero.
     Zeroed(SlotId),
-    Value(Value),
+    Value(Value<'a>),
 }
 
 /// A launch whose range is settled.
@@ -94,42 +142,33 @@ impl<'a, 'l> Binding<'a, 'l> {
         Ok(Binding { range: [groups * group[0], 1, 1], first_group: [0; 3], idle_polls, arguments })
     }
 
-    /// Each argument of `lowered` in order. A fault record knows the kernel as `id`.
-    pub fn given(&self, lowered: &Lowered, id: u32) -> impl Iterator<Item = Given<'a>> {
-        lowered.arguments.iter().map(move |&argument| match argument {
-            lower::Argument::Buffer(slot, _) | lower::Argument::Image(slot) => Given::Buffer(self.slot(slot).0),
-            lower::Argument::FaultRecord(_) => Given::FaultRecord,
-            lower::Argument::Log(_) => Given::Log,
-            lower::Argument::Zeroed(slot) => Given::Zeroed(slot),
-            lower::Argument::Value(lanes, input) => Given::Value(self.value(input, lanes.ty(), id)),
-        })
+    /// The value of each of `sources`. A fault record knows the kernel as `id`.
+    pub fn given(&self, sources: &[Source], id: u32) -> impl Iterator<Item = Given<'a>> {
+        sources.iter().map(move |source| self.one(source, id))
     }
 
-    /// The region that is passed for `slot`, and its width if it is an image.
-    fn slot(&self, slot: SlotId) -> (Region<'a>, usize) {
-        let mut memories = self.arguments.iter().filter_map(|argument| Some((argument.region()?, argument.width)));
-        memories.nth(slot.0).expect("the arguments suit the kernel")
-    }
-
-    fn value(&self, input: Input, ty: Type, id: u32) -> Value {
-        match input {
-            Input::Value(parameter) => match self.arguments[parameter].content {
-                Content::Value(bytes) => Value::widened(bytes, ty),
+    #[inline(always)]
+    fn one(&self, source: &Source, id: u32) -> Given<'a> {
+        let region = |position: usize| self.arguments[position].region().expect("the arguments suit the kernel");
+        Given::Value(match *source {
+            Source::Memory(position) => return Given::Buffer(region(position)),
+            Source::FaultRecord => return Given::FaultRecord,
+            Source::Log => return Given::Log,
+            Source::Zeroed(slot) => return Given::Zeroed(slot),
+            Source::Value(position, ty) => match self.arguments[position].content {
+                Content::Value(bytes) => Value::of_user(bytes, ty),
                 Content::Buffer(_) => unreachable!("the arguments suit the kernel"),
             },
-            Input::Start(slot) => Value::of_count(self.slot(slot).0.start, ty),
-            Input::Len64(slot) => Value::of_count(self.slot(slot).0.len, ty),
-            Input::Size(slot) => {
-                let (pixels, width) = self.slot(slot);
-                Value::of_words(&[width as u32, (pixels.len / width) as u32])
+            Source::Start(position, scalar) => Value::of_count(region(position).start, scalar),
+            Source::Len(position, scalar) => Value::of_count(region(position).len, scalar),
+            Source::Size(position) => {
+                let width = self.arguments[position].width;
+                Value::Pair([width as u32, (region(position).len / width) as u32])
             }
-            Input::Range => Value::of_words(&[self.range[0], self.range[1], self.range[2], 0]),
-            Input::FirstGroup => Value::of_words(&[self.first_group[0], self.first_group[1], self.first_group[2], 0]),
-            Input::IdlePolls => Value::of_words(&[self.idle_polls]),
-            Input::KernelId => Value::of_words(&[id]),
-            Input::Gid | Input::Lid | Input::Group | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) => {
-                unreachable!("the kernel finds these for itself")
-            }
-        }
+            Source::Range => Value::of_axes(self.range),
+            Source::FirstGroup => Value::of_axes(self.first_group),
+            Source::IdlePolls => Value::Word(self.idle_polls),
+            Source::KernelId => Value::Word(id),
+        })
     }
 }

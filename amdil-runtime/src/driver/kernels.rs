@@ -1,12 +1,13 @@
 //! The kernels that one device has built.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use amdil_core::ir::{Action, Native};
+use amdil_core::ir::{Action, Native, SlotId};
 use amdil_core::lower::{Feature, Lowered};
 
+use super::binding::{Source, sources};
 use super::{Build, Driver};
 use crate::error::{Error, Result};
 use crate::hardware::Hardware;
@@ -21,7 +22,7 @@ pub(super) struct Kernels<D: Driver> {
     /// What a kernel is built as if the driver refuses it as `target`.
     spare: Option<Target>,
     /// By the address of the checked kernel, which its entry keeps alive.
-    entries: Mutex<HashMap<usize, Arc<Entry<D>>>>,
+    entries: Mutex<BTreeMap<usize, Arc<Entry<D>>>>,
 }
 
 /// A kernel that is built, or that some thread is building.
@@ -36,6 +37,9 @@ pub(super) struct Built<D: Driver> {
     /// What it writes to the fault record, which is never 0.
     pub id: u32,
     pub lowered: Lowered,
+    pub sources: Vec<Source>,
+    /// The slot and the size of each of its arrays of GDS.
+    pub gds: Vec<(SlotId, usize)>,
     pub function: D::Function,
     /// What the driver said as it built it.
     pub log: String,
@@ -97,7 +101,15 @@ impl<D: Driver> Kernels<D> {
             driver.build(Build { target, lowered: &lowered, payload, entry: code.entry(), wants_report })?;
         let time = start.elapsed();
         log::debug!(target: "amdil", "built `{}` for {device} as {target} in {time:.1?}", kernel.variant_name());
-        Ok(Built { kernel: kernel.clone(), id, lowered, function, log })
+        Ok(Built {
+            kernel: kernel.clone(),
+            id,
+            sources: sources(&lowered),
+            gds: lowered.zeroed().collect(),
+            lowered,
+            function,
+            log,
+        })
     }
 }
 

@@ -62,7 +62,7 @@ impl<D: Driver> DriverQueue<D> {
     /// The GDS for a launch of `built`. The launches of one queue share it, as they are in order.
     pub(super) fn shared_gds(&self, queued: &mut Queued<D>, built: &Built<D>) -> Result<Vec<(SlotId, Arc<Storage>)>> {
         let mut gds = Vec::new();
-        for (slot, bytes) in built.lowered.zeroed() {
+        for &(slot, bytes) in &built.gds {
             let storage = match queued.gds.entry((built.id, slot)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(self.storage(self.driver.allocate(bytes)?, bytes)),
@@ -75,7 +75,7 @@ impl<D: Driver> DriverQueue<D> {
     /// The same for a launch in a graph of the program's, which may run beside this queue.
     fn own_gds(&self, built: &Built<D>) -> Result<Vec<(SlotId, Arc<Storage>)>> {
         let allocate = |(slot, bytes)| Ok((slot, self.storage(self.driver.allocate(bytes)?, bytes)));
-        built.lowered.zeroed().map(allocate).collect()
+        built.gds.iter().copied().map(allocate).collect()
     }
 
     pub(super) fn queue_launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<Ticket> {
@@ -140,13 +140,13 @@ impl<D: Driver> DriverQueue<D> {
         for (slot, _) in &prepared.gds {
             driver.zero(prepared.gds_of(*slot))?;
         }
-        let Built { lowered, id, function, .. } = &*prepared.built;
+        let Built { lowered, sources, id, function, .. } = &*prepared.built;
         let program = &lowered.program;
         let all = [0, 1, 2].map(|axis| prepared.binding.range[axis].div_ceil(program.group[axis]));
         for (first_group, groups) in parts(all, D::MOST_GROUPS) {
             let mut binding = prepared.binding;
             binding.first_group = first_group;
-            let arguments = binding.given(lowered, *id).map(|given| match given {
+            let arguments = binding.given(sources, *id).map(|given| match given {
                 Given::Buffer(region) => Bound::Memory(memory::<D>(region)),
                 Given::FaultRecord => Bound::Memory(&self.family.record.words),
                 Given::Log => Bound::Memory(prepared.log.as_ref().expect("a kernel that prints has a log")),

@@ -54,7 +54,7 @@ pub(crate) struct Build<'a> {
 /// One argument of a launch, as a driver takes it.
 pub(crate) enum Bound<'a, M> {
     Memory(&'a M),
-    Value(Value),
+    Value(Value<'a>),
 }
 
 /// How many groups a launch has, and how large each is.

@@ -144,10 +144,9 @@ impl<D: Driver> Queue for DriverQueue<D> {
     fn allocate(&self, element: Type, len: usize, is_zeroed: bool) -> Result<Arc<Storage>> {
         let bytes = len * element.bytes();
         let storage = self.storage(self.driver()?.allocate(bytes)?, bytes);
-        if is_zeroed {
-            let whole = Region::whole(&storage);
-            self.command([(whole, true)], |driver| driver.zero(memory::<D>(whole)))?;
-        }
+        // The allocation may itself be a command of this queue, so it counts as a write even if nothing is zeroed.
+        let whole = Region::whole(&storage);
+        self.command([(whole, true)], |driver| if is_zeroed { driver.zero(memory::<D>(whole)) } else { Ok(()) })?;
         Ok(storage)
     }
 

@@ -11,7 +11,7 @@ use amdil_core::targets::{Payload, cuda_argument_offsets};
 use super::context::Context;
 use super::library::{Handle, Library, Outcome, Status, call};
 use super::memory::{Memory, Place};
-use crate::driver::{Bound, Build, Grid, Residency};
+use crate::driver::{Bound, Build, Grid, Residency, Value};
 use crate::error::Result;
 
 /// Arguments of up to this size are put together on the stack.
@@ -170,6 +170,9 @@ impl Function {
             let place = &mut block[parameter.offset..];
             match argument {
                 Bound::Memory(memory) => place[..8].copy_from_slice(&parameter.number_for(memory).to_ne_bytes()),
+                // With these lengths known, the commonest copies need no call.
+                Bound::Value(Value::Word(word)) => place[..4].copy_from_slice(&word.to_ne_bytes()),
+                Bound::Value(Value::Long(long)) => place[..8].copy_from_slice(&long.to_ne_bytes()),
                 Bound::Value(value) => place[..value.len()].copy_from_slice(&value),
             }
         }

@@ -65,9 +65,23 @@ impl Writer<'_> {
         if self.options.is_for_cuda() { format!("%{name}") } else { name }
     }
 
+    /// Under CUDA, integer coordinates bypass the sampler, and give zeros beyond the edge.
+    fn texture_coordinates(&mut self, at: &Operand) -> (Scalar, String) {
+        let scalar = at.ty().scalar;
+        if scalar.is_float() || !self.options.is_for_cuda() {
+            return (scalar, self.padded(at, 2));
+        }
+        let floats = [0, 1].map(|axis| {
+            let integer = self.value(at, axis);
+            self.computed("cvt.rn.f32.s32", Scalar::F32, &[&integer])
+        });
+        (Scalar::F32, braced(&floats))
+    }
+
     pub(super) fn load_pixel(&mut self, dest: Lanes, access: &Access, at: &Operand) {
-        let instruction = format!("tex.2d.v4.u32.{}", type_name(at.ty().scalar));
-        let (mut channels, at) = (self.registers(dest), self.padded(at, 2));
+        let (scalar, at) = self.texture_coordinates(at);
+        let instruction = format!("tex.2d.v4.u32.{}", type_name(scalar));
+        let mut channels = self.registers(dest);
         channels.resize_with(4, || self.temporary(Scalar::U32));
         let image = self.image(access.slot);
         let sampler = if self.options.is_for_cuda() { String::new() } else { format!("{SAMPLER}, ") };

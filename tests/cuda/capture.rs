@@ -5,7 +5,7 @@ use amdil::{Error, cuda as interop};
 use super::raw::{Handle, capture, cuda, download, new_stream, on_cuda, upload};
 use super::{adopt, borrow};
 use crate::support::fault;
-use crate::{add, churn, churned, slow_rounds};
+use crate::work::{add, churn, churned, slow_rounds};
 
 fn replay(graph: Handle, stream: Handle) {
     cuda!(cuGraphLaunch(graph => Handle, stream => Handle));

@@ -1,8 +1,14 @@
 //! Working in a CUDA program's own context, stream and memory. These need an NVIDIA GPU.
+//!
+//! They are a program of their own because they hold streams up, which some of the driver's calls on any thread wait for.
 #![expect(unsafe_code, reason = "adoption and the driver's calls are unsafe")]
 
 mod capture;
 mod raw;
+#[path = "../support/mod.rs"]
+mod support;
+#[path = "../host/work.rs"]
+mod work;
 
 use std::ptr::null_mut;
 
@@ -10,7 +16,7 @@ use amdil::{Device, DriverKind, Error, Route, cuda as interop, u32x4};
 use raw::{Handle, cuda, download, hold_up, new_stream, on_cuda, upload};
 
 use crate::support::fault;
-use crate::{add, churn, churned, slow_rounds};
+use crate::work::{add, churn, churned, slow_rounds};
 
 /// A device in a new stream of the context of `model`.
 fn adopt(model: &Device) -> amdil::Result<(Device, Handle)> {
@@ -146,7 +152,7 @@ fn nothing_waits_for_a_stream_that_is_held_up() {
             drop((scratch, queue));
             earlier.wait()
         };
-        crate::ends_while_held_up(|| work().unwrap(), release);
+        work::ends_while_held_up(|| work().unwrap(), release);
         assert_eq!(download(address, 1, stream), [12]);
         Ok(())
     });

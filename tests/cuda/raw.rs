@@ -19,7 +19,7 @@ macro_rules! cuda {
     ($name:ident($($argument:expr => $ty:ty),*)) => {{
         // SAFETY: each use gives the driver's signature, and pointers to as much as the call touches.
         let status = unsafe {
-            let function = $crate::cuda::raw::LIBRARY.get::<unsafe extern "C" fn($($ty),*) -> i32>(stringify!($name));
+            let function = $crate::raw::LIBRARY.get::<unsafe extern "C" fn($($ty),*) -> i32>(stringify!($name));
             function.unwrap()($($argument),*)
         };
         assert_eq!(status, 0, stringify!($name));
