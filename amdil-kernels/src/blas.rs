@@ -66,6 +66,15 @@ impl Blas {
         Blas { device: device.clone(), family, packed, panel, choices }
     }
 
+    /// Has later operations go in `queue`, which shares its device's buffers. It keeps its scratch memory and its choices.
+    pub fn set_queue(&mut self, queue: &Device) -> Result<()> {
+        require(queue.shares_buffers_with(&self.device), || {
+            format!("that is no queue of the `Device` of this `Blas`, which is on {}", self.device.name())
+        })?;
+        self.device = queue.clone();
+        Ok(())
+    }
+
     /// The bytes of device memory that it holds, until it is dropped.
     pub fn scratch_bytes(&self) -> usize {
         self.packed.bytes + self.panel.bytes

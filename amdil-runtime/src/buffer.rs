@@ -105,7 +105,7 @@ impl Device {
     pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = self.allocate(len, true)?;
         if self.is_recording() {
-            buffer.fill(T::KERNEL_ZERO)?;
+            self.fill(&mut buffer, T::KERNEL_ZERO)?;
         }
         Ok(buffer)
     }
@@ -117,6 +117,30 @@ impl Device {
     #[expect(unsafe_code, reason = "it passes this obligation to the caller")]
     pub unsafe fn unwritten<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         self.allocate(len, false)
+    }
+
+    /// As [`Buffer::fill`], in this queue.
+    pub fn fill<T: Element>(&self, buffer: &mut impl AsSliceMut<T>, value: T) -> Result<()> {
+        let to = buffer.as_slice_mut().part;
+        self.require_own(to)?;
+        self.fill_bytes(T::device_bytes(&[value]), to.bytes::<T>())
+    }
+
+    /// As [`Buffer::copy_from`], in this queue.
+    pub fn copy<T: Element>(&self, from: &impl AsSlice<T>, to: &mut impl AsSliceMut<T>) -> Result<()> {
+        let (from, to) = (from.as_slice().part, to.as_slice_mut().part);
+        require_equal(from.len(), to.len())?;
+        if !self.shares_buffers_with(from.device) || !self.shares_buffers_with(to.device) {
+            return Err(Error::Shape("cannot copy between two `Device`s; use `to_vec` and `write`".into()));
+        }
+        self.copy_bytes(from.bytes::<T>(), to.bytes::<T>())
+    }
+
+    pub(crate) fn require_own(&self, part: Part) -> Result<()> {
+        if !self.shares_buffers_with(part.device) {
+            return Err(Error::Shape(format!("the buffer belongs to another `Device` ({})", part.device.name())));
+        }
+        Ok(())
     }
 
     fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
@@ -172,18 +196,6 @@ impl<'a> Part<'a> {
         require_equal(values.len(), self.len())?;
         self.device.live_queue("write a buffer from the host")?;
         self.device.transfer(|queue| queue.write(T::device_bytes(values), self.bytes::<T>()))
-    }
-
-    fn copy_from<T>(self, source: Part) -> Result<()> {
-        require_equal(source.len(), self.len())?;
-        if !source.device.shares_buffers_with(self.device) {
-            return Err(Error::Shape("cannot copy between two `Device`s; use `to_vec` and `write`".into()));
-        }
-        self.device.copy(source.bytes::<T>(), self.bytes::<T>())
-    }
-
-    fn fill<T: Element>(self, value: T) -> Result<()> {
-        self.device.fill(T::device_bytes(&[value]), self.bytes::<T>())
     }
 
     fn shared<T>(self) -> Slice<'a, T> {
@@ -314,12 +326,16 @@ macro_rules! writable {
 
             /// Queues the setting of every element to `value`.
             pub fn fill(&mut self, value: T) -> Result<()> {
-                self.part().fill(value)
+                let part = self.part();
+                part.device.require_no_capture_beside("queue.fill(&mut buffer, value)")?;
+                part.device.fill(&mut part.exclusive(), value)
             }
 
             /// Queues a copy of `source`, which has as many elements and works on the same device.
             pub fn copy_from(&mut self, source: &impl AsSlice<T>) -> Result<()> {
-                self.part().copy_from::<T>(source.as_slice().part)
+                let part = self.part();
+                part.device.require_no_capture_beside("queue.copy(&from, &mut to)")?;
+                part.device.copy(source, &mut part.exclusive())
             }
 
             /// The elements in `range`, to read and write.

@@ -23,10 +23,11 @@ use crate::libcuda::{self, Cuda};
 /// of those and of their buffers waits for their streams.
 ///
 /// # Safety
-/// - `stream` must not be destroyed while the result, a clone or a buffer of it lives.
+/// - `stream` must not be destroyed while the result lives, or anything that holds it: a clone, a buffer, an image, a
+///   slice, an event, a graph or a `Blas`.
 /// - `context` must also outlive the queues and the pinned memory that are made from it.
 /// - Its launches may be captured in a graph. The program must then keep each launch of that graph in order with all
-///   other use of the same buffers, as it does for its own memory.
+///   other use of the same buffers, as it does for its own memory. So it must with two streams of one capture.
 pub unsafe fn device(context: *mut c_void, stream: *mut c_void) -> Result<Device> {
     // SAFETY: the caller makes the same promise.
     let (driver, hardware) = unsafe { Cuda::adopt(context, stream) }?;
@@ -70,7 +71,7 @@ pub fn stream(device: &Device) -> Result<*mut c_void> {
     queue.driver()?.expose_stream()
 }
 
-/// The `len` elements at the device pointer `address`, for kernels in the queue of `device` to read.
+/// The `len` elements at the device pointer `address`, for kernels in the stream of `device` to read.
 ///
 /// It is refused if the address is not aligned for a `T`, or if the driver knows it to be of the host, of another GPU or
 /// context, or too near the end of its allocation. An allocator such as PyTorch's cuts many tensors from one allocation,

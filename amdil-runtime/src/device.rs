@@ -48,7 +48,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// Waits for it and for all before it in its queue, but for nothing queued since. Fails while the device has a fault.
+    /// Waits for it and for all before it in its queue, but for nothing that amdil has queued since. Fails while the device has a fault.
     pub fn wait(&self) -> Result<()> {
         self.device.live_queue("wait for an event")?.wait_for(self.ticket.as_deref())
     }
@@ -122,7 +122,7 @@ impl Device {
         &self.0.clock
     }
 
-    pub(crate) fn event(&self, ticket: Ticket) -> Event {
+    pub(crate) fn event_at(&self, ticket: Ticket) -> Event {
         Event { device: self.clone(), ticket }
     }
 
@@ -139,6 +139,17 @@ impl Device {
             )));
         }
         Ok(self.queue())
+    }
+
+    /// Fails if a command that names no queue, and so goes in this one, was probably meant for a capture.
+    /// `instead` is the form of it that does name one.
+    pub(crate) fn require_no_capture_beside(&self, instead: &str) -> Result<()> {
+        if self.is_recording() || !self.queue().is_beside_capture()? {
+            return Ok(());
+        }
+        Err(Error::Recording(format!(
+            "this would run once, outside the stream that is being captured; name its queue with `{instead}`"
+        )))
     }
 
     /// Its queue, if that is a `Q`.
@@ -196,6 +207,14 @@ impl Device {
         self.live_queue("wait for a device")?.wait_for(None)
     }
 
+    /// An event after all that is in its queue now, which includes the program's own work in an adopted stream.
+    ///
+    /// The event of a launch takes its place in the stream only at amdil's next command or wait, so it may also wait
+    /// for what the program queues before then. This one does not.
+    pub fn event(&self) -> Result<Event> {
+        Ok(self.event_at(self.live_queue("make an event")?.mark_now()?))
+    }
+
     /// Waits for its queue, and gives the memory of dropped buffers back to the system, for other libraries to use.
     ///
     /// Only the CUDA driver keeps any: up to an eighth of the GPU's, so that new buffers cost little.
@@ -246,13 +265,13 @@ impl Device {
             // So that the launch which the device refuses is the one that fails.
             self.queue().build(kernel, self.clock())?;
             recording::add(self.owner(), Command::Launch(KeptLaunch::new(kernel, launch.range, launch.arguments)));
-            return Ok(self.event(None));
+            return Ok(self.event_at(None));
         }
-        Ok(self.event(self.queue().launch(kernel, launch, self.clock())?))
+        Ok(self.event_at(self.queue().launch(kernel, launch, self.clock())?))
     }
 
     /// Queues or records a copy between two regions of as many bytes.
-    pub(crate) fn copy(&self, from: Region, to: Region) -> Result<()> {
+    pub(crate) fn copy_bytes(&self, from: Region, to: Region) -> Result<()> {
         if !self.is_recording() {
             return self.transfer(|queue| queue.copy(from, to));
         }
@@ -263,7 +282,7 @@ impl Device {
     }
 
     /// Queues or records the repeating of `element` over the bytes of `to`.
-    pub(crate) fn fill(&self, element: &[u8], to: Region) -> Result<()> {
+    pub(crate) fn fill_bytes(&self, element: &[u8], to: Region) -> Result<()> {
         if !self.is_recording() {
             return self.transfer(|queue| queue.fill(element, to));
         }

@@ -57,15 +57,27 @@ impl Device {
 impl<H> Graph<'_, H> {
     /// Queues all that was recorded, in order, on the device that recorded it.
     pub fn replay(&mut self) -> Result<Event> {
-        let device = &self.device;
+        self.device.require_no_capture_beside("graph.replay_on(&queue)")?;
+        self.queue_on(&self.device)
+    }
+
+    /// The same in another queue that shares its buffers.
+    pub fn replay_on(&mut self, queue: &Device) -> Result<Event> {
+        if !queue.shares_buffers_with(&self.device) {
+            return Err(Error::Shape(format!("the graph belongs to another `Device` ({})", self.device.name())));
+        }
+        self.queue_on(queue)
+    }
+
+    fn queue_on(&self, device: &Device) -> Result<Event> {
         if device.is_recording() {
             for command in &self.commands {
                 recording::add(device.owner(), command.clone());
             }
-            return Ok(device.event(None));
+            return Ok(device.event_at(None));
         }
         let ticket = device.queue().replay(&self.commands, self.instance.as_deref(), device.clock())?;
-        Ok(device.event(ticket))
+        Ok(device.event_at(ticket))
     }
 
     /// What it was given to hold.

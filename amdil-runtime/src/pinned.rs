@@ -71,7 +71,7 @@ impl Device {
         from.has_uploads.store(true, Ordering::Relaxed);
         match self.start_transfer(from, range.clone(), false, to.part)? {
             Some(event) => Ok(event),
-            None => to.write(&from[range]).map(|()| self.event(None)),
+            None => to.write(&from[range]).map(|()| self.event_at(None)),
         }
     }
 
@@ -97,7 +97,7 @@ impl Device {
         }
         match from.read_into(&mut to[range]) {
             // As on any other device, it is the wait that reports a fault.
-            Ok(()) | Err(Error::Fault(_)) => Ok(self.event(None)),
+            Ok(()) | Err(Error::Fault(_)) => Ok(self.event_at(None)),
             Err(error) => Err(error),
         }
     }
@@ -111,9 +111,7 @@ impl Device {
         part: Part,
     ) -> Result<Option<Event>> {
         self.live_queue("copy to or from pinned memory")?;
-        if !self.shares_buffers_with(part.device) {
-            return Err(Error::Shape(format!("the buffer belongs to another `Device` ({})", part.device.name())));
-        }
+        self.require_own(part)?;
         let Place::Driver(memory, _) = &*host.place else { return Ok(None) };
         let bytes = range.start * size_of::<T>()..range.end * size_of::<T>();
         // SAFETY: the range is within the elements.
@@ -126,7 +124,7 @@ impl Device {
         };
         // SAFETY: the caller has set the flag for this kind of copy, so `deref`, `deref_mut` and `drop` wait for it.
         let started = self.transfer(|queue| unsafe { queue.start_transfer(transfer) })?;
-        Ok(started.map(|ticket| self.event(ticket)))
+        Ok(started.map(|ticket| self.event_at(ticket)))
     }
 }
 
@@ -147,6 +145,16 @@ impl<T> Pinned<T> {
             has_uploads: AtomicBool::new(false),
             has_downloads: AtomicBool::new(false),
         }
+    }
+
+    /// The number of elements. Unlike a read of them, it waits for nothing.
+    pub fn len(&self) -> usize {
+        self.place.len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     fn wait_for_all_copies(&mut self) -> Result<()> {

@@ -124,6 +124,16 @@ pub(crate) trait Queue: Any + Send + Sync {
         Ok(None)
     }
 
+    /// The same, fixed at once, and also after what the program itself has put in the queue.
+    fn mark_now(&self) -> Result<Ticket> {
+        self.mark()
+    }
+
+    /// Whether work that is queued here would miss a graph that this thread's other queue is being captured in.
+    fn is_beside_capture(&self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Waits for the work before `mark`, or else for all. Fails while there is a fault.
     fn wait_for(&self, mark: Option<&Mark>) -> Result<()>;
 

@@ -9,7 +9,8 @@
 
 use std::ops::Range;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::error::Result;
 use crate::signal::Signal;
@@ -48,6 +49,35 @@ struct Use {
     signal: Arc<dyn Signal>,
     /// The last queue that was made to follow it, and so need not be again.
     follower: Option<QueueId>,
+}
+
+/// A read or a write that the host is waiting for. Until it is dropped, a command that conflicts with it waits on the host.
+pub(crate) struct HostUse<'a> {
+    uses: &'a Uses,
+    id: QueueId,
+    ended: Arc<Ended>,
+}
+
+#[derive(Default)]
+struct Ended(OnceLock<()>);
+
+impl Signal for Ended {
+    fn wait(&self) -> Result<()> {
+        self.0.wait();
+        Ok(())
+    }
+
+    fn has_fired(&self) -> bool {
+        self.0.get().is_some()
+    }
+}
+
+impl Drop for HostUse<'_> {
+    fn drop(&mut self) {
+        // This comes first, as whoever waits for it has the list locked.
+        _ = self.ended.0.set(());
+        lock(&self.uses.0).retain(|other| other.queue != self.id);
+    }
 }
 
 impl Access {
@@ -106,11 +136,23 @@ impl Uses {
         }
     }
 
+    /// Adds an `access` that has been ordered, and that this thread is about to queue and wait for.
+    pub fn begin_on_host(&self, access: Access) -> HostUse<'_> {
+        static BEGUN: AtomicU64 = AtomicU64::new(0);
+        // It is of no family, so no queue takes it for one of its own, or asks its driver to wait for it.
+        let id = QueueId { family: u64::MAX, number: BEGUN.fetch_add(1, Ordering::Relaxed) };
+        let ended = Arc::new(Ended::default());
+        lock(&self.0).push(Use { access, queue: id, signal: ended.clone(), follower: None });
+        HostUse { uses: self, id, ended }
+    }
+
     /// Waits until the host may read all of the memory, or write it if `is_write`.
     pub fn wait_for_host(&self, is_write: bool) -> Result<()> {
         let is_in_the_way = |earlier: &&Use| is_write || earlier.access.is_write;
         let signals: Vec<_> = lock(&self.0).iter().filter(is_in_the_way).map(|it| it.signal.clone()).collect();
-        signals.iter().try_for_each(|signal| signal.wait())
+        // One device's failure must not cut short the wait for another.
+        let outcomes: Vec<_> = signals.iter().map(|signal| signal.wait()).collect();
+        outcomes.into_iter().collect()
     }
 
     /// Forgets the uses, and gives their signals.

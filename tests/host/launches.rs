@@ -6,7 +6,7 @@ use amdil::{__Embedded as Embedded, Argument};
 use amdil::{Device, DeviceKind, Error, Passing, Target, kernel};
 
 use crate::support::{devices, on_every_device};
-use crate::{add, add_description, churn};
+use crate::work::{add, add_description, churn};
 
 #[test]
 fn threads_that_share_a_kernel_each_get_their_own_result() {

@@ -1,8 +1,8 @@
 //! A driver's memory, with what its queues must know to share it.
 
-use super::Driver;
+use super::{Driver, StreamName};
 use crate::argument::{Region, Storage};
-use crate::uses::{Access, QueueId, Uses};
+use crate::uses::{Access, Uses};
 
 /// What the [`Storage`] of a `DriverQueue` holds.
 pub(super) struct Allocation<D: Driver> {
@@ -13,8 +13,8 @@ pub(super) struct Allocation<D: Driver> {
 pub(super) enum Sharing {
     /// Any queue of the family may use it, after the uses that it conflicts with.
     Tracked(Uses),
-    /// It is the program's own, and is in the order of this queue alone.
-    Borrowed(QueueId),
+    /// It is the program's own, and is in the order of this stream alone.
+    Borrowed(Option<StreamName>),
 }
 
 impl<D: Driver> Allocation<D> {

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, RwLock};
+use std::thread::{self, ThreadId};
 
 use amdil_core::fault::Fault;
 
@@ -16,7 +17,7 @@ use crate::signal::Signal;
 use crate::sync::lock;
 use crate::target::Target;
 
-/// Locks are taken in the order `looking` or `host_writes`, a queue's `queued`, `members`, then any other.
+/// Locks are taken in the order `looking`, a queue's `queued`, `members`, then any other.
 pub(super) struct Family<D: Driver> {
     pub hardware: &'static dyn Hardware,
     pub owner: Owner,
@@ -27,17 +28,14 @@ pub(super) struct Family<D: Driver> {
     pub fault: Mutex<Option<Fault>>,
     /// Read from the start of a wait until it has looked for a fault, so that no `take_fault` comes between.
     pub looking: RwLock<()>,
-    /// Read while the host writes a buffer. Only borrows keep other commands off it until then, and a replay has none
-    /// for a buffer that its closure reached through a lock.
-    pub host_writes: RwLock<()>,
     /// Once it is tracked, this is held while any of its queues is given a command.
     pub members: Mutex<Members<D>>,
     is_tracked: AtomicBool,
 }
 
 pub(super) struct Members<D> {
-    /// The driver of each queue that is in use.
-    drivers: Vec<Arc<D>>,
+    /// The driver of each queue that is in use, and the thread that made it.
+    drivers: Vec<(Arc<D>, ThreadId)>,
     /// A signal after the last work of each queue that has been dropped, and may still be running.
     departed: Vec<Arc<dyn Signal>>,
     /// A signal after all that the first queue was given before the family was tracked.
@@ -60,7 +58,6 @@ impl<D: Driver> Family<D> {
             record: FaultRecord::new(driver)?,
             fault: Mutex::default(),
             looking: RwLock::default(),
-            host_writes: RwLock::default(),
             members: Mutex::new(Members { drivers: Vec::new(), departed: Vec::new(), beginning: None }),
             is_tracked: AtomicBool::new(driver.can_be_captured()),
         })
@@ -84,12 +81,22 @@ impl<D: Driver> Family<D> {
 
 impl<D: Driver> Members<D> {
     pub fn join(&mut self, driver: Arc<D>) {
-        self.drivers.push(driver);
+        self.drivers.push((driver, thread::current().id()));
+    }
+
+    /// Whether the program is capturing a queue that this thread made.
+    pub fn is_captured_here(&self) -> Result<bool> {
+        for (driver, maker) in &self.drivers {
+            if *maker == thread::current().id() && driver.is_captured()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Gives up a queue without waiting for it.
     pub fn leave(&mut self, driver: &Arc<D>) {
-        self.drivers.retain(|member| !Arc::ptr_eq(member, driver));
+        self.drivers.retain(|(member, _)| !Arc::ptr_eq(member, driver));
         // A capture takes any signal for its own, and is invalid after any wait.
         if driver.is_captured().unwrap_or(true) {
             return;
@@ -104,7 +111,7 @@ impl<D: Driver> Members<D> {
 
     /// Waits for the work of every queue but those that are being captured.
     pub fn drain(&mut self) -> Result<()> {
-        for driver in &self.drivers {
+        for (driver, _) in &self.drivers {
             if !driver.is_captured()? {
                 driver.finish()?;
             }

@@ -1,22 +1,23 @@
 //! Recorded commands as one graph of the driver's, where it has such a thing.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::allocation::memory;
 use super::filling::fill;
 use super::{Driver, DriverQueue};
-use crate::argument::{Region, Storage};
-use crate::command::Command;
+use crate::argument::Region;
+use crate::command::{Command, KeptRegion};
 use crate::error::Result;
 use crate::queue::{Launch, Queue, run_each};
 use crate::signal::Ticket;
-use crate::sync::{lock, write};
+use crate::sync::lock;
 use crate::timing::Clock;
 
 pub(super) struct DriverGraph<D: Driver> {
     graph: D::Graph,
-    /// The GDS of its launches, which each replay writes.
-    gds: Vec<Arc<Storage>>,
+    /// Each run of bytes that it works on, its GDS included, and whether it writes them.
+    touched: Vec<(KeptRegion, bool)>,
     can_fault: bool,
 }
 
@@ -27,6 +28,8 @@ impl<D: Driver> DriverQueue<D> {
             Command::Launch(launch) => Some(launch),
             Command::Copy { .. } | Command::Fill { .. } => None,
         });
+        let mut touched: Vec<_> = commands.iter().flat_map(Command::touched).collect();
+        touched.iter().try_for_each(|&(region, _)| self.require_in_order(region))?;
         let mut can_fault = false;
         let mut gds = Vec::new();
         for launch in launches {
@@ -39,8 +42,12 @@ impl<D: Driver> DriverQueue<D> {
             let own = self.shared_gds(&mut lock(&self.queued), &built)?;
             gds.extend(own.into_iter().map(|(_, storage)| storage));
         }
+        touched.extend(gds.iter().map(|storage| (Region::whole(storage), true)));
+        let mut seen = HashSet::new();
+        touched.retain(|&(region, is_write)| seen.insert((Arc::as_ptr(region.storage), region.start, region.len, is_write)));
+        let touched = touched.into_iter().map(|(region, is_write)| (KeptRegion::of(region), is_write)).collect();
         let add_all = |recorder: &D| commands.iter().try_for_each(|command| self.add(recorder, command, clock));
-        Ok(self.driver()?.record(add_all)?.map(|graph| DriverGraph { graph, gds, can_fault }))
+        Ok(self.driver()?.record(add_all)?.map(|graph| DriverGraph { graph, touched, can_fault }))
     }
 
     fn add(&self, recorder: &D, command: &Command, clock: &Clock) -> Result<()> {
@@ -70,7 +77,6 @@ impl<D: Driver> DriverQueue<D> {
         clock: &Clock,
     ) -> Result<Ticket> {
         let driver = self.driver()?;
-        let _no_host_writes = write(&self.family.host_writes);
         let mut turn = self.turn()?;
         // Only a launch can be timed, or be captured again.
         let Some(graph) = graph.filter(|_| !clock.is_running() && !turn.is_captured) else {
@@ -78,8 +84,7 @@ impl<D: Driver> DriverQueue<D> {
             run_each(self, commands, clock)?;
             return self.mark();
         };
-        let gds = graph.gds.iter().map(|storage| (Region::whole(storage), true));
-        let touches = turn.touches(commands.iter().flat_map(Command::touched).chain(gds))?;
+        let touches = turn.touches(graph.touched.iter().map(|(kept, is_write)| (kept.region(), *is_write)))?;
         turn.run(&touches, |queued| {
             queued.counts.fallible += u64::from(graph.can_fault);
             driver.replay(&graph.graph)

@@ -26,6 +26,7 @@ mod waiting;
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::thread::ThreadId;
 use std::time::Duration;
 
 use amdil_core::lower::Lowered;
@@ -64,6 +65,14 @@ pub(crate) struct Grid {
     pub groups: [u32; 3],
     pub group: [u32; 3],
     pub dimensions: usize,
+}
+
+/// What tells one stream from another. Several queues may have adopted the same.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct StreamName {
+    pub handle: usize,
+    /// Set if the handle means this stream only on that thread.
+    pub thread: Option<ThreadId>,
 }
 
 /// One in-order queue of one device. Offsets count bytes, and no copy is empty.
@@ -174,6 +183,11 @@ pub(crate) trait Driver: Sized + Send + Sync + 'static {
     }
 
     fn replay(&self, graph: &Self::Graph) -> Result<()>;
+
+    /// Its stream, if the program can lend it memory.
+    fn stream_name(&self) -> Option<StreamName> {
+        None
+    }
 
     /// Whether the program has this queue's handle, and so can capture its commands in a graph of its own.
     fn can_be_captured(&self) -> bool {

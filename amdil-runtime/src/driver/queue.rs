@@ -21,7 +21,7 @@ use crate::kernel::Kernel;
 use crate::queue::{HostMemory, Launch, Queue, Transfer};
 use crate::resources::Resources;
 use crate::signal::{Counts, Mark, Ticket};
-use crate::sync::{lock, read};
+use crate::sync::lock;
 use crate::target::Target;
 use crate::timing::Clock;
 use crate::uses::{QueueId, Uses};
@@ -44,6 +44,8 @@ pub(super) struct Queued<D: Driver> {
     pub last: Arc<Mark>,
     /// Whether it comes after all that the family did before it was tracked.
     pub follows_beginning: bool,
+    /// Whether it has been given a command outside a capture.
+    pub has_live_work: bool,
     pub stopwatches: Vec<D::Stopwatch>,
     /// The GDS of each kernel, by the kernel's id.
     pub gds: HashMap<(u32, SlotId), Arc<Storage>>,
@@ -70,6 +72,7 @@ impl<D: Driver> DriverQueue<D> {
             counts: Counts::default(),
             last: Arc::default(),
             follows_beginning: is_first,
+            has_live_work: false,
             stopwatches: Vec::new(),
             gds: HashMap::new(),
         };
@@ -111,7 +114,8 @@ impl<D: Driver> DriverQueue<D> {
 
     /// The same for memory that the program keeps in order with this queue.
     pub fn borrowed_storage(&self, memory: D::Memory, bytes: usize) -> Arc<Storage> {
-        Storage::new(Allocation::<D> { memory, sharing: Sharing::Borrowed(self.id) }, bytes, self.family.owner)
+        let sharing = Sharing::Borrowed(self.driver.stream_name());
+        Storage::new(Allocation::<D> { memory, sharing }, bytes, self.family.owner)
     }
 
     /// The memory that the bytes of `region` are in. Commands that the program now puts in this queue come after those
@@ -177,14 +181,13 @@ impl<D: Driver> Queue for DriverQueue<D> {
         if from.is_empty() {
             return Ok(());
         }
-        let _no_replays = read(&self.family.host_writes);
-        let mut turn = self.turn_outside_capture("write a buffer from the host")?;
-        let touches = turn.touches([(to, true)])?;
-        turn.follow(&touches)?;
-        // The wait may be long. Meanwhile the caller's borrow keeps other commands off these bytes.
-        drop(turn);
+        let in_use = self.turn_outside_capture("write a buffer from the host")?.hand_to_host(to, true)?;
         driver.write(from, memory::<D>(to), to.start)?;
-        // The driver is done with `from`, but the bytes may still be on their way.
+        if in_use.is_some() {
+            // The driver is done with `from`, but the bytes may still be on their way.
+            return driver.signal()?.wait();
+        }
+        // Another queue may have been made meanwhile.
         self.command([(to, true)], |_| Ok(()))
     }
 
@@ -243,6 +246,16 @@ impl<D: Driver> Queue for DriverQueue<D> {
         Ok(Some(lock(&self.queued).last.clone()))
     }
 
+    fn mark_now(&self) -> Result<Ticket> {
+        self.driver()?;
+        self.turn_outside_capture("make an event")?.mark_now()
+    }
+
+    fn is_beside_capture(&self) -> Result<bool> {
+        let driver = self.driver()?;
+        Ok(self.family.is_tracked() && !driver.is_captured()? && lock(&self.family.members).is_captured_here()?)
+    }
+
     fn wait_for(&self, mark: Option<&Mark>) -> Result<()> {
         self.driver()?;
         match mark {
@@ -282,6 +295,11 @@ impl<D: Driver> Drop for DriverQueue<D> {
         }
         if !self.logs.is_empty() && self.drain().is_ok() {
             _ = self.logs.show(&self.driver, u64::MAX);
+        }
+        if self.queued.get_mut().is_ok_and(|queued| queued.has_live_work) && self.driver.is_captured().unwrap_or(false) {
+            // Nothing can wait for its earlier launches now, and they need their code, the fault record and their logs.
+            let needed = (self.family.clone(), std::mem::replace(&mut self.logs, Logs::new()));
+            _ = self.driver.keep_with_capture(Box::new(needed));
         }
         lock(&self.family.members).leave(&self.driver);
     }

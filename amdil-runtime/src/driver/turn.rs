@@ -11,7 +11,7 @@ use crate::argument::Region;
 use crate::error::{Error, Result};
 use crate::signal::{Mark, Signal, Ticket};
 use crate::sync::lock;
-use crate::uses::{Access, QueueId, Uses};
+use crate::uses::{Access, HostUse, QueueId, Uses};
 
 /// The right to give a queue a command.
 pub(super) struct Turn<'q, D: Driver> {
@@ -36,6 +36,16 @@ impl<D: Driver> DriverQueue<D> {
             turn.signal_last()?;
         }
         Ok(turn)
+    }
+
+    /// Refuses memory that the program keeps in order with another stream.
+    pub(super) fn require_in_order(&self, region: Region) -> Result<()> {
+        match Allocation::<D>::of(region.storage).sharing {
+            Sharing::Borrowed(stream) if stream != self.driver.stream_name() => Err(Error::Shape(
+                "a slice of the program's own memory works only in the stream that it was made for".into(),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// A turn in which to `action`, which no graph can hold.
@@ -81,12 +91,8 @@ impl<D: Driver> Turn<'_, D> {
         }
         let mut kept: Vec<Arc<dyn Any + Send + Sync>> = Vec::new();
         for (region, is_write) in regions {
+            self.queue.require_in_order(region)?;
             match &Allocation::<D>::of(region.storage).sharing {
-                Sharing::Borrowed(queue) if *queue != self.queue.id => {
-                    return Err(Error::Shape(
-                        "a slice of the program's own memory works only in the queue that it was made for".into(),
-                    ));
-                }
                 Sharing::Tracked(uses) if region.len > 0 => {
                     touches.push((uses, Allocation::<D>::access(region, is_write)));
                     if self.is_captured {
@@ -130,10 +136,28 @@ impl<D: Driver> Turn<'_, D> {
         self.queue.driver.follow(signal)
     }
 
+    /// Gives up the turn for a copy that the host will wait for, which may take long.
+    ///
+    /// The caller's borrow keeps most commands off these bytes meanwhile. The result stops the others: those on another
+    /// part of a buffer that cannot be shared, and a replay that reached the buffer through a lock.
+    pub fn hand_to_host<'a>(mut self, region: Region<'a>, is_write: bool) -> Result<Option<HostUse<'a>>> {
+        let mut touches = self.touches([(region, is_write)])?;
+        self.follow(&touches)?;
+        Ok(touches.pop().map(|(uses, access)| uses.begin_on_host(access)))
+    }
+
+    /// A place after all that is in the queue, whoever put it there.
+    pub fn mark_now(&mut self) -> Result<Ticket> {
+        self.mark();
+        self.signal_last()?;
+        Ok(self.ticket())
+    }
+
     /// Has `work` queue a command that makes `touches`.
     pub fn run<T>(&mut self, touches: &[Touch], work: impl FnOnce(&mut Queued<D>) -> Result<T>) -> Result<T> {
         self.follow(touches)?;
         self.queued.counts.commands += 1;
+        self.queued.has_live_work |= !self.is_captured;
         // Work that fails may have queued a part of itself, so it is noted all the same.
         let outcome = work(&mut self.queued);
         self.mark();

@@ -67,14 +67,11 @@ impl<D: Driver> DriverQueue<D> {
 
     pub(super) fn read_back(&self, from: Region, to: &mut [u8]) -> Result<()> {
         let _looking = read(&self.family.looking);
-        let mut turn = self.turn_outside_capture("read a buffer")?;
-        let touches = turn.touches([(from, false)])?;
-        turn.follow(&touches)?;
-        // The wait may be long. Meanwhile the caller's borrow keeps writers off these bytes.
-        drop(turn);
+        let in_use = self.turn_outside_capture("read a buffer")?.hand_to_host(from, false)?;
         if !to.is_empty() {
             self.driver.read(memory::<D>(from), from.start, to)?;
         }
+        drop(in_use);
         self.catch_up()
     }
 

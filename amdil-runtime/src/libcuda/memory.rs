@@ -40,7 +40,11 @@ pub(super) enum Place {
 
 impl Context {
     fn pool(&self) -> Option<Handle> {
-        *self.device.pool.get_or_init(|| if self.device.has_pools { self.new_pool().ok() } else { None })
+        let warn = |&status: &_| {
+            let error = self.device.error("make a memory pool", status);
+            log::warn!(target: "amdil", "dropping a buffer will wait for its queue: {error}");
+        };
+        *self.device.pool.get_or_init(|| self.device.has_pools.then(|| self.new_pool().inspect_err(warn).ok())?)
     }
 
     /// A pool of amdil's own, since the settings of the default one are the program's business.

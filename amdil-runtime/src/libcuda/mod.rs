@@ -29,7 +29,7 @@ use library::{Handle, Library, Outcome, Status, call};
 use memory::{Locked, Memory, Place};
 use stream::{Event, Stream};
 
-use crate::driver::{Bound, Build, Driver, Grid, Residency, fork};
+use crate::driver::{Bound, Build, Driver, Grid, Residency, StreamName, fork};
 use crate::error::Result;
 use crate::queue::HostMemory;
 use crate::signal::Signal;
@@ -64,6 +64,7 @@ impl Cuda {
 
     /// The same, and waits for it. It waits even if the command fails, which may have begun.
     fn put_and_wait(&self, action: &str, command: impl FnOnce(&Library, Handle) -> Outcome<()>) -> Result<()> {
+        self.context().drop_released();
         self.context().run(action, |cuda| command(cuda, self.stream.handle()?).and(self.stream.finish()))
     }
 
@@ -247,6 +248,7 @@ impl Driver for Cuda {
     }
 
     fn finish(&self) -> Result<()> {
+        self.context().drop_released();
         self.explained("wait for its work", self.stream.finish())
     }
 
@@ -258,6 +260,10 @@ impl Driver for Cuda {
 
     fn replay(&self, graph: &Graph) -> Result<()> {
         self.explained("replay a graph", graph.launch(&self.stream))
+    }
+
+    fn stream_name(&self) -> Option<StreamName> {
+        Some(self.stream.name())
     }
 
     fn can_be_captured(&self) -> bool {

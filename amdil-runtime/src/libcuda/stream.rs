@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::context::Context;
 use super::library::{Handle, Outcome, Status, call};
+use crate::driver::StreamName;
 use crate::error::Result;
 use crate::signal::Signal;
 
@@ -47,6 +48,10 @@ impl Stream {
         let thread = (handle.0.addr() == PER_THREAD).then(|| thread::current().id());
         let is_exposed = AtomicBool::new(is_adopted);
         Stream { context, handle, thread, number, is_adopted, is_exposed, is_usable: Mutex::new(true) }
+    }
+
+    pub fn name(&self) -> StreamName {
+        StreamName { handle: self.handle.0.addr(), thread: self.thread }
     }
 
     /// Its handle, if this thread has one for it.

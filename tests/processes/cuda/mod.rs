@@ -3,6 +3,7 @@
 //! This shows nothing of what a GPU would compute.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+mod adoption;
 mod failures;
 mod order;
 
@@ -18,6 +19,20 @@ const MOCK: &str = include_str!("../mock/libcuda.c");
 kernel! {
     /// It has a check that can fail.
     fn count(x: &mut [u32]) { STORE(x) GID.x, GID.x }
+}
+
+const NOTHING_LEFT: &str = "left: 0 buffers, 0 modules, 0 events, 0 graphs";
+
+/// Begins a part of a child's output.
+fn step(name: &str) {
+    println!("\nstep {name}");
+}
+
+/// The calls from the step `name` to the next, joined by commas.
+fn calls(said: &str, name: &str) -> String {
+    let lines = said.lines().skip_while(|line| *line != format!("step {name}")).skip(1);
+    let own = lines.take_while(|line| !line.starts_with("step "));
+    own.filter_map(|line| line.strip_prefix("call ")).collect::<Vec<_>>().join(", ")
 }
 
 /// A folder with a `libcuda.so.1` in it.

@@ -4,21 +4,7 @@
 
 use amdil::{Device, Result, kernel};
 
-use super::{Driver, count};
-
-const NOTHING_LEFT: &str = "left: 0 buffers, 0 modules, 0 events, 0 graphs";
-
-/// Begins a part of a child's output.
-fn step(name: &str) {
-    println!("\nstep {name}");
-}
-
-/// The calls from the step `name` to the next, joined by commas.
-fn calls(said: &str, name: &str) -> String {
-    let lines = said.lines().skip_while(|line| *line != format!("step {name}")).skip(1);
-    let own = lines.take_while(|line| !line.starts_with("step "));
-    own.filter_map(|line| line.strip_prefix("call ")).collect::<Vec<_>>().join(", ")
-}
+use super::{Driver, NOTHING_LEFT, calls, count, step};
 
 #[test]
 #[ignore = "another test runs it in a child process"]

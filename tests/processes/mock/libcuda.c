@@ -25,6 +25,7 @@ typedef struct {
     _Alignas(256) enum Kind kind;
     int number;
     size_t bytes;
+    int is_captured;
 } Object;
 
 static Object context, pool;
@@ -134,7 +135,11 @@ int cuThreadExchangeStreamCaptureMode(int *mode) {
 
 int cuStreamCreateWithPriority(Object **stream, unsigned flags, int priority) { IN_CONTEXT; return *stream = make(STREAM, 0), 0; }
 int cuStreamDestroy_v2(Object *stream) { IN_CONTEXT; return destroy(stream, STREAM, __func__); }
-int cuStreamSynchronize(Object *stream) { RELAXED; return SAY("wait for stream %d", NUMBER(stream, STREAM)); }
+int cuStreamSynchronize(Object *stream) {
+    RELAXED;
+    require(!stream->is_captured, __func__, "the stream is being captured");
+    return SAY("wait for stream %d", NUMBER(stream, STREAM));
+}
 int cuStreamWaitEvent(Object *stream, Object *event, unsigned flags) {
     IN_CONTEXT;
     return SAY("stream %d: follow event %d", NUMBER(stream, STREAM), NUMBER(event, EVENT));
@@ -227,12 +232,44 @@ int cuGraphLaunch(Object *graph, Object *stream) { IN_CONTEXT; return NUMBER(gra
 int cuGraphDestroy(Object *graph) { IN_CONTEXT; return destroy(graph, GRAPH, __func__); }
 int cuGraphExecDestroy(Object *graph) { IN_CONTEXT; return destroy(graph, GRAPH, __func__); }
 
-/* Images and adoption are tested on a GPU. */
+/* Adoption. Every address is taken to be the GPU's, and the program has one graph. */
+
+static void (*release_kept[16])(void *);
+static void *kept[16];
+static int kept_count;
+
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active) { ENTER; return *flags = 0, *is_active = 1, 0; }
+int cuCtxGetDevice(int *device) { IN_CONTEXT; return *device = 0, 0; }
+int cuStreamGetCtx(Object *stream, Object **own) { IN_CONTEXT; return NUMBER(stream, STREAM), *own = &context, 0; }
+int cuPointerGetAttributes(unsigned count, int *attributes, void **places, uint64_t address) {
+    IN_CONTEXT;
+    for (unsigned at = 0; at < count; at++) if (attributes[at] == 2) *(int *)places[at] = 2;
+    return 0;
+}
+int cuStreamIsCapturing(Object *stream, int *status) { IN_CONTEXT; return NUMBER(stream, STREAM), *status = stream->is_captured, 0; }
+int cuStreamGetCaptureInfo_v2(Object *stream, int *status, void *id, Object **graph) {
+    IN_CONTEXT;
+    return *status = stream->is_captured, *graph = stream->is_captured ? stream : NULL, 0;
+}
+int cuUserObjectCreate(Object **object, void *pointer, void (*release)(void *)) {
+    IN_CONTEXT;
+    require(kept_count < 16, __func__, "the mock keeps no more");
+    return release_kept[kept_count] = release, kept[kept_count++] = pointer, *object = &pool, 0;
+}
+int cuUserObjectRelease(Object *object) { IN_CONTEXT; return 0; }
+int cuGraphRetainUserObject(Object *graph, Object *object) { IN_CONTEXT; return 0; }
+
+/* What a test does as the program. */
+
+Object *program_new_stream(void) { return make(STREAM, 0); }
+void program_capture(Object *stream, int is_captured) { stream->is_captured = is_captured; }
+void program_destroy_graph(void) {
+    for (; kept_count > 0; kept_count--) release_kept[kept_count - 1](kept[kept_count - 1]);
+}
+
+/* Images are tested on a GPU. */
 
 #define UNUSED(name)                                                                                                   \
     int name(void) { return require(0, __func__, "the mock does not play this"), 0; }
-UNUSED(cuDevicePrimaryCtxGetState) UNUSED(cuCtxGetDevice) UNUSED(cuCtxSynchronize) UNUSED(cuStreamGetCtx)
-UNUSED(cuPointerGetAttributes) UNUSED(cuMemcpy2DAsync_v2) UNUSED(cuArray3DCreate_v2) UNUSED(cuArrayDestroy)
+UNUSED(cuCtxSynchronize) UNUSED(cuMemcpy2DAsync_v2) UNUSED(cuArray3DCreate_v2) UNUSED(cuArrayDestroy)
 UNUSED(cuTexObjectCreate) UNUSED(cuTexObjectDestroy) UNUSED(cuSurfObjectCreate) UNUSED(cuSurfObjectDestroy)
-UNUSED(cuStreamIsCapturing) UNUSED(cuStreamGetCaptureInfo_v2) UNUSED(cuUserObjectCreate) UNUSED(cuUserObjectRelease)
-UNUSED(cuGraphRetainUserObject)
