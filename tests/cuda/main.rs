@@ -86,7 +86,7 @@ fn memory_that_the_driver_knows_to_be_wrong_is_refused() {
         }
         add(&device, 0, 1, &mut borrow(&device, 0, 0)?)?;
         let elsewhere = add(&device.new_queue()?, 1, 1, &mut borrow(&device, address, 100)?);
-        assert!(elsewhere.unwrap_err().to_string().contains("only in the queue that it was made for"));
+        assert!(elsewhere.unwrap_err().to_string().contains("only in the stream that it was made for"));
         Ok(())
     });
 }

@@ -97,7 +97,9 @@ fn a_replay_is_in_order_with_other_queues() {
         let mut graph = other.record(device.upload(&[1])?, |x| churn(&other, 1, rounds, x).map(drop))?;
         churn(device, 1, rounds, graph.held_mut())?;
         graph.replay()?;
-        assert_eq!(graph.held().to_vec()?, [churned(2 * rounds, 1)]);
+        graph.replay_on(device)?;
+        assert_eq!(graph.held().to_vec()?, [churned(3 * rounds, 1)]);
+        assert!(graph.replay_on(&amdil::Device::simulator()).unwrap_err().to_string().contains("another `Device`"));
         Ok(())
     });
 }

@@ -87,6 +87,27 @@ fn each_kind_of_command_waits_for_a_writer_in_another_queue() {
 }
 
 #[test]
+fn a_fill_or_a_copy_can_name_its_queue() {
+    on_every_device(|device| {
+        build_all(device)?;
+        let (other, rounds) = (device.new_queue()?, slow_rounds(device));
+        let (mut x, mut y) = (device.upload(&[1, 2])?, device.zeros(2)?);
+        churn(device, 2, rounds, &mut x)?;
+        other.copy(&x, &mut y)?;
+        other.fill(&mut x.slice_mut(..1)?, 7)?;
+        other.event()?.wait()?;
+        let expected = [1, 2].map(|value| churned(rounds, value));
+        assert_eq!((x.to_vec()?, y.to_vec()?), (vec![7, expected[1]], expected.to_vec()));
+
+        let stranger = Device::simulator();
+        for refused in [stranger.fill(&mut x, 0), stranger.copy(&x, &mut y)] {
+            assert!(refused.unwrap_err().to_string().contains("another `Device`"));
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_write_or_a_drop_waits_for_readers_in_other_queues() {
     on_every_device(|device| {
         build_all(device)?;

@@ -111,3 +111,16 @@ fn transposes_of_any_shape_are_exact() {
     with_f64(random_transposes::<f64>);
     on_every_device(random_transposes::<bf16>);
 }
+
+#[test]
+fn a_blas_moves_to_another_queue_of_its_device_only() {
+    on_every_device(|device, blas, _| {
+        let x = device.upload(&[0.5f32; 5000])?;
+        assert_eq!(blas.sum(&x)?, 2500.0);
+        let scratch_bytes = blas.scratch_bytes();
+        blas.set_queue(&device.new_queue()?)?;
+        assert_eq!((blas.sum(&x)?, blas.scratch_bytes()), (2500.0, scratch_bytes));
+        assert!(blas.set_queue(&Device::simulator()).unwrap_err().to_string().contains("no queue of the `Device`"));
+        Ok(())
+    });
+}
