@@ -100,9 +100,8 @@ fn a_fill_or_a_copy_can_name_its_queue() {
         assert_eq!((x.to_vec()?, y.to_vec()?), (vec![7, expected[1]], expected.to_vec()));
 
         let stranger = Device::simulator();
-        for refused in [stranger.fill(&mut x, 0), stranger.copy(&x, &mut y)] {
-            assert!(refused.unwrap_err().to_string().contains("another `Device`"));
-        }
+        assert!(stranger.fill(&mut x, 0).unwrap_err().to_string().contains("another `Device`"));
+        assert!(stranger.copy(&x, &mut y).unwrap_err().to_string().contains("between two `Device`s"));
         Ok(())
     });
 }

@@ -58,13 +58,13 @@ fn launch() -> amdil::Result<()> {
 #[test]
 fn a_driver_is_offered_only_what_it_takes() {
     for (capability, version, limits, header) in [
-        (90, "580.178.04", "ptx: 227 KiB, 32764 bytes.", ".version 8.0\n.target sm_90a,"),
-        (90, "575.57.08", "ptx: 48 KiB, 32764 bytes.", ".version 8.0\n.target sm_90a,"),
-        (90, "525.60.13", "ptx: 48 KiB, 4352 bytes.", ".version 8.0\n.target sm_90a,"),
-        (90, "520.61.05", "ptx: 48 KiB, 4352 bytes.", ".version 7.5\n.target sm_80,"),
-        (120, "580.65.06", "ptx: 48 KiB, 32764 bytes.", ".version 8.0\n.target sm_90,"),
-        (86, "470.256.02", "ptx: 48 KiB, 4352 bytes.", ".version 7.0\n.target sm_50,"),
-        (61, "580.65.06", "ptx: 48 KiB, 4352 bytes.", ".version 7.0\n.target sm_50,"),
+        (90, "580.178.04", "ptx: 227 KiB, 32764 bytes.", ".version 8.0\n.target sm_90a\n"),
+        (90, "575.57.08", "ptx: 48 KiB, 32764 bytes.", ".version 8.0\n.target sm_90a\n"),
+        (90, "525.60.13", "ptx: 48 KiB, 4352 bytes.", ".version 8.0\n.target sm_90a\n"),
+        (90, "520.61.05", "ptx: 48 KiB, 4352 bytes.", ".version 7.5\n.target sm_80\n"),
+        (120, "580.65.06", "ptx: 48 KiB, 32764 bytes.", ".version 8.0\n.target sm_90\n"),
+        (86, "470.256.02", "ptx: 48 KiB, 4352 bytes.", ".version 7.0\n.target sm_50\n"),
+        (61, "580.65.06", "ptx: 48 KiB, 4352 bytes.", ".version 7.0\n.target sm_50\n"),
         (35, "470.256.02", "in place of PTX, since its compute capability is 35", "#pragma"),
         (75, "440.33.01", "in place of PTX, since its driver is of release 440", "#pragma"),
     ] {

@@ -101,8 +101,8 @@ fn apples_fill_and_clock_are_not_relied_on() {
         int clGetEventProfilingInfo(void) { abort(); }
         void * clCreateBuffer(void *context, unsigned long flags, size_t bytes, void *host, int *status) {
             const unsigned long COPY_HOST_PTR = 32;
-            void *rubbish = memset(malloc(bytes), 0xff, bytes);
-            return REAL(void *, clCreateBuffer)(context, flags | COPY_HOST_PTR, bytes, rubbish, status);
+            void *contents = host ? host : memset(malloc(bytes), 0xff, bytes);
+            return REAL(void *, clCreateBuffer)(context, flags | COPY_HOST_PTR, bytes, contents, status);
         }";
     let Some(loader) = Mock::gpu(APPLE).platform_name("Apple").with(faults).build() else { return };
     assert!(loader.run("vendors::clear_and_time", &[]).contains("1 passed"));

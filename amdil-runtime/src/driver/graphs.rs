@@ -44,7 +44,9 @@ impl<D: Driver> DriverQueue<D> {
         }
         touched.extend(gds.iter().map(|storage| (Region::whole(storage), true)));
         let mut seen = HashSet::new();
-        touched.retain(|&(region, is_write)| seen.insert((Arc::as_ptr(region.storage), region.start, region.len, is_write)));
+        touched.retain(|&(region, is_write)| {
+            seen.insert((Arc::as_ptr(region.storage), region.start, region.len, is_write))
+        });
         let touched = touched.into_iter().map(|(region, is_write)| (KeptRegion::of(region), is_write)).collect();
         let add_all = |recorder: &D| commands.iter().try_for_each(|command| self.add(recorder, command, clock));
         Ok(self.driver()?.record(add_all)?.map(|graph| DriverGraph { graph, touched, can_fault }))

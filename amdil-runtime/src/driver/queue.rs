@@ -296,7 +296,8 @@ impl<D: Driver> Drop for DriverQueue<D> {
         if !self.logs.is_empty() && self.drain().is_ok() {
             _ = self.logs.show(&self.driver, u64::MAX);
         }
-        if self.queued.get_mut().is_ok_and(|queued| queued.has_live_work) && self.driver.is_captured().unwrap_or(false) {
+        if self.queued.get_mut().is_ok_and(|queued| queued.has_live_work) && self.driver.is_captured().unwrap_or(false)
+        {
             // Nothing can wait for its earlier launches now, and they need their code, the fault record and their logs.
             let needed = (self.family.clone(), std::mem::replace(&mut self.logs, Logs::new()));
             _ = self.driver.keep_with_capture(Box::new(needed));
