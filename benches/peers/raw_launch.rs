@@ -1,6 +1,7 @@
 //! The cost of a tiny `saxpy` through CUDA, launched or replayed, against the driver's own calls with nothing round them.
 //!
 //! The peer runs either the very same kernel, which shows what the runtime adds, or a bare one, which shows the checks too.
+//! Both work on the same memory, since so short a kernel's time depends on where that lies.
 #![expect(unsafe_code, reason = "it calls the driver's C interface")]
 
 use std::ffi::{c_char, c_int, c_void};
@@ -62,7 +63,7 @@ enum Form {
     Bare,
 }
 
-/// The kernel, with a stream and buffers of its own.
+/// The kernel, with a stream of its own.
 struct Raw {
     cuda: Cuda,
     form: Form,
@@ -71,13 +72,13 @@ struct Raw {
     launch_kernel: LaunchKernel,
     function: Handle,
     stream: Handle,
-    x: Memory<f32x4>,
-    y: Memory<f32x4>,
+    /// The addresses of its two buffers, which outlive its launches.
+    x: u64,
+    y: u64,
 }
 
 impl Raw {
-    fn new(device: &Device, form: Form) -> Outcome<Raw> {
-        amdil::cuda::context(device)?;
+    fn new(device: &Device, form: Form, [x, y]: [u64; 2]) -> Outcome<Raw> {
         let cuda = Cuda::new(device)?;
         let same = [saxpy_description()?.binary(device.target().ok_or("it has no target")?)?, vec![0]].concat();
         let (ptx, entry) =
@@ -87,9 +88,9 @@ impl Raw {
         call!(cuda.0, cuModuleGetFunction(&mut function => *mut Handle, module => Handle, entry.as_ptr() => *const c_char));
         // SAFETY: that is its signature.
         let launch_kernel = *unsafe { cuda.0.get::<LaunchKernel>("cuLaunchKernel") }?;
-        let (x, y) = (cuda.upload(&ONES)?, cuda.upload(&ONES)?);
         let fault_record = cuda.upload(&[0; 16])?;
         cuda.finish()?;
+        device.finish()?;
         Ok(Raw { cuda, form, fault_record, launch_kernel, function, stream: cuda.new_stream()?, x, y })
     }
 
@@ -102,8 +103,8 @@ impl Raw {
         // As `amdil export` lists them. The bare kernel takes only the first three.
         let mut arguments = [
             null_mut(),
-            pointer(&self.x.address),
-            pointer(&self.y.address),
+            pointer(&self.x),
+            pointer(&self.y),
             pointer(&start),
             pointer(&len),
             pointer(&start),
@@ -139,7 +140,7 @@ impl Raw {
         Ok(graph)
     }
 
-    /// Races `ours` against `theirs`, each of which makes a batch of launches and waits. Then checks both results.
+    /// Races `ours` against `theirs`, each of which makes a batch of launches and waits. Gives what `y` must then hold.
     fn race(
         &self,
         labels: [&str; 3],
@@ -148,16 +149,20 @@ impl Raw {
     ) -> Outcome<[f32x4; LEN]> {
         let mut launches = 0;
         let mut counted = |_: &mut Instant| {
-            launches += BATCH;
+            // The two take turns.
+            launches += 2 * BATCH;
             ours()
         };
         let seconds = race_for(ROUNDS, [&mut counted, &mut |_| theirs()])?;
         let expected = [[1.0 + launches as f32; 4]; LEN];
-        require(self.y.to_vec()? == expected, "every raw launch counts")?;
         let peer = format!("{}, {} kernel", labels[2], if self.form == Form::Same { "the same" } else { "a bare" });
         report_time(labels[0], labels[1], &peer, seconds.map(|seconds| seconds / BATCH as f64));
         Ok(expected)
     }
+}
+
+fn addresses(x: &impl AsSlice<f32x4>, y: &mut impl AsSliceMut<f32x4>) -> Outcome<[u64; 2]> {
+    Ok([amdil::cuda::address(x)?, amdil::cuda::address_mut(y)?])
 }
 
 fn compare_launches(
@@ -168,7 +173,7 @@ fn compare_launches(
     y: &mut impl AsSliceMut<f32x4>,
     has_context: bool,
 ) -> Outcome<()> {
-    let raw = Raw::new(device, form)?;
+    let raw = Raw::new(device, form, addresses(x, y)?)?;
     let context = amdil::cuda::context(device)?;
     let ours = || {
         call!(raw.cuda.0, cuCtxSetCurrent(if has_context { context } else { null_mut() } => Handle));
@@ -184,8 +189,13 @@ fn compare_launches(
     require(y.as_slice().to_vec()? == expected, "every launch counts")
 }
 
+fn through_cuda(device: &Device) -> Outcome<Cuda> {
+    amdil::cuda::context(device)?;
+    Cuda::new(device)
+}
+
 pub fn launches(device: &Device) -> Outcome<()> {
-    let Some(model) = available("launch", "cuLaunchKernel", Raw::new(device, Form::Bare)) else { return Ok(()) };
+    let Some(cuda) = available("launch", "cuLaunchKernel", through_cuda(device)) else { return Ok(()) };
     for (label, form, has_context) in [
         ("its context current", Form::Same, true),
         ("its context current", Form::Bare, true),
@@ -193,11 +203,13 @@ pub fn launches(device: &Device) -> Outcome<()> {
     ] {
         compare_launches(label, form, device, &device.upload(&ONES)?, &mut device.upload(&ONES)?, has_context)?;
     }
-    // SAFETY: the stream is never destroyed. `model` has the memory, and does not use it.
+    let (their_x, their_y) = (cuda.upload(&ONES)?, cuda.upload(&ONES)?);
+    cuda.finish()?;
+    // SAFETY: the stream is never destroyed. The raw launches use the memory only while amdil's do not.
     let (adopted, x, mut y) = unsafe {
-        let adopted = amdil::cuda::device(amdil::cuda::context(device)?, model.stream)?;
-        let x = amdil::cuda::slice::<f32>(&adopted, model.x.address, 4 * LEN)?;
-        let y = amdil::cuda::slice_mut::<f32>(&adopted, model.y.address, 4 * LEN)?;
+        let adopted = amdil::cuda::device(amdil::cuda::context(device)?, cuda.new_stream()?)?;
+        let x = amdil::cuda::slice::<f32>(&adopted, their_x.address, 4 * LEN)?;
+        let y = amdil::cuda::slice_mut::<f32>(&adopted, their_y.address, 4 * LEN)?;
         (adopted, x, y)
     };
     compare_launches("the program's stream and memory", Form::Same, &adopted, &x.view()?, &mut y.view_mut()?, true)?;
@@ -206,10 +218,14 @@ pub fn launches(device: &Device) -> Outcome<()> {
 }
 
 pub fn replays(device: &Device) -> Outcome<()> {
+    if available("graph", "a raw graph", through_cuda(device)).is_none() {
+        return Ok(());
+    }
     for (count, form) in [(2, Form::Same), (20, Form::Same), (500, Form::Same), (500, Form::Bare)] {
-        let Some(raw) = available("graph", "a raw graph", Raw::new(device, form)) else { return Ok(()) };
-        let (raw_graph, x) = (raw.graph(count)?, device.upload(&ONES)?);
-        let mut graph = device.record(device.upload(&ONES)?, |y| {
+        let (x, mut y) = (device.upload(&ONES)?, device.upload(&ONES)?);
+        let raw = Raw::new(device, form, addresses(&x, &mut y)?)?;
+        let raw_graph = raw.graph(count)?;
+        let mut graph = device.record(y, |y| {
             factors().take(count).try_for_each(|a| saxpy(device, LEN, a, &x, y).map(drop))
         })?;
         // SAFETY: that is its signature.

@@ -51,6 +51,9 @@ fn pinned_memory_is_a_slice_of_zeros_that_outlives_its_device() {
 
 /// A context of its own on each OpenCL device that is being tested.
 fn contexts() -> Vec<Context> {
+    // NVIDIA's OpenCL driver can crash if two threads make the first call to it. Under `AMDIL_DRIVER=cuda` that is here.
+    static LISTING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _alone = LISTING.lock();
     let tested: Vec<_> = native_devices().into_iter().filter(|device| device.kind() != DeviceKind::Simulator).collect();
     let ids = opencl3::device::get_all_devices(opencl3::device::CL_DEVICE_TYPE_ALL).unwrap_or_default();
     let devices = ids.into_iter().map(opencl3::device::Device::new);
