@@ -9,11 +9,13 @@ pub use amdil_runtime::cuda;
 pub use amdil_runtime::interop;
 #[doc(hidden)]
 pub use amdil_runtime::launch::Embedded as __Embedded;
+#[doc(hidden)]
+pub use amdil_runtime::record as __record;
 pub use amdil_runtime::vectors::*;
 pub use amdil_runtime::{
     Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceKind, DriverKind, Element, Error, Event, Fault, FaultKind,
     Graph, Image2D, Kernel, Limits, Location, MatrixUnits, Module, Parameter, Passing, Pinned, PtxOptions, Resources,
-    Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f16,
+    Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f8e4m3, f8e5m2, f16,
 };
 
 /// Checks a block of kernels at compile time, and makes a Rust function that launches each.
@@ -22,6 +24,8 @@ pub use amdil_runtime::{
 /// - `fn k(&Device, range, arguments..) -> Result<Event>`, which queues a launch;
 /// - `fn k_description() -> Result<&'static Kernel>`, for its group, parameters and listing;
 /// - if `k` is generic, the trait `KGenerics`, which is implemented for the values that it lists.
+///
+/// A `pub CONST` is a Rust constant too, and a `STRUCT` a Rust struct. Another block can `USE` either, or a `pub DEF`.
 ///
 /// ```
 /// amdil::kernel! {
@@ -54,12 +58,11 @@ macro_rules! kernel {
 /// As [`kernel!`], on the contents of a file. The crate is rebuilt when the file changes.
 ///
 /// Several files make one block, so that kernels can share the `CONST`s and `DEF`s of another file. A path is relative
-/// to the file that names it, as for [`include_str!`].
+/// to the file that names it, as for [`include_str!`]. It may be made by `concat!` and `env!`, as in
+/// `concat!(env!("OUT_DIR"), "/x.kernel")`.
 #[macro_export]
 macro_rules! include_kernel {
-    ($($path:literal),+ $(,)?) => {
-        $crate::__macros::include_kernel! { $crate $($path),+ }
-    };
+    ($($paths:tt)+) => { $crate::__macros::include_kernel! { $crate $($paths)+ } };
 }
 
 /// Makes each program in the manual a test.

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use amdil_core::ir::Parameter;
 use amdil_core::types::{Scalar, Type};
-use amdil_runtime::{Argument, Device, Passing, bf16, f16};
+use amdil_runtime::{Argument, Device, Passing, bf16, f8e4m3, f8e5m2, f16};
 
 use crate::Outcome;
 use crate::npy::Array;
@@ -29,6 +29,9 @@ pub trait Given {
 
 /// The argument that `text` stands for.
 pub fn given(device: &Device, parameter: &Parameter, text: &str) -> Outcome<Box<dyn Given>> {
+    if let Some(record) = &parameter.record {
+        return Err(format!("`amdil run` cannot make a `{}`; launch a kernel that takes structs from Rust", record.name).into());
+    }
     let read = match parameter.ty.scalar {
         Scalar::U8 => typed::<u8>,
         Scalar::I8 => typed::<i8>,
@@ -40,6 +43,8 @@ pub fn given(device: &Device, parameter: &Parameter, text: &str) -> Outcome<Box<
         Scalar::I64 => typed::<i64>,
         Scalar::F16 => typed::<f16>,
         Scalar::Bf16 => typed::<bf16>,
+        Scalar::F8e4m3 => typed::<f8e4m3>,
+        Scalar::F8e5m2 => typed::<f8e5m2>,
         Scalar::F32 => typed::<f32>,
         Scalar::F64 => typed::<f64>,
         Scalar::Bool => typed::<bool>,

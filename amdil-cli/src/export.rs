@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use amdil_core::ir::{Input, Program, SlotId};
 use amdil_core::lower::{Argument, LOG_WORDS, RECORD_WORDS};
-use amdil_core::types::Type;
+use amdil_core::types::{Scalar, Type};
 use amdil_runtime::Target;
 use serde_json::{Value, json};
 
@@ -37,13 +37,17 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
     Ok(match argument {
         Argument::Buffer(slot, _) => {
             let slot_type = &program.slots[slot.0];
-            typed(if slot_type.is_read_only() { "input" } else { "output" }, name(slot), slot_type.element)
+            let role = if slot_type.is_read_only() { "input" } else { "output" };
+            // A struct is its bytes, so that a host finds the length as it does for a vector.
+            let is_struct = slot_type.stride != slot_type.element.bytes() as u64;
+            let bytes = Type::new(Scalar::U8, slot_type.stride as usize);
+            typed(role, name(slot), if is_struct { bytes } else { slot_type.element })
         }
         Argument::FaultRecord(_) => zeros("fault", 4 * RECORD_WORDS),
         Argument::Log(_) => zeros("zeros", 4 * LOG_WORDS),
         Argument::Zeroed(slot) => {
             let slot = &program.slots[slot.0];
-            zeros("zeros", slot.fixed_len().unwrap_or(0) as usize * slot.element.bytes())
+            zeros("zeros", (slot.fixed_len().unwrap_or(0) * slot.stride) as usize)
         }
         Argument::Value(lanes, Input::Value(position)) => {
             typed("value", Some(&program.parameters[position].name), lanes.ty())
@@ -53,6 +57,9 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
         Argument::Value(lanes, Input::Range) => typed("range", None, lanes.ty()),
         Argument::Value(lanes, Input::FirstGroup) => typed("first_group", None, lanes.ty()),
         Argument::Value(lanes, Input::KernelId) => typed("one", None, lanes.ty()),
+        Argument::Value(_, Input::Bytes(..)) => {
+            return Err("a kernel that takes a struct by value cannot be exported; pass its fields, or a buffer of one".into());
+        }
         Argument::Image(_) | Argument::Value(..) => {
             return Err("a kernel that takes an image or is `#[resident]` cannot be exported".into());
         }
@@ -64,7 +71,7 @@ impl Export {
         let (kernel, target) = (self.kernels.one()?, self.target.target()?);
         let ((lowered, code), mut bytes) = (kernel.generate(target)?, kernel.binary(target)?);
         let extension = match target {
-            Target::OpenClC | Target::PoclC | Target::IntelCpuC => "cl",
+            Target::OpenClC | Target::PoclC | Target::IntelCpuC | Target::SubGroupC | Target::IntelCpuSubGroupC => "cl",
             Target::Ptx | Target::PtxWith(_) => {
                 // NVIDIA's driver reads it as a C string.
                 bytes.push(0);

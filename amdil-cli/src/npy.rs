@@ -98,6 +98,8 @@ fn wrong_type<T: Stored>(found: &DType, ty: Type) -> String {
     let converted = match ty.scalar {
         // `astype(np.uint16)` would round each value to an integer.
         Scalar::Bf16 => "x.astype(ml_dtypes.bfloat16).view('uint16')".to_owned(),
+        Scalar::F8e4m3 => "x.astype(ml_dtypes.float8_e4m3fn).view('uint8')".to_owned(),
+        Scalar::F8e5m2 => "x.astype(ml_dtypes.float8_e5m2).view('uint8')".to_owned(),
         _ => format!("x.astype('{}')", T::NUMPY_NAME),
     };
     format!("the array holds {found}, and `{ty}` needs {wanted}\nhelp: {remark}save `{converted}`")

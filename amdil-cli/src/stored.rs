@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::str::FromStr;
 
-use amdil_runtime::{bf16, f16};
+use amdil_runtime::{bf16, f8e4m3, f8e5m2, f16};
 use npyz::{AutoSerialize, Deserialize};
 
 pub trait Stored: amdil_runtime::Scalar + FromStr + Debug {
@@ -84,3 +84,25 @@ impl Stored for bf16 {
         bf16::is_infinite(self)
     }
 }
+
+/// NumPy has none of these either, so they are kept as their bits.
+macro_rules! stored_quarter {
+    ($ty:ty) => {
+        impl Stored for $ty {
+            type Npy = u8;
+
+            const NUMPY_NAME: &str = "uint8";
+
+            fn from_npy(bits: u8) -> $ty {
+                <$ty>::from_bits(bits)
+            }
+
+            fn to_npy(self) -> u8 {
+                self.to_bits()
+            }
+        }
+    };
+}
+
+stored_quarter!(f8e4m3);
+stored_quarter!(f8e5m2);

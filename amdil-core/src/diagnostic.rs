@@ -106,6 +106,8 @@ pub struct Diagnostics {
     places: HashSet<Span>,
     /// Statements expanded so far in the whole block. Everything that expands one has this at hand.
     pub(crate) statements: usize,
+    /// What the expansion has warned of since these were last taken.
+    pub(crate) warnings: Vec<Diagnostic>,
 }
 
 impl Diagnostics {

@@ -77,7 +77,7 @@ pub trait Emit: Sized {
         dest.into()
     }
 
-    /// The bits of one lane as `u32`s, low word first.
+    /// The bits of each lane as one or two `u32`s, low word first.
     fn words(&mut self, lane: Operand) -> Vec<Operand> {
         let scalar = lane.ty().scalar;
         if scalar.bytes() < 8 {

@@ -8,12 +8,15 @@ pub mod diagnostic;
 pub mod emit;
 pub mod fault;
 pub mod flow;
+mod hints;
 pub mod ir;
 pub mod limits;
 #[cfg(feature = "targets")]
 pub mod lower;
 pub mod names;
 pub mod print;
+mod quarters;
+pub mod shape;
 pub mod source;
 pub mod syntax;
 pub mod table;

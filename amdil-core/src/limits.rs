@@ -46,3 +46,11 @@ pub const LIFTED_REGISTERS: usize = 1 << 16;
 pub const LIFTED_PARAMETERS: usize = 256;
 /// Buffers among those.
 pub const LIFTED_BUFFERS: usize = 120;
+/// Bytes in a struct.
+pub const STRUCT_BYTES: usize = 4096;
+/// Bytes in the text that spells out a struct and all those inside it.
+pub const STRUCT_TEXT_BYTES: usize = 1 << 16;
+/// Numbers in one table.
+pub const TABLE_LANES: usize = 1 << 16;
+/// Bytes in all the tables that a kernel loads from.
+pub const TABLE_BYTES: usize = 1 << 20;

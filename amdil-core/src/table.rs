@@ -6,10 +6,14 @@
 
 use crate::types::Scalar::{self, *};
 
-const ANY: &[Scalar] = &[U32, I32, U64, I64, F32, F64, Bool, F16, Bf16];
-const COMPARABLE: &[Scalar] = &[U32, I32, U64, I64, F32, F64, Bool];
+const ANY: &[Scalar] = &[U32, I32, U64, I64, F32, F64, Bool, F16, Bf16, F8e4m3, F8e5m2];
+const COMPARABLE: &[Scalar] = &[U32, I32, U64, I64, F32, F64, Bool, F16, Bf16];
 const NUMBERS: &[Scalar] = &[U32, I32, U64, I64, F32, F64];
-const CASTABLE: &[Scalar] = &[U32, I32, U64, I64, F32, F64, F16, Bf16];
+const SUMMABLE: &[Scalar] = &[U32, I32, U64, I64, F32, F64, F16, Bf16];
+const CASTABLE: &[Scalar] = &[U32, I32, U64, I64, F32, F64, F16, Bf16, F8e4m3, F8e5m2];
+const UNSIGNED: &[Scalar] = &[U32, U64];
+const WORDS: &[Scalar] = &[U32, I32];
+const WORD: &[Scalar] = &[U32];
 const BITS: &[Scalar] = &[U32, I32, U64, I64, Bool];
 const INTEGERS: &[Scalar] = &[U32, I32, U64, I64];
 const FLOATS: &[Scalar] = &[F32, F64];
@@ -17,7 +21,7 @@ const FLOATS: &[Scalar] = &[F32, F64];
 /// One row of the table.
 #[derive(Debug)]
 pub struct Instruction {
-    /// The spelling, in upper case and without `VEC`.
+    /// The spelling, in upper case and without `VEC`. A modifier that makes another instruction of it follows a dot.
     pub mnemonic: &'static str,
     /// What kind of work it does.
     pub kind: Kind,
@@ -34,6 +38,8 @@ pub struct Instruction {
 pub enum Kind {
     /// Computes registers from registers.
     Compute(Op),
+    /// Adds with a carry in and a carry out.
+    Carry(CarryOp),
     /// Reads a slot.
     Load,
     /// Writes a slot.
@@ -46,6 +52,8 @@ pub enum Kind {
     Uniform,
     /// Passes values within a wave.
     Wave(WaveOp),
+    /// Waits for the wave.
+    WaveBarrier,
     /// Orders accesses as other groups see them.
     Fence,
     /// Waits for all groups.
@@ -81,11 +89,14 @@ pub enum Form {
     Retype,
     /// Sources are vectors of `T` and the destination is one lane of it.
     Reduce,
+    /// The first two sources are each a `u32` or an `i32`. The last and the destination are `T`.
+    Packed,
 }
 
 macro_rules! instructions {
     (
         compute { $($op:ident $op_name:literal $form:ident $op_types:ident ($($op_arg:ident),*) $op_doc:literal;)* }
+        carry { $($carry:ident $carry_name:literal ($($carry_arg:ident),*) $carry_doc:literal;)* }
         atomic { $($atomic:ident $atomic_name:literal $atomic_types:ident ($($atomic_arg:ident),*) $atomic_doc:literal;)* }
         wave { $($wave:ident $wave_name:literal $wave_types:ident ($($wave_arg:ident),*) $wave_doc:literal;)* }
         other { $($kind:ident $name:literal $types:tt ($($arg:ident),*) $doc:literal;)* }
@@ -101,6 +112,10 @@ macro_rules! instructions {
             }
         }
 
+        /// An instruction with carries.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum CarryOp { $(#[doc = $carry_doc] $carry,)* }
+
         /// What an atomic instruction does to its element.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum AtomicOp { $(#[doc = $atomic_doc] $atomic,)* }
@@ -112,6 +127,7 @@ macro_rules! instructions {
         /// Every instruction. The rows of [`Op`] come first, in its order.
         pub static INSTRUCTIONS: &[Instruction] = &[
             $(instructions!(@row $op_name, Kind::Compute(Op::$op), (d $(, $op_arg)*), $op_types, $op_doc),)*
+            $(instructions!(@row $carry_name, Kind::Carry(CarryOp::$carry), (d, out, $($carry_arg,)* in), UNSIGNED, $carry_doc),)*
             $(instructions!(@row $name, Kind::$kind, ($($arg),*), $types, $doc),)*
             $(instructions!(
                 @row $atomic_name, Kind::Atomic(AtomicOp::$atomic), (old, index $(, $atomic_arg)*), $atomic_types, $atomic_doc
@@ -139,21 +155,21 @@ const NONE: &[Scalar] = &[];
 instructions! {
     compute {
         Mov     "MOV"     Plain   ANY        (a)          "Copies `a`.";
-        Cvt     "CVT"     Retype  ANY        (a)          "Rust's `as`: floats round to nearest even, and saturate into integers with NaN as 0. `bool` converts to integers only, and nothing converts to it.";
-        Bitcast "BITCAST" Retype  CASTABLE   (a)          "The same bits as another type of the same size. `f16` and `bf16` also go to and from the low half of a `u32`.";
+        Cvt     "CVT"     Retype  ANY        (a)          "Rust's `as`: floats round to nearest even, and saturate into integers with NaN as 0. An 8-bit float saturates at its greatest finite value. `bool` converts to integers only, and nothing converts to it.";
+        Bitcast "BITCAST" Retype  CASTABLE   (a)          "The same bits as another type of the same size. A smaller float also goes to and from the low bits of a `u32`. Without `VEC` it regroups any lanes of the same total size, low lane first.";
         Select  "SELECT"  Select  ANY        (cond, a, b) "`a` where `cond` is true, else `b`.";
-        Add     "ADD"     Plain   NUMBERS    (a, b)       "`a + b`.";
-        Sub     "SUB"     Plain   NUMBERS    (a, b)       "`a - b`.";
-        Mul     "MUL"     Plain   NUMBERS    (a, b)       "`a * b`. Never fused with an `ADD`.";
+        Add     "ADD"     Plain   SUMMABLE   (a, b)       "`a + b`.";
+        Sub     "SUB"     Plain   SUMMABLE   (a, b)       "`a - b`.";
+        Mul     "MUL"     Plain   SUMMABLE   (a, b)       "`a * b`. Never fused with an `ADD`.";
         Div     "DIV"     Plain   NUMBERS    (a, b)       "`a / b`. Floats round correctly. Integers truncate; `a / 0` is all ones and `MIN / -1` is `MIN`.";
         Rem     "REM"     Plain   NUMBERS    (a, b)       "Rust's `a % b`, exact for floats. For integers `a % 0` is `a` and `MIN % -1` is 0.";
-        Min     "MIN"     Plain   NUMBERS    (a, b)       "The lesser. A NaN operand is ignored; either zero may stand for the other.";
-        Max     "MAX"     Plain   NUMBERS    (a, b)       "The greater. A NaN operand is ignored; either zero may stand for the other.";
-        Neg     "NEG"     Plain   NUMBERS    (a)          "`-a`.";
-        Abs     "ABS"     Plain   NUMBERS    (a)          "The magnitude. That of a signed `MIN` is `MIN`.";
+        Min     "MIN"     Plain   SUMMABLE   (a, b)       "The lesser. A NaN operand is ignored; either zero may stand for the other.";
+        Max     "MAX"     Plain   SUMMABLE   (a, b)       "The greater. A NaN operand is ignored; either zero may stand for the other.";
+        Neg     "NEG"     Plain   SUMMABLE   (a)          "`-a`.";
+        Abs     "ABS"     Plain   SUMMABLE   (a)          "The magnitude. That of a signed `MIN` is `MIN`.";
         MulHi   "MULHI"   Plain   INTEGERS   (a, b)       "The upper half of the full product, signed as the type is.";
         Mad     "MAD"     Plain   NUMBERS    (a, b, c)    "`a * b + c`, rounded once or twice as the device likes.";
-        Fma     "FMA"     Plain   NUMBERS    (a, b, c)    "`a * b + c`, rounded once.";
+        Fma     "FMA"     Plain   SUMMABLE   (a, b, c)    "`a * b + c`, rounded once.";
         Dot     "DOT"     Reduce  NUMBERS    (a, b)       "The products of the lanes, each rounded, summed in lane order.";
         And     "AND"     Plain   BITS       (a, b)       "Bitwise and.";
         Or      "OR"      Plain   BITS       (a, b)       "Bitwise or.";
@@ -162,15 +178,20 @@ instructions! {
         Shl     "SHL"     Shift   INTEGERS   (a, count)   "Shifts left by `count` modulo the width.";
         Shr     "SHR"     Shift   INTEGERS   (a, count)   "Shifts right by `count` modulo the width. A signed type keeps its sign.";
         Rotl    "ROTL"    Shift   INTEGERS   (a, count)   "Rotates left by `count` modulo the width.";
+        Rotr    "ROTR"    Shift   INTEGERS   (a, count)   "Rotates right by `count` modulo the width.";
         Popcnt  "POPCNT"  Plain   INTEGERS   (a)          "The number of one bits, in the type of `a`.";
         Clz     "CLZ"     Plain   INTEGERS   (a)          "The number of leading zero bits, in the type of `a`; the width for 0.";
+        Ctz     "CTZ"     Plain   INTEGERS   (a)          "The number of trailing zero bits, in the type of `a`; the width for 0.";
         Brev    "BREV"    Plain   INTEGERS   (a)          "The bits in reverse order.";
+        Bswap   "BSWAP"   Plain   INTEGERS   (a)          "The bytes in reverse order.";
+        Permute "PERMUTE" Plain   WORD       (a, b, selector) "Each of the four low nibbles of `selector`, modulo 8, picks a byte of `d`: 0 to 3 from `a`, 4 to 7 from `b`.";
+        Dot4    "DOT4"    Packed  WORDS      (a, b, c)    "`c` plus the products of the four bytes of `a` with those of `b`. The bytes of an `i32` are signed, and those of a `u32` are not. `a` and `b` may each be either.";
         Eq      "EQ"      Compare COMPARABLE (a, b)       "`a == b`; false with a NaN.";
         Ne      "NE"      Compare COMPARABLE (a, b)       "`a != b`; true with a NaN.";
-        Lt      "LT"      Compare NUMBERS    (a, b)       "`a < b`; false with a NaN.";
-        Le      "LE"      Compare NUMBERS    (a, b)       "`a <= b`; false with a NaN.";
-        Gt      "GT"      Compare NUMBERS    (a, b)       "`a > b`; false with a NaN.";
-        Ge      "GE"      Compare NUMBERS    (a, b)       "`a >= b`; false with a NaN.";
+        Lt      "LT"      Compare SUMMABLE   (a, b)       "`a < b`; false with a NaN.";
+        Le      "LE"      Compare SUMMABLE   (a, b)       "`a <= b`; false with a NaN.";
+        Gt      "GT"      Compare SUMMABLE   (a, b)       "`a > b`; false with a NaN.";
+        Ge      "GE"      Compare SUMMABLE   (a, b)       "`a >= b`; false with a NaN.";
         Sqrt    "SQRT"    Plain   FLOATS     (a)          "The square root, correctly rounded.";
         Rcp     "RCP"     Plain   FLOATS     (a)          "`1 / a`, within 3 ulp.";
         Rsqrt   "RSQRT"   Plain   FLOATS     (a)          "`1 / sqrt(a)`, within 3 ulp.";
@@ -184,6 +205,20 @@ instructions! {
         Log     "LOG"     Plain   FLOATS     (a)          "The natural logarithm, within 4 ulp or 4 ε, whichever is more.";
         Sin     "SIN"     Plain   FLOATS     (a)          "The sine of `a` radians, within 8 ε · max(1, abs(`a`)).";
         Cos     "COS"     Plain   FLOATS     (a)          "The cosine of `a` radians, within 8 ε · max(1, abs(`a`)).";
+        Tanh    "TANH"    Plain   FLOATS     (a)          "The hyperbolic tangent, within 8 ulp.";
+        FastDiv   "DIV.fast"   Plain FLOATS  (a, b)       "`a` times `RCP.fast` of `b`: within 4 ulp, but 0 if abs(`b`) is above 2¹²⁶.";
+        FastSqrt  "SQRT.fast"  Plain FLOATS  (a)          "The square root, within 3 ulp.";
+        FastRcp   "RCP.fast"   Plain FLOATS  (a)          "`1 / a`, within 3 ulp.";
+        FastRsqrt "RSQRT.fast" Plain FLOATS  (a)          "`1 / sqrt(a)`, within 3 ulp.";
+        FastExp2  "EXP2.fast"  Plain FLOATS  (a)          "2 to the power `a`, within 4 ulp.";
+        FastLog2  "LOG2.fast"  Plain FLOATS  (a)          "The base-2 logarithm, within 4 ulp or 4 ε, whichever is more.";
+        FastTanh  "TANH.fast"  Plain FLOATS  (a)          "The hyperbolic tangent, within 2⁻¹⁰ of its size. A subnormal may be kept.";
+    }
+    carry {
+        Add     "ADDC"    (a, b)    "`a + b + in`. `out` is the carry. Both are `bool` lanes; `out` may be `_`, and `in` a constant.";
+        Sub     "SUBC"    (a, b)    "`a - b - in`. `out` is the borrow.";
+        MadLow  "MADC"    (a, b, c) "The low half of `a * b`, plus `c + in`. `out` is the carry of that sum.";
+        MadHigh "MADC.hi" (a, b, c) "The same with the high half.";
     }
     atomic {
         Add  "ATOMIC_ADD"  NUMBERS  (s)             "Adds `s` to the element. `old` gets what it held; `_` drops that. An `f32` subnormal may become zero.";
@@ -201,6 +236,7 @@ instructions! {
         Min     "WAVE_MIN"     NUMBERS (s)       "The least in the wave, as `MIN` finds it.";
         Max     "WAVE_MAX"     NUMBERS (s)       "The greatest in the wave, as `MAX` finds it.";
         Scan    "WAVE_SCAN"    NUMBERS (s)       "The sum up to and including this work-item. Each adds the value of the one 1 before, then 2, 4, 8 and 16.";
+        Match   "WAVE_MATCH"   INTEGERS (s)      "A `u32` with bit `LANE` set for each work-item of the wave whose `s` equals this one's.";
         Ballot  "WAVE_BALLOT"  BOOLS   (cond)    "A `u32` whose bit `LANE` is that work-item's `cond`.";
         Any     "WAVE_ANY"     BOOLS   (cond)    "Whether `cond` is true anywhere in the wave.";
         All     "WAVE_ALL"     BOOLS   (cond)    "Whether `cond` is true throughout the wave.";
@@ -210,7 +246,8 @@ instructions! {
         Store   "STORE"   ANY  (index, s) "Writes `s` to as many consecutive elements as it fills. One lane fills a whole vector element.";
         Barrier "BARRIER" NONE ()         "Waits for the whole group, and orders its accesses to LDS and buffers.";
         Uniform "UNIFORM" ANY  (d, s)     "Gives the whole group the `s` of its first work-item.";
-        Fence       "FENCE"        NONE      ()                           "Orders this work-item's accesses to buffers and GDS, as every group sees them.";
+        WaveBarrier "WAVE_BARRIER" NONE      ()                           "Waits for the whole wave, and orders its accesses to LDS and buffers.";
+        Fence       "FENCE"        NONE      ()                           "Orders this work-item's accesses, as every group sees them.";
         GridBarrier "GRID_BARRIER" NONE      ()                           "Waits for every group that has not ended, and orders all their accesses.";
         Copy        "ASYNC_COPY"   CASTABLE  (index, source, from, count) "Starts to copy `count` elements, of 4, 8 or 16 bytes in all, from the buffer `source` to LDS. Both ends must be aligned.";
         Commit      "ASYNC_COMMIT" NONE      ()                           "Makes a batch of the copies that this work-item has started since the last.";
@@ -227,6 +264,25 @@ impl Op {
     pub fn row(self) -> &'static Instruction {
         &INSTRUCTIONS[self as usize]
     }
+
+    /// Whether it only moves, picks or converts values, and so needs no arithmetic on their type.
+    pub fn only_moves(self) -> bool {
+        matches!(self, Op::Mov | Op::Select | Op::Cvt | Op::Bitcast)
+    }
+
+    /// The instruction that a `.fast` one approximates, which is also what it does on `f64`.
+    pub fn precise(self) -> Option<Op> {
+        Some(match self {
+            Op::FastDiv => Op::Div,
+            Op::FastSqrt => Op::Sqrt,
+            Op::FastRcp => Op::Rcp,
+            Op::FastRsqrt => Op::Rsqrt,
+            Op::FastExp2 => Op::Exp2,
+            Op::FastLog2 => Op::Log2,
+            Op::FastTanh => Op::Tanh,
+            _ => return None,
+        })
+    }
 }
 
 impl Instruction {
@@ -239,6 +295,12 @@ impl Instruction {
             Some(rest) => ROWS.get(rest).filter(|row| row.is_lanewise()).map(|&row| (row, true)),
             None => ROWS.get(word.as_str()).map(|&row| (row, false)),
         }
+    }
+
+    /// The row that this one becomes with `modifier`, as `DIV` does with `.fast`.
+    pub fn modified(&self, modifier: &str) -> Option<&'static Instruction> {
+        let is_it = |(base, own): (&str, &str)| base == self.mnemonic && own.eq_ignore_ascii_case(modifier);
+        INSTRUCTIONS.iter().find(|row| row.mnemonic.split_once('.').is_some_and(is_it))
     }
 
     /// Whether it works on each lane alone, and so has a `VEC` form.
@@ -278,6 +340,6 @@ pub fn can_retype(op: Op, from: Scalar, to: Scalar) -> bool {
     if op == Op::Cvt {
         return from == to || (to != Bool && (from != Bool || to.is_integer()));
     }
-    let half_in_word = |half: Scalar, word| half.is_half() && word == U32;
-    from != Bool && (from.bytes() == to.bytes() || half_in_word(from, to) || half_in_word(to, from))
+    let is_in_word = |small: Scalar, word| small.is_small_float() && word == U32;
+    from != Bool && to != Bool && (from.bytes() == to.bytes() || is_in_word(from, to) || is_in_word(to, from))
 }

@@ -4,9 +4,11 @@ use std::fmt;
 
 use half::{bf16, f16};
 
+use crate::quarters;
+
 /// The type of one lane, or of one number in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "each is the Rust type of the same name")]
+#[expect(missing_docs, reason = "each is the type of the same name")]
 pub enum Scalar {
     U32,
     I32,
@@ -21,17 +23,19 @@ pub enum Scalar {
     I8,
     U16,
     I16,
+    F8e4m3,
+    F8e5m2,
 }
 
 use Scalar::*;
 
 impl Scalar {
     /// Every scalar type.
-    pub const ALL: [Scalar; 13] = [U32, I32, U64, I64, F32, F64, Bool, F16, Bf16, U8, I8, U16, I16];
+    pub const ALL: [Scalar; 15] = [U32, I32, U64, I64, F32, F64, Bool, F16, Bf16, U8, I8, U16, I16, F8e4m3, F8e5m2];
 
     /// The spelling, in kernels as in Rust.
     pub const fn name(self) -> &'static str {
-        ["u32", "i32", "u64", "i64", "f32", "f64", "bool", "f16", "bf16", "u8", "i8", "u16", "i16"][self as usize]
+        ["u32", "i32", "u64", "i64", "f32", "f64", "bool", "f16", "bf16", "u8", "i8", "u16", "i16", "f8e4m3", "f8e5m2"][self as usize]
     }
 
     /// The type with this spelling.
@@ -42,7 +46,7 @@ impl Scalar {
     /// Size in memory.
     pub const fn bytes(self) -> usize {
         match self {
-            Bool | U8 | I8 => 1,
+            Bool | U8 | I8 | F8e4m3 | F8e5m2 => 1,
             F16 | Bf16 | U16 | I16 => 2,
             U32 | I32 | F32 => 4,
             U64 | I64 | F64 => 8,
@@ -88,7 +92,7 @@ impl Scalar {
         matches!(self.lane(), I32 | I64)
     }
 
-    /// Whether this is a float that has arithmetic.
+    /// Whether this is `f32` or `f64`.
     pub const fn is_float(self) -> bool {
         matches!(self, F32 | F64)
     }
@@ -96,6 +100,16 @@ impl Scalar {
     /// Whether this is a 16-bit float.
     pub const fn is_half(self) -> bool {
         matches!(self, F16 | Bf16)
+    }
+
+    /// Whether this is an 8-bit float.
+    pub const fn is_quarter(self) -> bool {
+        matches!(self, F8e4m3 | F8e5m2)
+    }
+
+    /// Whether this is a float of 8 or 16 bits.
+    pub const fn is_small_float(self) -> bool {
+        self.is_half() || self.is_quarter()
     }
 
     /// The least and greatest value of an integer type.
@@ -115,6 +129,8 @@ impl Scalar {
         match self {
             F16 => f16::from_bits(bits as u16).to_f64(),
             Bf16 => bf16::from_bits(bits as u16).to_f64(),
+            F8e4m3 => quarters::E4M3.value(bits as u8),
+            F8e5m2 => quarters::E5M2.value(bits as u8),
             F32 => f32::from_bits(bits as u32).into(),
             _ => f64::from_bits(bits),
         }
@@ -134,7 +150,7 @@ impl Scalar {
 
     /// `excess` compares the magnitude of `single` with that of the exact value.
     fn round_from(self, double: f64, single: f32, excess: Option<std::cmp::Ordering>) -> u64 {
-        // Rounding to odd on the way to a 16-bit float keeps two roundings equal to one.
+        // Rounding to odd on the way to a smaller float keeps two roundings equal to one.
         let odd = f32::from_bits(match excess {
             Some(std::cmp::Ordering::Greater) => (single.to_bits() - 1) | 1,
             Some(std::cmp::Ordering::Less) => single.to_bits() | 1,
@@ -143,6 +159,8 @@ impl Scalar {
         match self {
             F16 => f16::from_f32(odd).to_bits().into(),
             Bf16 => bf16::from_f32(odd).to_bits().into(),
+            F8e4m3 => quarters::E4M3.nearest(odd.into()).into(),
+            F8e5m2 => quarters::E5M2.nearest(odd.into()).into(),
             F32 => single.to_bits().into(),
             _ => double.to_bits(),
         }
@@ -153,7 +171,7 @@ impl Scalar {
         match self {
             Bool => (bits != 0).to_string(),
             F64 => format!("{:?}", self.float(bits)),
-            F32 | F16 | Bf16 => format!("{:?}", self.float(bits) as f32),
+            F32 | F16 | Bf16 | F8e4m3 | F8e5m2 => format!("{:?}", self.float(bits) as f32),
             _ => self.integer(bits).to_string(),
         }
     }
@@ -205,7 +223,7 @@ impl Type {
         self.scalar.bytes() * self.lanes
     }
 
-    /// How a value parameter of this type reaches a driver: a `bool` or a narrow integer is padded with zeros.
+    /// How a value parameter of this type reaches a driver: a `bool`, a narrow integer or an 8-bit float is padded with zeros.
     pub const fn as_argument(self) -> Type {
         if self.scalar.bytes() < 4 && !self.scalar.is_half() { Type::new(U32, self.lanes) } else { self }
     }

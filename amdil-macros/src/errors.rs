@@ -23,8 +23,10 @@ fn with_help(diagnostic: &Diagnostic) -> String {
 }
 
 pub fn error(input: &Input, diagnostic: &Diagnostic) -> TokenStream {
-    if !input.is_inline() {
-        return compile_error(input, diagnostic.span, &diagnostic.render(&input.source));
+    let is_shown = |span| input.is_inline(span);
+    if !is_shown(diagnostic.span) || diagnostic.cause.as_ref().is_some_and(|(cause, _)| !is_shown(*cause)) {
+        let place = diagnostic.call.filter(|&call| is_shown(call)).unwrap_or(diagnostic.span);
+        return compile_error(input, place, &diagnostic.render(&input.source));
     }
     let mut errors = compile_error(input, diagnostic.span, &with_help(diagnostic));
     // A macro cannot add a note on stable, so the cause is an error of its own.
@@ -38,7 +40,7 @@ pub fn error(input: &Input, diagnostic: &Diagnostic) -> TokenStream {
 
 /// A statement that warns. Deprecation is the one warning whose text a macro can choose.
 pub fn warning(input: &Input, diagnostic: &Diagnostic) -> TokenStream {
-    let note = if input.is_inline() { with_help(diagnostic) } else { diagnostic.render(&input.source) };
+    let note = if input.is_inline(diagnostic.span) { with_help(diagnostic) } else { diagnostic.render(&input.source) };
     let used = quote_spanned!(input.span(diagnostic.span.start)=> let () = KERNEL_WARNING;);
     quote!({ #[deprecated(note = #note)] const KERNEL_WARNING: () = (); #used })
 }

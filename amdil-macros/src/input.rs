@@ -1,61 +1,88 @@
-//! Reads a macro's tokens or kernel files, and remembers where rustc should point for each token.
+//! Makes a macro's tokens or kernel files one source, and remembers where rustc should point for each token.
 
-use std::path::{Path, PathBuf};
-
-use amdil_core::limits;
 use amdil_core::source::{self, Source, SourceBuilder, TokenKind};
 use proc_macro::{Delimiter, Spacing, TokenTree};
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
-use syn::parse::Parser;
-use syn::punctuated::Punctuated;
+
+use crate::files::{self, IncludedFile};
 
 pub struct Input {
     pub source: Source,
-    place: Place,
+    /// For each token.
+    places: Vec<Place>,
+    pub files: Vec<IncludedFile>,
 }
 
-enum Place {
-    /// The span of each token.
-    Inline(Vec<proc_macro::Span>),
-    Files(Vec<IncludedFile>),
+#[derive(Clone, Copy)]
+struct Place {
+    /// Where rustc should point: at the token, or else at whatever brought in the text that it is from.
+    span: proc_macro::Span,
+    is_own: bool,
 }
 
-struct IncludedFile {
-    path: PathBuf,
-    /// Its name in messages.
-    shown: String,
-    text: String,
-    literal: Span,
+/// What a macro was given, after its `$crate`.
+pub struct Invocation {
+    /// What the macros of other blocks' items have added in front of the user's tokens: see `imports`.
+    imports: Vec<[TokenTree; 3]>,
+    rest: proc_macro::TokenStream,
 }
 
-impl IncludedFile {
-    /// The path is relative to the file that the literal is in, as for `include_str!`.
-    fn read(literal: &syn::LitStr) -> syn::Result<IncludedFile> {
-        let (span, name) = (literal.span(), literal.value());
-        let beside = |file: &Path| file.parent().unwrap_or(Path::new("")).join(&name);
-        let shown = beside(Path::new(&span.unwrap().file()));
-        let path = span.unwrap().local_file().map_or_else(|| shown.clone(), |file| beside(&file));
-        let shown = shown.to_string_lossy().into_owned();
-        let unreadable = |error| syn::Error::new(span, format!("cannot read `{shown}`: {error}"));
-        let path = std::path::absolute(path).map_err(unreadable)?;
-        if std::fs::metadata(&path).map_err(unreadable)?.len() > limits::SOURCE_BYTES as u64 {
-            return Err(syn::Error::new(span, format!("`{shown}` is longer than {} bytes", limits::SOURCE_BYTES)));
+impl Invocation {
+    pub fn new(tokens: impl Iterator<Item = TokenTree>) -> Invocation {
+        let mut tokens = tokens.peekable();
+        let mut imports = Vec::new();
+        while tokens.next_if(|token| matches!(token, TokenTree::Punct(mark) if *mark == '@')).is_some() {
+            imports.extend(<[_; 3]>::try_from(tokens.by_ref().take(3).collect::<Vec<_>>()));
         }
-        let text = std::fs::read_to_string(&path).map_err(unreadable)?;
-        Ok(IncludedFile { path, shown, text, literal: span })
+        Invocation { imports, rest: tokens.collect() }
     }
 }
 
 /// This works on rustc's own tokens: proc-macro2's wrappers would double the time that a long kernel takes.
 struct Flattener {
     builder: SourceBuilder,
-    spans: Vec<proc_macro::Span>,
+    places: Vec<Place>,
+    /// Whether tokens may be from several files, so that each must be asked for its own.
+    names_files: bool,
 }
 
 impl Flattener {
+    /// It starts with `IMPORT "path" name { items }` for each import.
+    fn new(imports: Vec<[TokenTree; 3]>) -> syn::Result<Flattener> {
+        let mut flattener = Flattener { builder: SourceBuilder::new(""), places: Vec::new(), names_files: !imports.is_empty() };
+        for [path, name, items] in imports {
+            let span = path.span();
+            flattener.push(TokenKind::Word, "IMPORT", span)?;
+            flattener.stream([path, name].into_iter().collect())?;
+            let TokenTree::Literal(records) = items else {
+                flattener.stream(items.into())?;
+                continue;
+            };
+            let records = amdil_core::print::unescaped(&records.to_string()).unwrap_or_default();
+            let items = Source::from_embedded("", &records).map_err(|error| syn::Error::new(span.into(), error))?;
+            flattener.push(TokenKind::Open, "{", span)?;
+            flattener.text(&items, span)?;
+            flattener.push(TokenKind::Close, "}", span)?;
+        }
+        Ok(flattener)
+    }
+
+    /// Adds tokens that rustc has not seen, for which it can only point at `span`.
+    fn text(&mut self, source: &Source, span: proc_macro::Span) -> syn::Result<()> {
+        self.places.extend(std::iter::repeat_n(Place { span, is_own: false }, source.token_count()));
+        self.builder.append(source).map_err(|error| syn::Error::new(span.into(), error))
+    }
+
+    fn finish(self, files: Vec<IncludedFile>) -> syn::Result<Input> {
+        let source = self.builder.finish().map_err(|error| syn::Error::new(Span::call_site(), error.problem))?;
+        Ok(Input { source, places: self.places, files })
+    }
+
     fn push(&mut self, kind: TokenKind, text: &str, span: proc_macro::Span) -> syn::Result<()> {
-        self.spans.push(span);
+        self.places.push(Place { span, is_own: true });
+        if self.names_files {
+            self.builder.enter(&span.file());
+        }
         let pushed = self.builder.push(kind, text, span.line() as u32, span.column() as u32);
         pushed.map_err(|error| syn::Error::new(span.into(), error.problem))
     }
@@ -105,47 +132,65 @@ fn has_binary_operator(tokens: proc_macro::TokenStream) -> bool {
 }
 
 impl Input {
-    pub fn inline(tokens: proc_macro::TokenStream) -> syn::Result<Input> {
-        let mut flattener = Flattener { builder: SourceBuilder::new(""), spans: Vec::new() };
-        flattener.stream(tokens)?;
-        let source = flattener.builder.finish().map_err(|error| syn::Error::new(Span::call_site(), error.problem))?;
-        Ok(Input { source, place: Place::Inline(flattener.spans) })
+    pub fn inline(invocation: Invocation) -> syn::Result<Input> {
+        let mut flattener = Flattener::new(invocation.imports)?;
+        flattener.stream(invocation.rest)?;
+        flattener.finish(Vec::new())
     }
 
-    /// Reads the files that `tokens` name.
-    pub fn included(tokens: proc_macro::TokenStream) -> syn::Result<Input> {
-        let literals = Punctuated::<syn::LitStr, syn::Token![,]>::parse_separated_nonempty.parse(tokens)?;
-        let files = literals.iter().map(IncludedFile::read).collect::<syn::Result<Vec<_>>>()?;
-        let texts: Vec<_> = files.iter().map(|file| (file.shown.as_str(), file.text.as_str())).collect();
-        let source = Source::from_files(&texts).map_err(|error| syn::Error::new(files[0].literal, error))?;
-        Ok(Input { source, place: Place::Files(files) })
+    /// Reads the files that are named.
+    pub fn included(invocation: Invocation) -> syn::Result<Input> {
+        let mut flattener = Flattener::new(invocation.imports)?;
+        let files = files::read_all(invocation.rest)?;
+        for file in &files {
+            let source = Source::from_text(&file.shown, &file.text).map_err(|error| syn::Error::new(file.span, error))?;
+            flattener.text(&source, file.span.unwrap())?;
+        }
+        flattener.finish(files)
     }
 
-    /// Whether rustc can show the kernel's own tokens.
-    pub fn is_inline(&self) -> bool {
-        matches!(self.place, Place::Inline(_))
+    /// Whether rustc can show the kernel's own tokens at `span`.
+    pub fn is_inline(&self, span: source::Span) -> bool {
+        self.places.get(span.start as usize).or(self.places.last()).is_none_or(|place| place.is_own)
     }
 
     /// Where rustc should point for a token.
     pub fn span(&self, token: u32) -> Span {
-        match &self.place {
-            Place::Inline(spans) => spans.get(token as usize).map_or(Span::call_site(), |&span| span.into()),
-            Place::Files(files) => {
-                let shown = self.source.file(source::Span { start: token, end: token });
-                files.iter().find(|file| file.shown == shown).map_or(Span::call_site(), |file| file.literal)
-            }
-        }
+        self.places.get(token as usize).map_or(Span::call_site(), |place| place.span.into())
     }
 
     /// The file that the statements of `body` are written in. With `macro_rules!` that need not be the braces'.
     pub fn file_of(&self, body: source::Span) -> String {
-        if self.is_inline() { self.span(body.start + 1).unwrap().file() } else { self.source.file(body).to_owned() }
+        if self.is_inline(body) { self.span(body.start + 1).unwrap().file() } else { self.source.file(body).to_owned() }
     }
 
-    /// Items that make cargo rebuild when an included file changes.
-    pub fn tracking(&self) -> TokenStream {
-        let Place::Files(files) = &self.place else { return TokenStream::new() };
-        let paths = files.iter().map(|file| file.path.to_string_lossy());
-        quote!(#(const _: &[::core::primitive::u8] = ::core::include_bytes!(#paths);)*)
+    /// The tokens of `spans` as rustc gave them, if it gave them all.
+    pub fn rust_tokens(&self, spans: &[source::Span]) -> Option<TokenStream> {
+        let mut outer = Vec::new();
+        let mut tokens = Vec::new();
+        for index in spans.iter().flat_map(|span| span.tokens()) {
+            let (text, Place { span, is_own: true }) = (self.source.text(index), self.places[index]) else { return None };
+            let mut token: TokenTree = match self.source.kind(index) {
+                TokenKind::Open => {
+                    outer.push((std::mem::take(&mut tokens), span));
+                    continue;
+                }
+                TokenKind::Close => {
+                    let (before, open) = outer.pop()?;
+                    let delimiter = [("]", Delimiter::Bracket), ("}", Delimiter::Brace)].into_iter().find(|it| it.0 == text);
+                    let inside = std::mem::replace(&mut tokens, before).into_iter().collect();
+                    let mut group = proc_macro::Group::new(delimiter.map_or(Delimiter::Parenthesis, |it| it.1), inside);
+                    group.set_span(open);
+                    tokens.push(group.into());
+                    continue;
+                }
+                TokenKind::Mark => proc_macro::Punct::new(text.chars().next()?, Spacing::Alone).into(),
+                TokenKind::JoinedMark => proc_macro::Punct::new(text.chars().next()?, Spacing::Joint).into(),
+                TokenKind::Word | TokenKind::Literal => text.parse::<proc_macro::TokenStream>().ok()?.into_iter().next()?,
+            };
+            token.set_span(span);
+            tokens.push(token);
+        }
+        Some(tokens.into_iter().collect::<proc_macro::TokenStream>().into())
     }
 }

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 
 use amdil_core::check::{GenericValues, Generically, ParameterType, Signature};
 use amdil_core::diagnostic::Diagnostic;
-use amdil_core::syntax::KernelItem;
+use amdil_core::syntax::{KernelItem, Module};
 use amdil_core::types::Passing;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -21,6 +21,7 @@ use crate::{errors, rust};
 pub struct Launcher<'a> {
     pub amdil: &'a TokenStream,
     pub input: &'a Input,
+    pub module: &'a Module<'a>,
     pub item: &'a KernelItem<'a>,
     pub signature: &'a Signature,
     /// An expression for the embedded tokens of the block's constants and `DEF`s.
@@ -107,10 +108,13 @@ impl Launcher<'_> {
     }
 
     fn configuration(&self) -> TokenStream {
-        rust::attributes(self.input, &self.item.header, |word| word == "cfg")
+        rust::configuration(self.input, &self.item.header)
     }
 
-    fn parameter_type(&self, ty: ParameterType) -> TokenStream {
+    fn parameter_type(&self, ty: &ParameterType) -> TokenStream {
+        if let Some(name) = &ty.record {
+            return rust::struct_type(self.module, name);
+        }
         let generics = self.generic_names();
         let base = match ty.base {
             Generically::Fixed(ty) => rust::element(self.amdil, ty),
@@ -127,7 +131,7 @@ impl Launcher<'_> {
     fn parameters(&self) -> (Vec<TokenStream>, Vec<TokenStream>) {
         let amdil = self.amdil;
         let mut taken = HashSet::from(["device", "range"].map(|name| self.binding(name)));
-        let parameter = |(parameter, &ty): (&amdil_core::syntax::Parameter, _)| {
+        let parameter = |(parameter, ty): (&amdil_core::syntax::Parameter, _)| {
             let mut name = self.binding(parameter.name.text);
             while !taken.insert(name.clone()) {
                 name = quote::format_ident!("{name}_");

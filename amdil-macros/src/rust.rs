@@ -3,10 +3,10 @@
 use amdil_core::check::ExportType;
 use amdil_core::constant::{Constant, Number};
 use amdil_core::source;
-use amdil_core::syntax::{Export, Header};
-use amdil_core::types::{Scalar, Type};
+use amdil_core::syntax::{Header, Module};
+use amdil_core::types::Type;
 use proc_macro2::{Group, Ident, Literal, Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 
 use crate::input::Input;
 
@@ -21,7 +21,7 @@ pub fn identifier(name: &str, span: Span) -> Ident {
 
 pub fn element(amdil: &TokenStream, ty: Type) -> TokenStream {
     let (name, lanes) = (format_ident!("{}", ty.scalar.name()), Literal::usize_unsuffixed(ty.lanes));
-    let scalar = if ty.scalar.is_half() { quote!(#amdil::#name) } else { quote!(::core::primitive::#name) };
+    let scalar = if ty.scalar.is_small_float() { quote!(#amdil::#name) } else { quote!(::core::primitive::#name) };
     if ty.lanes == 1 { scalar } else { quote!([#scalar; #lanes]) }
 }
 
@@ -72,22 +72,22 @@ pub fn visibility(input: &Input, header: &Header) -> TokenStream {
     if start == end { TokenStream::new() } else { quote!(pub #restriction) }
 }
 
-pub fn constant(
-    amdil: &TokenStream,
-    input: &Input,
-    export: &Export,
-    (ty, value): (ExportType, Constant),
-) -> TokenStream {
-    let (attributes, visibility) = (attributes(input, &export.header, |_| true), visibility(input, &export.header));
-    let (name, rust_type) = (identifier(export.name.text, input.span(export.name.span.start)), export_type(amdil, ty));
-    let value = match (value.number, value.ty.unwrap_or(Scalar::F64)) {
-        (Number::Float(value, _), scalar) => {
-            let bits = Literal::u64_unsuffixed(scalar.round_float(value));
-            quote!(#rust_type::from_bits(#bits))
-        }
-        _ => literal(value),
+pub fn configuration(input: &Input, header: &Header) -> TokenStream {
+    attributes(input, header, |word| word == "cfg")
+}
+
+/// The path of a `USE`, all at `span`.
+pub fn path(text: &str, span: Span) -> TokenStream {
+    let segment = |word: &str| match word {
+        "" => None,
+        "self" | "super" | "crate" => Some(Ident::new(word, span)),
+        _ => Some(identifier(word, span)),
     };
-    // The kernels may be its only users, which rustc cannot see.
-    let configuration = self::attributes(input, &export.header, |word| word == "cfg");
-    quote!(#attributes #visibility const #name: #rust_type = #value; #configuration const _: #rust_type = #name;)
+    let segments = text.split("::").map(segment);
+    quote_spanned!(span=> #(#segments)::*)
+}
+
+/// The Rust type of the struct that `module` calls `name`.
+pub fn struct_type(module: &Module, name: &str) -> TokenStream {
+    path(module.path_of(name).unwrap_or(name), Span::call_site())
 }

@@ -17,11 +17,11 @@ pub struct SharedTokens {
 
 impl SharedTokens {
     pub fn of(input: &Input, module: &Module) -> SharedTokens {
-        if module.shared_spans.is_empty() || module.kernels.is_empty() {
+        if module.shared_tokens().next().is_none() || module.kernels.is_empty() {
             return SharedTokens { item: TokenStream::new(), value: quote!("") };
         }
         let name = static_name(input);
-        let tokens = input.source.embed(module.shared_spans.iter().copied());
+        let tokens = input.source.embed(module.shared_tokens());
         SharedTokens { item: quote!(static #name: &::core::primitive::str = #tokens;), value: quote!(#name) }
     }
 }

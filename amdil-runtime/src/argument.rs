@@ -1,6 +1,7 @@
 //! What a queue is given to work on: memory, parts of it, and a launch's arguments.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use amdil_core::types::Type;
 
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
+use crate::record::Layout;
 
 /// Memory on a device, in whatever form its kind of queue keeps it.
 pub(crate) struct Storage {
@@ -41,6 +43,8 @@ impl Storage {
 }
 
 /// A run of elements in some storage. What an element is depends on who holds it.
+///
+/// Structs need not start at a whole number of structs, so for them `start` counts the unit that they are aligned to.
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
     pub storage: &'a Arc<Storage>,
@@ -67,24 +71,24 @@ impl<'a> Region<'a> {
         Ok(Region { start: start / to.lanes, len: len / to.lanes, ..self })
     }
 
-    /// The same memory counted in bytes, where an element has `size` of them.
-    pub fn in_bytes(self, size: usize) -> Region<'a> {
-        Region { start: self.start * size, len: self.len * size, ..self }
+    /// The same memory counted in bytes, where an element has `size` of them and is aligned to `unit`.
+    pub fn in_bytes(self, unit: Type, size: usize) -> Region<'a> {
+        Region { start: self.start * unit.bytes(), len: self.len * size, ..self }
     }
 }
 
 /// One argument of [`Kernel::launch`](crate::Kernel::launch), which holds the borrow that it was made from.
 pub struct Argument<'a> {
     pub(crate) ty: Type,
+    pub(crate) record: Option<&'static Layout>,
     pub(crate) is_writable: bool,
     /// For an image, the pixels in a row. Otherwise 0.
     pub(crate) width: usize,
     pub(crate) content: Content<'a>,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) enum Content<'a> {
-    Value(&'a [u8]),
+    Value(Cow<'a, [u8]>),
     Buffer(Region<'a>),
 }
 
@@ -98,7 +102,8 @@ impl<'a> Argument<'a> {
 
     /// The bytes that a kernel can reach through it, and whether it can write them.
     pub(crate) fn touched(&self) -> Option<(Region<'a>, bool)> {
-        Some((self.region()?.in_bytes(self.ty.bytes()), self.is_writable))
+        let size = self.record.map_or(self.ty.bytes(), |layout| layout.bytes.len());
+        Some((self.region()?.in_bytes(self.ty, size), self.is_writable))
     }
 }
 
@@ -113,21 +118,26 @@ pub(crate) fn check_arguments(owner: Owner, kernel: &Kernel, arguments: &[Argume
         let (name, region) = (&parameter.name, argument.region());
         let (is_passed_right, wanted) = match parameter.passing {
             Passing::Value => {
-                (matches!(argument.content, Content::Value(it) if it.len() == parameter.ty.bytes()), "a value")
+                (matches!(&argument.content, Content::Value(it) if it.len() == parameter.bytes()), "a value")
             }
             Passing::Read => (region.is_some(), "a buffer"),
             Passing::Image => (true, "an image"),
             Passing::WriteImage => (argument.is_writable, "a writable image"),
             _ => (argument.is_writable, "a writable buffer"),
         };
-        if !is_passed_right || parameter.passing.is_image() != (argument.width > 0) || argument.ty != parameter.ty {
+        let wanted_struct = parameter.record.as_ref().map(|record| (record.signature.as_str(), record.bytes));
+        let found_struct = argument.record.map(|layout| (layout.signature, layout.bytes.len()));
+        let has_type = argument.ty == parameter.ty && found_struct == wanted_struct;
+        if !is_passed_right || parameter.passing.is_image() != (argument.width > 0) || !has_type {
             let found = match (region, argument.width, argument.is_writable) {
                 (None, ..) => "a value",
                 (_, 0, true) => "a writable buffer",
                 (_, 0, false) => "a buffer",
                 _ => "an image",
             };
-            return Err(format!("`{name}` takes {wanted} of `{}`, not {found} of `{}`", parameter.ty, argument.ty));
+            let [wanted_type, found_type] = [(wanted_struct, parameter.ty), (found_struct, argument.ty)]
+                .map(|(record, ty)| record.map_or(ty.to_string(), |(signature, _)| signature.to_owned()));
+            return Err(format!("`{name}` takes {wanted} of `{wanted_type}`, not {found} of `{found_type}`"));
         }
         let Some(region) = region else { continue };
         if region.storage.owner.number != owner.number {

@@ -8,9 +8,11 @@ use std::marker::PhantomData;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
 use crate::argument::{Region, Storage};
 use crate::device::Device;
-use crate::element::{Element, host_zeros};
+use crate::element::{Element, has_bools, host_zeros, name_of};
 use crate::error::{Error, Result};
 
 /// A run of elements on a device, which is what a slice is apart from its type.
@@ -101,6 +103,11 @@ impl Device {
         Ok(buffer)
     }
 
+    /// A new buffer holding the bytes of `values`, which are of a type of your own. [`cast`](Buffer::cast) it to use it.
+    pub fn upload_pod<T: Pod>(&self, values: &[T]) -> Result<Buffer<u8>> {
+        self.upload(bytemuck::cast_slice(values))
+    }
+
     /// A new buffer of `len` zeros.
     pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         let mut buffer = self.allocate(len, true)?;
@@ -123,7 +130,7 @@ impl Device {
     pub fn fill<T: Element>(&self, buffer: &mut impl AsSliceMut<T>, value: T) -> Result<()> {
         let to = buffer.as_slice_mut().part;
         self.require_own(to)?;
-        self.fill_bytes(T::device_bytes(&[value]), to.bytes::<T>())
+        self.fill_bytes(&T::device_bytes(&[value]), to.bytes::<T>())
     }
 
     /// As [`Buffer::copy_from`], in this queue.
@@ -144,8 +151,8 @@ impl Device {
     }
 
     fn allocate<T: Element>(&self, len: usize, is_zeroed: bool) -> Result<Buffer<T>> {
-        self.bytes_of::<T>(len)?;
-        let storage = self.transfer(|queue| queue.allocate(T::KERNEL_TYPE, len, is_zeroed))?;
+        let units = self.bytes_of::<T>(len)? / T::KERNEL_TYPE.bytes();
+        let storage = self.transfer(|queue| queue.allocate(T::KERNEL_TYPE, units, is_zeroed))?;
         Ok(Buffer::new(self, storage, len))
     }
 
@@ -154,7 +161,7 @@ impl Device {
         let most = self.limits().buffer_bytes.min(isize::MAX as u64);
         let bytes = len.checked_mul(size_of::<T>()).filter(|&bytes| bytes as u64 <= most);
         bytes.ok_or_else(|| {
-            let (ty, name) = (T::KERNEL_TYPE, self.name());
+            let (ty, name) = (name_of::<T>(), self.name());
             Error::OutOfMemory(format!("{len} `{ty}`s do not fit on {name}: a buffer has at most {most} bytes"))
         })
     }
@@ -165,19 +172,40 @@ impl<'a> Part<'a> {
         self.region.len
     }
 
-    fn narrowed(self, range: impl RangeBounds<usize>) -> Result<Part<'a>> {
+    fn narrowed<T: Element>(self, range: impl RangeBounds<usize>) -> Result<Part<'a>> {
         let range = range_within(range, self.len())?;
-        let region = Region { start: self.region.start + range.start, len: range.len(), ..self.region };
+        let units = size_of::<T>() / T::KERNEL_TYPE.bytes();
+        let region = Region { start: self.region.start + range.start * units, len: range.len(), ..self.region };
         Ok(Part { region, ..self })
     }
 
-    fn regrouped<T: Element, U: Element>(self) -> Result<Part<'a>> {
+    /// Its bytes as `U`s, given that it holds `T`s. If they can be written, what is written must be `T`s too.
+    fn cast<T: Element, U: Element>(self, is_writable: bool) -> Result<Part<'a>> {
+        let (Region { start, len, .. }, unit, size) = (self.bytes::<T>(), U::KERNEL_TYPE.bytes(), size_of::<U>());
+        let problem = if has_bools::<U>() || (is_writable && has_bools::<T>()) {
+            "not every byte is a `bool`".into()
+        } else if T::KERNEL_STRUCT.is_some_and(|layout| layout.has_padding()) {
+            "its padding would be read as data".into()
+        } else if !start.is_multiple_of(unit) {
+            format!("it starts at byte {start} of its buffer, which is not a multiple of {unit}")
+        } else if !len.is_multiple_of(size) {
+            format!("its {len} bytes are not a multiple of {size}")
+        } else {
+            return Ok(Part { region: Region { start: start / unit, len: len / size, ..self.region }, ..self });
+        };
+        Err(Error::Shape(format!("cannot cast a slice of `{}` to `{}`: {problem}", name_of::<T>(), name_of::<U>())))
+    }
+
+    fn regrouped<T: Element, U: Element>(self, is_writable: bool) -> Result<Part<'a>> {
+        if T::KERNEL_STRUCT.is_some() || U::KERNEL_STRUCT.is_some() {
+            return self.cast::<T, U>(is_writable);
+        }
         Ok(Part { region: self.region.regrouped(T::KERNEL_TYPE, U::KERNEL_TYPE)?, ..self })
     }
 
     /// Its bytes, given that it holds `T`s.
-    pub fn bytes<T>(self) -> Region<'a> {
-        self.region.in_bytes(size_of::<T>())
+    pub fn bytes<T: Element>(self) -> Region<'a> {
+        self.region.in_bytes(T::KERNEL_TYPE, size_of::<T>())
     }
 
     fn to_vec<T: Element>(self) -> Result<Vec<T>> {
@@ -195,7 +223,7 @@ impl<'a> Part<'a> {
     fn write<T: Element>(self, values: &[T]) -> Result<()> {
         require_equal(values.len(), self.len())?;
         self.device.live_queue("write a buffer from the host")?;
-        self.device.transfer(|queue| queue.write(T::device_bytes(values), self.bytes::<T>()))
+        self.device.transfer(|queue| queue.write(&T::device_bytes(values), self.bytes::<T>()))
     }
 
     fn shared<T>(self) -> Slice<'a, T> {
@@ -269,7 +297,7 @@ macro_rules! readable {
 
             /// How many elements of its buffer lie before it. An `.aligned` access counts from the buffer's start.
             pub fn offset(&self) -> usize {
-                self.part().region.start
+                self.part().bytes::<T>().start / size_of::<T>()
             }
 
             /// The device that it was made on, in whose queue it is read, written, copied to and filled.
@@ -289,14 +317,32 @@ macro_rules! readable {
 
             /// The elements in `range`, to read.
             pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<$part, T>> {
-                Ok(self.part().narrowed(range)?.shared())
+                Ok(self.part().narrowed::<T>(range)?.shared())
             }
 
             /// The same lanes grouped another way, such as `f32` as `[f32; 4]` or back.
             ///
             /// It must start and end at a whole `U`, counting from the start of the buffer.
             pub fn view<U: Element<Scalar = T::Scalar>>(&self) -> Result<Slice<$part, U>> {
-                Ok(self.part().regrouped::<T, U>()?.shared())
+                Ok(self.part().regrouped::<T, U>(false)?.shared())
+            }
+
+            /// The same bytes as elements of any type that has no `bool`, such as `u8`s as a `STRUCT`.
+            ///
+            /// It must be a whole number of `U`s, and have no padding. Counting from the start of the buffer, it must start
+            /// at a multiple of the size of `U`, or for a struct of the greatest power of two up to 16 that divides that.
+            pub fn cast<U: Element>(&self) -> Result<Slice<$part, U>> {
+                Ok(self.part().cast::<T, U>(false)?.shared())
+            }
+
+            /// As [`to_vec`](Self::to_vec), with the bytes as a type of your own.
+            pub fn to_pod_vec<P: Pod>(&self) -> Result<Vec<P>> {
+                let bytes = self.cast::<u8>()?;
+                if size_of::<P>() == 0 || !bytes.len().is_multiple_of(size_of::<P>()) {
+                    return Err(Error::Shape(format!("{} bytes are not a multiple of {}", bytes.len(), size_of::<P>())));
+                }
+                let mut values = vec![P::zeroed(); bytes.len() / size_of::<P>()];
+                bytes.read_into(bytemuck::cast_slice_mut(&mut values)).map(|()| values)
             }
         }
 
@@ -310,7 +356,7 @@ macro_rules! readable {
 
         impl<$($own,)? T: Element> fmt::Debug for $name<$($own,)? T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{}<{}>({} on {})", stringify!($name), T::KERNEL_TYPE, self.len(), self.device().name())
+                write!(f, "{}<{}>({} on {})", stringify!($name), name_of::<T>(), self.len(), self.device().name())
             }
         }
     };
@@ -340,18 +386,23 @@ macro_rules! writable {
 
             /// The elements in `range`, to read and write.
             pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
-                Ok(self.part().narrowed(range)?.exclusive())
+                Ok(self.part().narrowed::<T>(range)?.exclusive())
             }
 
             /// The elements before `middle` and the rest, so that one launch can take both.
             pub fn split_at_mut(&mut self, middle: usize) -> Result<(SliceMut<'_, T>, SliceMut<'_, T>)> {
                 let whole = self.part();
-                Ok((whole.narrowed(..middle)?.exclusive(), whole.narrowed(middle..)?.exclusive()))
+                Ok((whole.narrowed::<T>(..middle)?.exclusive(), whole.narrowed::<T>(middle..)?.exclusive()))
             }
 
             /// As [`view`](Self::view), to read and write.
             pub fn view_mut<U: Element<Scalar = T::Scalar>>(&mut self) -> Result<SliceMut<'_, U>> {
-                Ok(self.part().regrouped::<T, U>()?.exclusive())
+                Ok(self.part().regrouped::<T, U>(true)?.exclusive())
+            }
+
+            /// As [`cast`](Self::cast), to read and write.
+            pub fn cast_mut<U: Element>(&mut self) -> Result<SliceMut<'_, U>> {
+                Ok(self.part().cast::<T, U>(true)?.exclusive())
             }
         }
 

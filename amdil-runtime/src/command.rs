@@ -6,6 +6,7 @@ use amdil_core::types::Type;
 
 use crate::argument::{Argument, Content, Region, Storage};
 use crate::kernel::Kernel;
+use crate::record::Layout;
 
 /// It keeps alive the memory that it works on.
 #[derive(Clone)]
@@ -33,6 +34,7 @@ pub(crate) struct KeptRegion {
 #[derive(Clone)]
 struct KeptArgument {
     ty: Type,
+    record: Option<&'static Layout>,
     is_writable: bool,
     width: usize,
     content: KeptContent,
@@ -56,19 +58,19 @@ impl KeptRegion {
 
 impl KeptArgument {
     fn of(argument: &Argument) -> KeptArgument {
-        let content = match argument.content {
-            Content::Value(bytes) => KeptContent::Value(bytes.into()),
-            Content::Buffer(region) => KeptContent::Buffer(KeptRegion::of(region)),
+        let content = match &argument.content {
+            Content::Value(bytes) => KeptContent::Value(bytes.to_vec()),
+            Content::Buffer(region) => KeptContent::Buffer(KeptRegion::of(*region)),
         };
-        KeptArgument { ty: argument.ty, is_writable: argument.is_writable, width: argument.width, content }
+        KeptArgument { ty: argument.ty, record: argument.record, is_writable: argument.is_writable, width: argument.width, content }
     }
 
     fn argument(&self) -> Argument<'_> {
         let content = match &self.content {
-            KeptContent::Value(bytes) => Content::Value(bytes),
+            KeptContent::Value(bytes) => Content::Value(bytes.into()),
             KeptContent::Buffer(kept) => Content::Buffer(kept.region()),
         };
-        Argument { ty: self.ty, is_writable: self.is_writable, width: self.width, content }
+        Argument { ty: self.ty, record: self.record, is_writable: self.is_writable, width: self.width, content }
     }
 }
 

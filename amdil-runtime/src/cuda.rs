@@ -127,7 +127,7 @@ fn borrow<T: Scalar>(device: &Device, address: u64, len: usize) -> Result<Buffer
     Ok(Buffer::within(device, queue.borrowed_storage(memory, before + bytes), before / size, len))
 }
 
-fn lend<T>(part: Part, is_write: bool) -> Result<u64> {
+fn lend<T: Element>(part: Part, is_write: bool) -> Result<u64> {
     let bytes = part.bytes::<T>();
     Ok(queue_of(part.device)?.lend(bytes, is_write)?.address() + bytes.start as u64)
 }

@@ -6,7 +6,7 @@ use amdil_core::types::Scalar;
 
 use crate::buffer::Buffer;
 use crate::device::Device;
-use crate::element::{Element, host_zeros};
+use crate::element::{Element, host_zeros, name_of};
 use crate::error::{Error, Result};
 
 /// Rows of pixels on a device, from [`Device::image`] or [`Device::blank_image`].
@@ -42,9 +42,10 @@ impl Device {
 
     fn unwritten_image<T: Element>(&self, width: usize, height: usize) -> Result<Image2D<T>> {
         let ty = T::KERNEL_TYPE;
-        if !matches!(ty.lanes, 1 | 4) || !matches!(ty.scalar.lane(), Scalar::U32 | Scalar::I32 | Scalar::F32) {
+        if T::KERNEL_STRUCT.is_some() || !matches!(ty.lanes, 1 | 4) || !matches!(ty.scalar.lane(), Scalar::U32 | Scalar::I32 | Scalar::F32) {
             return Err(Error::Shape(format!(
-                "a pixel has one or four lanes of `f32` or of integers of up to 32 bits, not `{ty}`"
+                "a pixel has one or four lanes of `f32` or of integers of up to 32 bits, not `{}`",
+                name_of::<T>()
             )));
         }
         let [most_wide, most_high] = self.limits().image_size;

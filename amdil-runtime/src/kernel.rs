@@ -44,7 +44,7 @@ pub struct Parameter {
     pub name: String,
     /// By value, or as which kind of buffer.
     pub passing: Passing,
-    /// The type of the value or of the buffer's elements, such as `f32x4`.
+    /// The type of the value or of the buffer's elements, such as `f32x4` or the name of a struct.
     pub element: String,
 }
 
@@ -149,7 +149,7 @@ impl Kernel {
         let describe = |parameter: &ir::Parameter| Parameter {
             name: parameter.name.clone(),
             passing: parameter.passing,
-            element: parameter.ty.to_string(),
+            element: parameter.type_name(),
         };
         self.program().parameters.iter().map(describe).collect()
     }

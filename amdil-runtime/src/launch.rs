@@ -54,6 +54,7 @@ impl<'a> Argument<'a> {
     pub fn value<T: Element>(value: &'a T) -> Argument<'a> {
         Argument {
             ty: T::KERNEL_TYPE,
+            record: T::KERNEL_STRUCT,
             is_writable: false,
             width: 0,
             content: Content::Value(T::device_bytes(std::slice::from_ref(value))),
@@ -64,6 +65,7 @@ impl<'a> Argument<'a> {
     pub fn read<T: Element>(buffer: &'a impl AsSlice<T>) -> Argument<'a> {
         Argument {
             ty: T::KERNEL_TYPE,
+            record: T::KERNEL_STRUCT,
             is_writable: false,
             width: 0,
             content: Content::Buffer(buffer.as_slice().part.region),
@@ -74,6 +76,7 @@ impl<'a> Argument<'a> {
     pub fn write<T: Element>(buffer: &'a mut impl AsSliceMut<T>) -> Argument<'a> {
         Argument {
             ty: T::KERNEL_TYPE,
+            record: T::KERNEL_STRUCT,
             is_writable: true,
             width: 0,
             content: Content::Buffer(buffer.as_slice_mut().part.region),
@@ -95,6 +98,7 @@ impl<'a> Argument<'a> {
     pub fn lanes<T: Scalar>(values: &'a [T]) -> Argument<'a> {
         Argument {
             ty: Type::new(T::KERNEL_TYPE.scalar, values.len()),
+            record: None,
             is_writable: false,
             width: 0,
             content: Content::Value(T::device_bytes(values)),
@@ -105,7 +109,7 @@ impl<'a> Argument<'a> {
     #[doc(hidden)]
     pub fn regrouped(self, lanes: usize) -> Result<Argument<'a>> {
         let ty = Type::new(self.ty.scalar, lanes);
-        let Some(region) = self.region().filter(|_| self.width == 0) else { return Ok(self) };
+        let Some(region) = self.region().filter(|_| self.width == 0 && self.record.is_none()) else { return Ok(self) };
         Ok(Argument { ty, content: Content::Buffer(region.regrouped(self.ty, ty)?), ..self })
     }
 }

@@ -8,11 +8,9 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use amdil_core::types::Scalar;
-
 use crate::buffer::{AsSlice, AsSliceMut, Part, range_within, require_equal};
 use crate::device::{Device, Event};
-use crate::element::{Element, host_zeros};
+use crate::element::{Element, has_bools, host_zeros};
 use crate::error::{Error, Result};
 use crate::queue::{HostMemory, Transfer};
 use crate::uses::{Access, Uses};
@@ -85,7 +83,7 @@ impl Device {
         to: &mut Pinned<T>,
         range: impl RangeBounds<usize>,
     ) -> Result<Event> {
-        if T::KERNEL_TYPE.scalar == Scalar::Bool {
+        if has_bools::<T>() {
             return Err(Error::Shape("`bool`s cannot be downloaded without a wait; use `read_into`".into()));
         }
         let range = range_within(range, to.place.len())?;

@@ -98,9 +98,9 @@ pub(crate) fn abandoned(kernel: &Kernel, shortage: OutOfMemory) -> Error {
     Error::OutOfMemory(format!("the simulator gave up on `{name}`, and its buffers may be part written: {shortage}"))
 }
 
-fn simulated<'a>(argument: &Argument<'a>) -> amdil_sim::Argument<'a> {
+fn simulated<'a>(argument: &'a Argument) -> amdil_sim::Argument<'a> {
     match argument.content {
-        Content::Value(bytes) => amdil_sim::Argument::Value(bytes),
+        Content::Value(ref bytes) => amdil_sim::Argument::Value(bytes),
         Content::Buffer(Region { storage, start, len }) => {
             amdil_sim::Argument::Buffer(Window { memory: storage.memory(), start, len, width: argument.width })
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use amdil_core::targets::{self, HOPPER, OpenClC, PtxOptions};
+use amdil_core::targets::{self, Dialect, HOPPER, OpenClC, PtxOptions};
 
 /// A language that amdil writes for a driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +26,10 @@ pub enum Target {
     PtxWith(PtxOptions),
     /// OpenCL C whose floats are volatile where there is a barrier, which is what Intel's CPU driver needs.
     IntelCpuC,
+    /// [`OpenClC`](Self::OpenClC) whose waves are sub-groups, for a driver that can make those 32 wide by Intel's extensions.
+    SubGroupC,
+    /// [`IntelCpuC`](Self::IntelCpuC) with the same.
+    IntelCpuSubGroupC,
 }
 
 impl Target {
@@ -40,6 +44,8 @@ impl Target {
         Target::Vliw(amdil_catalyst::Chip::CYPRESS),
         Target::IntelCpuC,
         Target::PtxWith(PtxOptions::new(HOPPER).for_cuda()),
+        Target::SubGroupC,
+        Target::IntelCpuSubGroupC,
     ];
 
     /// The name that the `amdil` command knows it by.
@@ -58,25 +64,28 @@ impl Target {
     }
 
     pub(crate) fn is_opencl_c(self) -> bool {
-        matches!(self, Target::OpenClC | Target::PoclC | Target::IntelCpuC)
+        matches!(self, Target::OpenClC | Target::PoclC | Target::IntelCpuC | Target::SubGroupC | Target::IntelCpuSubGroupC)
     }
 
     /// Whether the language has a fence between groups on every driver that takes it.
     pub(crate) fn has_device_fence(self) -> bool {
         match self {
             Target::Ptx | Target::PtxFor(_) | Target::PtxWith(_) => true,
-            Target::OpenClC | Target::PoclC | Target::IntelCpuC => false,
+            Target::OpenClC | Target::PoclC | Target::IntelCpuC | Target::SubGroupC | Target::IntelCpuSubGroupC => false,
             #[cfg(feature = "amd")]
             Target::AmdIl(_) | Target::Vliw(_) => true,
         }
     }
 
     pub(crate) fn writer(self) -> Box<dyn targets::Target> {
+        let opencl_c = |dialect, has_sub_groups| Box::new(OpenClC { dialect, has_sub_groups });
         match self {
             Target::Ptx | Target::PtxFor(_) | Target::PtxWith(_) => Box::new(self.ptx_options().expect("it is PTX")),
-            Target::OpenClC => Box::new(OpenClC::Plain),
-            Target::PoclC => Box::new(OpenClC::ForPocl),
-            Target::IntelCpuC => Box::new(OpenClC::ForIntelCpu),
+            Target::OpenClC => opencl_c(Dialect::Plain, false),
+            Target::SubGroupC => opencl_c(Dialect::Plain, true),
+            Target::PoclC => opencl_c(Dialect::ForPocl, false),
+            Target::IntelCpuC => opencl_c(Dialect::ForIntelCpu, false),
+            Target::IntelCpuSubGroupC => opencl_c(Dialect::ForIntelCpu, true),
             #[cfg(feature = "amd")]
             Target::AmdIl(chip) => Box::new(amdil_catalyst::AmdIl(chip)),
             #[cfg(feature = "amd")]

@@ -1,15 +1,15 @@
 //! Loads, stores and atomics, with the meaning of a failed check and of `.clip`.
 
 use amdil_core::fault::{self, FaultKind};
-use amdil_core::ir::{Access, Check, Lanes, Operand};
+use amdil_core::ir::{Access, Check, Lanes, Operand, Order};
 use amdil_core::table::AtomicOp;
 use amdil_core::types::Scalar;
 
 use crate::alu;
 use crate::group::Group;
-use crate::handoff::{Flag, WorkItem};
 use crate::registers::Active;
 use crate::shadow::Touch;
+use crate::slots::Layout;
 
 /// The place of an element that is skipped: past the end of any memory, and far from overflow.
 pub const NOWHERE: usize = usize::MAX / 2;
@@ -21,8 +21,8 @@ impl Group<'_> {
         if let Some(at) = access.pixel() {
             return self.locate_pixels(access, at, active);
         }
-        let window = self.slots[access.slot.0].window();
-        let (start, len, lanes) = (window.start, window.len, self.program.slots[access.slot.0].element.lanes);
+        let layout = self.launch.layouts[access.slot.0];
+        let Layout { start, len, .. } = layout;
         let constant = Operand::Constant(Scalar::U32, if access.index.is_none() { vec![0] } else { Vec::new() });
         let index = access.index.as_ref().unwrap_or(&constant);
         let is_unsigned = index.ty().scalar == Scalar::U32;
@@ -34,8 +34,8 @@ impl Group<'_> {
         let is_good = |first: u64| (first < limit) & (start.wrapping_add(first as usize) & misalignment == 0);
         if is_unsigned && indexes.iter().map(quick).fold(true, |all, first| all & is_good(first)) {
             self.places.clear();
-            for element in start..start + access.count {
-                self.places.extend(indexes.iter().map(|bits| (element + quick(bits) as usize) << lanes.ilog2()));
+            for element in 0..access.count {
+                self.places.extend(indexes.iter().map(|bits| layout.place(element + quick(bits) as usize)));
             }
             return;
         }
@@ -54,7 +54,7 @@ impl Group<'_> {
             }
             for (place, step) in places.zip(0..) {
                 let element = first.filter(|_| is_allowed).and_then(|first| usize::try_from(first + step).ok());
-                *place = element.filter(|&element| element < len).map_or(NOWHERE, |element| (start + element) * lanes);
+                *place = element.filter(|&element| element < len).map_or(NOWHERE, |element| layout.place(element));
             }
         }
         if let Some((item, first, is_disproved)) = refused {
@@ -72,8 +72,8 @@ impl Group<'_> {
 
     /// A load is clamped to the edge, and a store outside goes nowhere.
     fn locate_pixels(&mut self, access: &Access, at: &Operand, active: &Active) {
-        let (slot, window, scalar) =
-            (&self.program.slots[access.slot.0], self.slots[access.slot.0].window(), at.ty().scalar);
+        let (slot, scalar) = (&self.program.slots[access.slot.0], at.ty().scalar);
+        let window = self.launch.windows[access.slot.0].expect("an image is an argument");
         let inside = |bits: u64, size: usize| {
             let whole = if scalar.is_float() { scalar.float(bits).floor() as i128 } else { scalar.integer(bits) };
             let nearest = whole.clamp(0, size as i128 - 1);
@@ -89,12 +89,17 @@ impl Group<'_> {
     }
 
     pub fn load(&mut self, dest: Lanes, access: &Access, active: &Active) {
+        if access.order != Order::Plain {
+            // It is an atomic that changes nothing.
+            let nothing = [Operand::splat(dest.ty(), 0)];
+            return self.update(Touch::AtomicLoad, AtomicOp::Or, Some(dest), access, &nothing, active);
+        }
         self.locate(access, active);
         self.watch(access, Touch::Load, true, active);
-        let (element, memory) = (self.program.slots[access.slot.0].element, self.slots[access.slot.0].window().memory);
+        let (element, memory) = (self.program.slots[access.slot.0].element, self.slots.memory(self.launch, access.slot));
         self.results.resize(dest.picks.len() * active.len(), 0);
         for (lane, values) in self.results.chunks_exact_mut(active.len()).enumerate() {
-            memory.gather(&self.places[lane / element.lanes * active.len()..], lane % element.lanes, values);
+            memory.gather(element.scalar, &self.places[lane / element.lanes * active.len()..], lane % element.lanes, values);
         }
         if matches!(element.scalar, Scalar::I8 | Scalar::I16) {
             self.results.iter_mut().for_each(|bits| *bits = element.scalar.integer(*bits) as u64 & dest.scalar.mask());
@@ -103,17 +108,20 @@ impl Group<'_> {
     }
 
     pub fn store(&mut self, access: &Access, value: &Operand, active: &Active) {
+        if access.order != Order::Plain {
+            return self.atomic(AtomicOp::Xchg, None, access, std::slice::from_ref(value), active);
+        }
         self.locate(access, active);
         self.watch(access, Touch::Store, false, active);
-        let (element, memory) = (self.program.slots[access.slot.0].element, self.slots[access.slot.0].window().memory);
+        let (element, memory) = (self.program.slots[access.slot.0].element, self.slots.memory(self.launch, access.slot));
         let is_polled = self.launch.polled.includes(access);
         let mut changes_polled = false;
         for lane in 0..value.ty().lanes {
             let values = self.registers.read(value, lane, active, &mut self.spare[0]);
             let places = &self.places[lane / element.lanes * active.len()..];
             let shift = lane % element.lanes;
-            changes_polled |= is_polled && memory.differs(places, shift, values);
-            memory.scatter(places, shift, values);
+            changes_polled |= is_polled && memory.differs(element.scalar, places, shift, values);
+            memory.scatter(element.scalar, places, shift, values);
         }
         if changes_polled {
             self.note_change(access);
@@ -121,28 +129,40 @@ impl Group<'_> {
     }
 
     pub fn atomic(&mut self, op: AtomicOp, old: Option<Lanes>, access: &Access, values: &[Operand], active: &Active) {
+        self.update(Touch::Atomic, op, old, access, values, active);
+    }
+
+    fn update(&mut self, touch: Touch, op: AtomicOp, old: Option<Lanes>, access: &Access, values: &[Operand], active: &Active) {
         self.locate(access, active);
-        self.watch(access, Touch::Atomic, op != AtomicOp::Xchg || old.is_some(), active);
-        let (scalar, memory) = (values[0].ty().scalar, self.slots[access.slot.0].window().memory);
+        let reads = op != AtomicOp::Xchg || old.is_some();
+        // What it acquires is ordered before the access itself, so such a one is judged afterwards.
+        if !access.order.acquires() {
+            self.watch(access, touch, reads, active);
+        }
+        if access.order != Order::Plain {
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+        }
+        let launch = self.launch;
+        let mut flags = launch.follows_handoffs.then(|| launch.flags.lock());
+        if let Some(flags) = &mut flags {
+            self.hand_off(flags, access, touch, active);
+        }
+        let (scalar, memory) = (values[0].ty().scalar, self.slots.memory(self.launch, access.slot));
         let [first, last, _] = &mut self.spare;
         let first = self.registers.read(&values[0], 0, active, first);
         let last = self.registers.read(&values[values.len() - 1], 0, active, last);
         self.results.clear();
-        let is_shared = self.launch.follows_handoffs && self.launch.windows[access.slot.0].is_some();
-        let mut flags = is_shared.then(|| self.launch.flags.lock());
-        if let Some(flags) = &mut flags {
-            for (&place, &item) in self.places.iter().zip(active) {
-                let flag = Flag { slot: access.slot.0, place };
-                self.launch.stop_if_short(self.handoffs.atomic(flags, flag, WorkItem { group: self.number, item }));
-            }
-        }
         let mut has_changed = false;
         for ((&place, &first), &last) in self.places.iter().zip(first).zip(last) {
-            let (old, new) = memory.update(place, |old| alu::atomic(op, scalar, old, [first, last]));
+            let (old, new) = memory.update(scalar, place, |old| alu::atomic(op, scalar, old, [first, last]));
             has_changed |= new != old;
             self.results.push(old);
         }
         drop(flags);
+        if access.order.acquires() {
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+            self.watch(access, touch, reads, active);
+        }
         if has_changed && self.launch.polled.includes(access) {
             self.note_change(access);
         }

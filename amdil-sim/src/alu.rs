@@ -1,6 +1,6 @@
 //! What each instruction computes, in Rust's own arithmetic, on one lane of many work-items.
 
-use amdil_core::table::{AtomicOp, Op};
+use amdil_core::table::{AtomicOp, CarryOp, Op};
 use amdil_core::types::Scalar;
 
 /// A number as the bits that a register holds.
@@ -55,8 +55,11 @@ impl Rows<'_> {
     }
 }
 
-/// Runs `op` on sources of type `from`. `DOT` is not lane-wise, so the caller makes it of `MUL` and `ADD`.
+/// Runs `op` on sources of type `from`. The caller makes `DOT` of `MUL` and `ADD`, and `DOT4` by [`byte_products`].
 pub fn apply(op: Op, from: Scalar, to: Scalar, rows: Rows) {
+    if from.is_half() && !op.only_moves() {
+        return on_halves(op, from, rows);
+    }
     macro_rules! integer {
         ($method:ident $f:expr) => {
             match from {
@@ -113,7 +116,7 @@ pub fn apply(op: Op, from: Scalar, to: Scalar, rows: Rows) {
         Op::MulHi => integer!(two |a: T, b| (i128::from(a).wrapping_mul(b.into()) >> T::BITS) as T),
         Op::Mad => number!(three |a: T, b, c| a.wrapping_mul(b).wrapping_add(c), |a: T, b, c| a * b + c),
         Op::Fma => number!(three |a: T, b, c| a.wrapping_mul(b).wrapping_add(c), T::mul_add),
-        Op::Dot => unreachable!("`DOT` is not lane-wise"),
+        Op::Dot | Op::Dot4 => unreachable!("the caller makes `{}`", op.row().mnemonic),
         Op::And => rows.two(|a: u64, b| a & b),
         Op::Or => rows.two(|a: u64, b| a | b),
         Op::Xor => rows.two(|a: u64, b| a ^ b),
@@ -122,6 +125,10 @@ pub fn apply(op: Op, from: Scalar, to: Scalar, rows: Rows) {
         Op::Shl => integer!(two |a: T, count| a.wrapping_shl(count.to_row() as u32)),
         Op::Shr => integer!(two |a: T, count| a.wrapping_shr(count.to_row() as u32)),
         Op::Rotl => integer!(two |a: T, count| a.rotate_left(count.to_row() as u32)),
+        Op::Rotr => integer!(two |a: T, count| a.rotate_right(count.to_row() as u32)),
+        Op::Ctz => integer!(one T::trailing_zeros),
+        Op::Bswap => integer!(one T::swap_bytes),
+        Op::Permute => rows.three(permute),
         Op::Popcnt => integer!(one T::count_ones),
         Op::Clz => integer!(one T::leading_zeros),
         Op::Brev => integer!(one T::reverse_bits),
@@ -144,7 +151,84 @@ pub fn apply(op: Op, from: Scalar, to: Scalar, rows: Rows) {
         Op::Log => float!(one T::ln),
         Op::Sin => float!(one T::sin),
         Op::Cos => float!(one T::cos),
+        Op::Tanh => float!(one T::tanh),
+        Op::FastDiv => rows.two(|a, b| flush(flush(a) * flush(flush(b).recip()))),
+        Op::FastSqrt => rows.one(|a| flush(a).sqrt()),
+        Op::FastRcp => rows.one(|a| flush(flush(a).recip())),
+        Op::FastRsqrt => rows.one(|a| flush(a).sqrt().recip()),
+        Op::FastExp2 => rows.one(|a: f32| flush(a.exp2())),
+        Op::FastLog2 => rows.one(|a| flush(a).log2()),
+        Op::FastTanh => rows.one(|a| flush(a).tanh()),
     }
+}
+
+fn flush(value: f32) -> f32 {
+    if value.is_subnormal() { 0f32.copysign(value) } else { value }
+}
+
+fn permute(a: u32, b: u32, selector: u32) -> u32 {
+    let bytes = (u64::from(b) << 32 | u64::from(a)).to_le_bytes();
+    u32::from_le_bytes([0, 4, 8, 12].map(|shift| bytes[(selector >> shift) as usize % 8]))
+}
+
+/// `DOT4`, whose first two sources have these types.
+pub fn byte_products(types: [Scalar; 2], rows: Rows) {
+    let bytes = |word: u32, scalar: Scalar| {
+        word.to_le_bytes().map(|byte| if scalar.is_signed() { i32::from(byte.cast_signed()) } else { byte.into() })
+    };
+    rows.three(|a: u32, b, c| {
+        let products = bytes(a, types[0]).into_iter().zip(bytes(b, types[1])).map(|(a, b)| a * b);
+        c.wrapping_add_signed(products.sum())
+    });
+}
+
+/// Arithmetic on 16-bit floats. An `f64` holds their products exactly, and their sums near enough to round again.
+fn on_halves(op: Op, scalar: Scalar, rows: Rows) {
+    for (position, result) in rows.results.iter_mut().enumerate() {
+        let [a, b, c] = rows.sources.map(|row| row.get(position).map_or(0.0, |&bits| scalar.float(bits)));
+        let rounded = |value: f64| scalar.round_float(value);
+        *result = match op {
+            Op::Add => rounded(a + b),
+            Op::Sub => rounded(a - b),
+            Op::Mul => rounded(a * b),
+            Op::Fma => rounded(sum_to_odd(a * b, c)),
+            Op::Min => rounded(if a.is_nan() || b < a { b } else { a }),
+            Op::Max => rounded(if a.is_nan() || b > a { b } else { a }),
+            Op::Neg => rounded(-a),
+            Op::Abs => rounded(a.abs()),
+            Op::Eq => (a == b).into(),
+            Op::Ne => (a != b).into(),
+            Op::Lt => (a < b).into(),
+            Op::Le => (a <= b).into(),
+            Op::Gt => (a > b).into(),
+            Op::Ge => (a >= b).into(),
+            _ => unreachable!("`{}` does not work on `{scalar}`", op.row().mnemonic),
+        };
+    }
+}
+
+/// `a + b`, or if that is not exact, its neighbour whose last bit is odd. So it never falls on a tie that the true sum misses.
+fn sum_to_odd(a: f64, b: f64) -> f64 {
+    let sum = a + b;
+    let (larger, smaller) = if a.abs() >= b.abs() { (a, b) } else { (b, a) };
+    let lost = smaller - (sum - larger);
+    match sum.to_bits() % 2 {
+        0 if lost > 0.0 => sum.next_up(),
+        0 if lost < 0.0 => sum.next_down(),
+        _ => sum,
+    }
+}
+
+/// The result of an instruction with carries, and its carry out.
+pub fn with_carry(op: CarryOp, scalar: Scalar, [a, b, c]: [u64; 3], carry: u64) -> [u64; 2] {
+    let [a, b, c, carry, mask] = [a, b, c, carry, scalar.mask()].map(u128::from);
+    let whole = match op {
+        CarryOp::Add => a + b + carry,
+        CarryOp::Sub => a.wrapping_sub(b + carry),
+        CarryOp::MadLow => ((a * b) & mask) + c + carry,
+        CarryOp::MadHigh => ((a * b) >> scalar.bits()) + c + carry,
+    };
+    [(whole & mask) as u64, (whole > mask).into()]
 }
 
 fn convert(bits: u64, from: Scalar, to: Scalar) -> u64 {

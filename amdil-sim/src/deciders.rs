@@ -21,10 +21,21 @@ pub type Lane = (RegisterId, u8);
 /// For each slot, a range that holds all its polled elements.
 pub struct Polled(Vec<Option<Range<i64>>>);
 
+const EVERYWHERE: Range<i64> = i64::MIN..i64::MAX;
+
 impl Polled {
     pub fn of(program: &Program) -> Polled {
         let mut polled = Polled(vec![None; program.slots.len()]);
         polled.add_reads(&program.body, false);
+        // Slots that share memory are taken as one. The views come after their owner, so two passes reach them all.
+        for _ in 0..2 {
+            for (id, slot) in program.slots.iter().enumerate() {
+                let Some(view) = slot.view else { continue };
+                if polled.0[id].is_some() || polled.0[view.owner.0].is_some() {
+                    (polled.0[id], polled.0[view.owner.0]) = (Some(EVERYWHERE), Some(EVERYWHERE));
+                }
+            }
+        }
         polled
     }
 
@@ -63,7 +74,7 @@ fn reach(access: &Access) -> Range<i64> {
     match access.index.as_ref().map(|index| index.ty().scalar) {
         None => access.offset..access.offset.saturating_add(access.count as i64),
         Some(Scalar::U32) => access.offset..i64::MAX,
-        Some(_) => i64::MIN..i64::MAX,
+        Some(_) => EVERYWHERE,
     }
 }
 
@@ -197,7 +208,8 @@ fn deciding_operands<'a>(action: &'a Action, polled: &Polled) -> Vec<&'a Operand
 fn sources(action: &Action) -> Vec<&Operand> {
     match action {
         Action::Compute { sources, .. } => sources.iter().collect(),
-        Action::Uniform { value, .. } => vec![value],
+        Action::Carry { sources, carry, .. } => sources.iter().chain([carry]).collect(),
+        Action::Uniform { value, .. } | Action::Wave { value, .. } => vec![value],
         Action::Shuffle { value, lane, .. } => vec![value, lane],
         Action::Ballot { condition, .. } => vec![condition],
         // These take their results from memory, and their indexes decide already.
@@ -205,7 +217,9 @@ fn sources(action: &Action) -> Vec<&Operand> {
         // These have no result. They are listed so that a new action has to be placed here.
         Action::Store { .. }
         | Action::Barrier
+        | Action::WaveBarrier
         | Action::Fence
+        | Action::GroupFence
         | Action::GridBarrier
         | Action::Commit
         | Action::Wait(_)

@@ -1,7 +1,7 @@
 //! The state of one group, which a thread sets up again for each group that it runs.
 
 use amdil_core::fault::{self, Fault, FaultKind};
-use amdil_core::ir::{Input, Lanes, Origin, Program, Statement, WAVE_SIZE};
+use amdil_core::ir::{Input, Lanes, Origin, Program, SlotId, Statement, WAVE_SIZE};
 
 use crate::handoff::Handoffs;
 use crate::host_memory::OutOfMemory;
@@ -10,21 +10,37 @@ use crate::lds::LdsHistory;
 use crate::loops::Progress;
 use crate::registers::Registers;
 use crate::shadow::Barriers;
-use crate::statements::Departed;
 use crate::{Argument, Memory, Window, unflatten};
 
-/// Where a slot's elements are.
-pub enum Storage<'a> {
-    Buffer(Window<'a>),
-    Lds(Memory, usize, Box<LdsHistory>),
-}
+/// For each slot that owns LDS, its memory and its history.
+pub struct Lds(Vec<Option<(Memory, LdsHistory)>>);
 
-impl Storage<'_> {
-    pub fn window(&self) -> Window<'_> {
-        match self {
-            Storage::Buffer(window) => *window,
-            Storage::Lds(memory, len, _) => Window { memory, start: 0, len: *len, width: 0 },
+impl Lds {
+    fn new(launch: &Launch) -> Result<Lds, OutOfMemory> {
+        let mut all = Vec::new();
+        for (slot, layout) in launch.kernel.program().slots.iter().zip(&launch.layouts) {
+            let watched_len = if launch.sanitizer.watches_memory { layout.history_len(slot) } else { 0 };
+            let own = || Ok((Memory::for_slot(slot)?, LdsHistory::new(watched_len)?));
+            all.push(slot.lds_layout().is_some().then(own).transpose()?);
         }
+        Ok(Lds(all))
+    }
+
+    /// The memory that `slot` is in, which is the launch's unless it is LDS.
+    pub fn memory<'a>(&'a self, launch: &Launch<'a>, slot: SlotId) -> &'a Memory {
+        let owner = launch.layouts[slot.0].owner;
+        match (&self.0[owner], launch.windows[owner]) {
+            (Some((memory, _)), _) | (_, Some(Window { memory, .. })) => memory,
+            (None, None) => unreachable!("every slot has memory"),
+        }
+    }
+
+    pub fn history(&mut self, owner: usize) -> Option<&mut LdsHistory> {
+        self.0[owner].as_mut().map(|(_, history)| history)
+    }
+
+    pub fn histories(&mut self) -> impl Iterator<Item = &mut LdsHistory> {
+        self.0.iter_mut().flatten().map(|(_, history)| history)
     }
 }
 
@@ -32,11 +48,12 @@ pub struct Group<'a> {
     pub launch: &'a Launch<'a>,
     pub program: &'a Program,
     pub registers: Registers,
-    pub slots: Vec<Storage<'a>>,
+    pub slots: Lds,
     /// Room for an instruction's sources, its results, and the places that it touches.
     pub spare: [Vec<u64>; 3],
     pub results: Vec<u64>,
     pub places: Vec<usize>,
+    pub grains: Vec<usize>,
     pub origin: Origin,
     /// The group's number in the launch, its clock, and the steps that it has taken.
     pub number: u32,
@@ -48,8 +65,6 @@ pub struct Group<'a> {
     pub handoffs: Handoffs,
     /// How many batches of copies each work-item has made.
     pub batches: Vec<u32>,
-    /// Each loop that is running, and the step at which it began.
-    pub loops: Vec<(Origin, u64)>,
     pub progress: Progress<'a>,
     /// The sums and the statements of the `GROUP_MMA` that has started and not ended.
     pub product: Option<(&'a [Lanes], &'a [Statement])>,
@@ -62,25 +77,15 @@ pub struct Group<'a> {
 impl<'a> Group<'a> {
     pub fn new(launch: &'a Launch<'a>) -> Result<Group<'a>, OutOfMemory> {
         let program = launch.kernel.program();
-        let mut slots = Vec::new();
-        for (slot, window) in program.slots.iter().zip(&launch.windows) {
-            slots.push(match window {
-                Some(window) => Storage::Buffer(*window),
-                None => {
-                    let len = slot.fixed_len().unwrap_or(0) as usize;
-                    let watched_len = if launch.sanitizer.watches_memory { len } else { 0 };
-                    Storage::Lds(Memory::for_slot(slot)?, len, Box::new(LdsHistory::new(watched_len)?))
-                }
-            });
-        }
         let mut group = Group {
             launch,
             program,
             registers: Registers::new(program)?,
-            slots,
+            slots: Lds::new(launch)?,
             spare: Default::default(),
             results: Vec::new(),
             places: Vec::new(),
+            grains: Vec::new(),
             origin: Origin::default(),
             inputs: program.inputs().collect(),
             local_ids: (0..program.group_size()).map(|item| unflatten(item, program.group)).collect(),
@@ -91,7 +96,6 @@ impl<'a> Group<'a> {
             batches: vec![0; program.group_size() as usize],
             steps: 0,
             stalls: 0,
-            loops: Vec::new(),
             progress: Progress::default(),
             product: None,
             id: [0; 3],
@@ -107,16 +111,14 @@ impl<'a> Group<'a> {
         (self.barriers, self.handoffs, self.product) = Default::default();
         self.batches.fill(0);
         self.set_ids();
-        for slot in &mut self.slots {
-            if let Storage::Lds(memory, _, history) = slot {
-                history.clear();
-                memory.clear();
-            }
+        for (memory, history) in self.slots.0.iter_mut().flatten() {
+            history.clear();
+            memory.clear();
         }
         let left = [0, 1, 2].map(|axis| self.launch.range[axis] - self.id[axis] * self.program.group[axis]);
         let in_range = |item: &u16| self.local_ids[*item as usize].iter().zip(left).all(|(&local, left)| local < left);
-        let mut active = (0..self.local_ids.len() as u16).filter(in_range).collect();
-        self.block(&self.program.body, &mut active, &mut Departed::default());
+        let active: Vec<_> = (0..self.local_ids.len() as u16).filter(in_range).collect();
+        self.run_strands(&self.program.body, &active);
         self.announce_changes();
         self.fault.take()
     }
@@ -145,14 +147,29 @@ impl<'a> Group<'a> {
             for lane in 0..lanes.picks.len() {
                 let mut row = std::mem::take(&mut self.results);
                 row.clear();
-                row.extend((0..self.local_ids.len()).map(|item| self.input(input, lanes, lane, item)));
+                match input {
+                    Input::Value(position) => row.resize(self.local_ids.len(), self.value(position, None, lane)),
+                    Input::Field(position, offset) => row.resize(self.local_ids.len(), self.value(position, Some(offset), lane)),
+                    _ => row.extend((0..self.local_ids.len()).map(|item| self.input(input, lane, item))),
+                }
                 self.registers.row_mut(lanes, lane).copy_from_slice(&row);
                 self.results = row;
             }
         }
     }
 
-    fn input(&self, input: Input, lanes: Lanes, lane: usize, item: usize) -> u64 {
+    /// One lane of the value parameter at `position`, or of the `field` that starts at this byte of it.
+    fn value(&self, position: usize, field: Option<usize>, lane: usize) -> u64 {
+        let Argument::Value(bytes) = self.launch.arguments[position] else { unreachable!("arguments match parameters") };
+        let parameter = &self.program.parameters[position];
+        let scalar = field.and_then(|offset| parameter.field_at(offset)).unwrap_or(parameter.ty).scalar;
+        let mut bits = [0; 8];
+        bits[..scalar.bytes()].copy_from_slice(&bytes[field.unwrap_or(0) + lane * scalar.bytes()..][..scalar.bytes()]);
+        let bits = u64::from_le_bytes(bits);
+        if field.is_some() && scalar.is_signed() { scalar.integer(bits) as u64 & scalar.lane().mask() } else { bits }
+    }
+
+    fn input(&self, input: Input, lane: usize, item: usize) -> u64 {
         match input {
             Input::Gid | Input::Group => 0,
             Input::Lid => self.local_ids[item][lane].into(),
@@ -160,21 +177,13 @@ impl<'a> Group<'a> {
             Input::Range => self.launch.range[lane].into(),
             Input::Wave => item as u64 / u64::from(WAVE_SIZE),
             Input::Lane => item as u64 % u64::from(WAVE_SIZE),
-            Input::Len(slot) | Input::Len64(slot) => self.slots[slot.0].window().len as u64,
-            Input::Value(position) => match self.launch.arguments[position] {
-                Argument::Value(bytes) => match bytes.chunks(bytes.len() / lanes.picks.len()).nth(lane) {
-                    Some(&[a]) => a.into(),
-                    Some(&[a, b]) => u16::from_ne_bytes([a, b]).into(),
-                    Some(&[a, b, c, d]) => u32::from_ne_bytes([a, b, c, d]).into(),
-                    eight => eight.map_or(0, bytemuck::pod_read_unaligned),
-                },
-                Argument::Buffer(_) => unreachable!("arguments match parameters"),
-            },
+            Input::Len(slot) | Input::Len64(slot) => self.launch.layouts[slot.0].len as u64,
             Input::Size(slot) => {
-                let Window { len, width, .. } = self.slots[slot.0].window();
+                let Window { len, width, .. } = self.launch.windows[slot.0].expect("an image is an argument");
                 [width, len / width][lane] as u64
             }
-            Input::Start(_) | Input::KernelId | Input::IdlePolls | Input::FirstGroup => {
+            Input::Value(_) | Input::Field(..) => unreachable!("it is the same for all"),
+            Input::Start(_) | Input::Bytes(..) | Input::KernelId | Input::IdlePolls | Input::FirstGroup => {
                 unreachable!("only lowering asks for {input:?}")
             }
         }

@@ -1,7 +1,8 @@
 //! The order that fences and atomics make between work-items.
 //!
-//! A *flag* is an element of a buffer or of GDS that atomics touch. A `FENCE` and then an atomic *release* at that flag
-//! what the work-item has done and seen. An atomic there and then a `FENCE` *acquire* every release so far. A flag
+//! A *flag* is an element that atomics or ordered accesses touch. A `FENCE` and then an atomic *release* at that flag
+//! what the work-item has done and seen. An atomic there and then a `FENCE` *acquire* every release so far. An
+//! access with `.release` or `.acquire` does the same by itself, for its own flag alone. A flag
 //! numbers its releases in order, so the [`Knowledge`] of a work-item is one count for each flag, however many groups
 //! took part. An earlier access is ordered before a work-item if a release that it knows of *covers* that access.
 //!
@@ -18,18 +19,22 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::host_memory::{self, OutOfMemory};
 use crate::shadow::Stamp;
+use crate::waves::WAVE;
 
 /// An element that atomics touch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Flag {
     pub slot: usize,
+    /// Its first byte.
     pub place: usize,
+    /// For LDS, the number of the group that has it.
+    pub group: u32,
 }
 
 /// The most flags that a work-item keeps track of. Each fence and atomic takes time in proportion.
 const FLAGS: usize = 128;
 /// Stands for all flags at once. No slot has its number.
-const EVERY_FLAG: Flag = Flag { slot: usize::MAX, place: 0 };
+const EVERY_FLAG: Flag = Flag { slot: usize::MAX, place: 0, group: 0 };
 /// How many releases of one work-item a flag tells apart.
 const KEPT_RELEASES: usize = 16;
 
@@ -89,11 +94,12 @@ impl Knowledge {
     }
 }
 
-/// What a release covers: all that its group did before `barrier`, and all that its work-item did before `fence`.
-/// Both are times on the group's clock.
+/// What a release covers: all that its group did before `barrier`, its wave before `wave_barrier`, and its work-item
+/// before `fence`. These are times on the group's clock.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Coverage {
     pub barrier: u32,
+    pub wave_barrier: u32,
     pub fence: u32,
 }
 
@@ -122,11 +128,11 @@ pub struct Releases {
 
 impl Releases {
     /// Adds a release by a work-item that knows `known`. Returns whether it is that work-item's first here.
-    fn add(&mut self, by: WorkItem, coverage: Coverage, known: &Knowledge) -> Result<bool, OutOfMemory> {
+    fn add(&mut self, by: WorkItem, coverage: Coverage, known: &[&Knowledge]) -> Result<bool, OutOfMemory> {
         let own = entry(&mut self.latest, by)?;
         let is_first = own.is_empty();
-        if own.back().is_some_and(|last| last.coverage == coverage) {
-            // It has not fenced since its last atomic here.
+        if own.back().is_some_and(|last| last.coverage.fence >= coverage.fence) {
+            // It has not fenced since its last release here.
             return Ok(false);
         }
         if own.len() == KEPT_RELEASES {
@@ -138,7 +144,7 @@ impl Releases {
         }
         own.push_back(Release { number: self.count, coverage });
         self.count += 1;
-        self.inherited.learn(known)?;
+        known.iter().try_for_each(|known| self.inherited.learn(known))?;
         Ok(is_first)
     }
 
@@ -150,7 +156,11 @@ impl Releases {
                 continue;
             };
             let is_own = usize::from(by.item) == access.item();
-            let end = if is_own { coverage.fence } else { coverage.barrier };
+            let end = match usize::from(by.item) / WAVE == access.wave() {
+                _ if is_own => coverage.fence,
+                true => coverage.wave_barrier.max(coverage.barrier),
+                false => coverage.barrier,
+            };
             if access.time < end {
                 return true;
             }
@@ -224,28 +234,50 @@ impl Handoffs {
         own.offered.learn(&own.known)
     }
 
-    /// Releases at `flag` if the work-item has fenced, and sees the releases that are there.
-    pub fn atomic(
+    /// Releases at `flag`. An access that does not release by itself, with its `own_coverage`, may follow a fence.
+    pub fn release(
         &mut self,
         flags: &mut BTreeMap<Flag, Releases>,
         flag: Flag,
         by: WorkItem,
+        own_coverage: Option<Coverage>,
     ) -> Result<(), OutOfMemory> {
         self.include(by.item)?;
         let own = &mut self.items[usize::from(by.item)];
-        if let Some(coverage) = own.coverage {
-            let target = if own.flags_used < FLAGS { flag } else { EVERY_FLAG };
-            let is_first = entry(flags, target)?.add(by, coverage, &own.offered)?;
-            own.flags_used += usize::from(is_first);
-        }
+        let Some(coverage) = own_coverage.or(own.coverage) else { return Ok(()) };
+        let known: &[_] = if own_coverage.is_some() { &[&self.shared, &own.known] } else { &[&own.offered] };
+        let target = if own.flags_used < FLAGS { flag } else { EVERY_FLAG };
+        let is_first = entry(flags, target)?.add(by, coverage, known)?;
+        own.flags_used += usize::from(is_first);
+        Ok(())
+    }
+
+    /// Sees the releases at `flag`. Unless it `acquires` them at once, its next fence does.
+    pub fn see(&mut self, flags: &BTreeMap<Flag, Releases>, flag: Flag, item: u16, acquires: bool) -> Result<(), OutOfMemory> {
+        self.include(item)?;
+        let own = &mut self.items[usize::from(item)];
+        let knowledge = if acquires { &mut own.known } else { &mut own.seen };
         for source in [flag, EVERY_FLAG] {
             if let Some(releases) = flags.get(&source)
-                && own.seen.learn_count(source, releases.count)?
+                && knowledge.learn_count(source, releases.count)?
             {
-                own.seen.learn(&releases.inherited)?;
+                knowledge.learn(&releases.inherited)?;
             }
         }
         Ok(())
+    }
+
+    /// Makes what any work-item of `wave` has acquired known to all of it.
+    pub fn pass_wave_barrier(&mut self, wave: usize) -> Result<(), OutOfMemory> {
+        let mut together = Knowledge::default();
+        for item in self.items.iter().skip(wave * WAVE).take(WAVE) {
+            together.learn(&item.known)?;
+        }
+        if together.counts.is_empty() && !together.is_boundless {
+            return Ok(());
+        }
+        self.include(((wave + 1) * WAVE - 1) as u16)?;
+        self.items[wave * WAVE..][..WAVE].iter_mut().try_for_each(|item| item.known.learn(&together))
     }
 
     /// Makes what any work-item has acquired known to them all.

@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use amdil_core::check::Checked;
 use amdil_core::fault::{Fault, FaultKind};
-use amdil_core::ir::{Action, Program, Space};
+use amdil_core::ir::{Action, Order, Program, Slot, Space};
 use amdil_core::print::Output;
 
 use crate::deciders::Polled;
@@ -14,6 +14,7 @@ use crate::group::Group;
 use crate::handoff::Flags;
 use crate::host_memory::{self, OutOfMemory};
 use crate::shadow::Pages;
+use crate::slots::{self, Layout};
 use crate::{Argument, Memory, Sanitizer, Window, unflatten};
 
 pub struct Launch<'a> {
@@ -22,15 +23,18 @@ pub struct Launch<'a> {
     pub groups: [u32; 3],
     pub arguments: &'a [Argument<'a>],
     pub sanitizer: Sanitizer,
-    /// For each slot outside LDS, its elements.
+    /// For each slot that owns memory outside LDS, its elements.
     pub windows: Vec<Option<Window<'a>>>,
+    pub layouts: Vec<Layout>,
     /// For each of those that can be written, what the sanitizer remembers of it.
     pub histories: Vec<Option<Pages>>,
     pub grid: Grid,
     pub polled: Polled,
     pub flags: Flags,
-    /// Whether the sanitizer is on, and the kernel has a fence.
+    /// Whether the sanitizer is on, and the kernel has a fence or an ordered access.
     pub follows_handoffs: bool,
+    /// Whether each wave is run by itself.
+    pub has_waiting_waves: bool,
     /// What has been printed, and how many words of a device's log that would take.
     pub output: Mutex<(Output, usize)>,
     /// The number of the first group that no thread has taken.
@@ -98,21 +102,21 @@ fn count(groups: [u32; 3]) -> u64 {
     groups.iter().fold(1, |count, &axis| count.saturating_mul(axis.into()))
 }
 
-/// For each slot that is GDS, its zeros.
-fn allocate_gds(program: &Program) -> Result<Vec<Option<Memory>>, OutOfMemory> {
-    let mut gds = Vec::new();
-    for slot in &program.slots {
-        let is_gds = matches!(slot.space, Space::Gds(_));
-        gds.push(if is_gds { Some(Memory::for_slot(slot)?) } else { None });
-    }
-    Ok(gds)
+/// For each slot that is GDS its zeros, and for each table its numbers.
+fn allocate_own(program: &Program) -> Result<Vec<Option<Memory>>, OutOfMemory> {
+    let allocate = |slot: &Slot| match slot.space {
+        Space::Gds(_) if slot.view.is_none() => Memory::for_slot(slot).map(Some),
+        Space::Table(_) => Memory::for_table(slot).map(Some),
+        _ => Ok(None),
+    };
+    program.slots.iter().map(allocate).collect()
 }
 
-/// For each slot outside LDS, its elements.
-fn windows<'a>(program: &Program, arguments: &[Argument<'a>], gds: &'a [Option<Memory>]) -> Vec<Option<Window<'a>>> {
+/// For each slot that owns memory outside LDS, its elements.
+fn windows<'a>(program: &Program, arguments: &[Argument<'a>], own: &'a [Option<Memory>]) -> Vec<Option<Window<'a>>> {
     // The slots of the parameters come first.
     let mut windows: Vec<_> = arguments.iter().filter_map(Argument::window).map(Some).collect();
-    for (slot, memory) in program.slots.iter().zip(gds).skip(windows.len()) {
+    for (slot, memory) in program.slots.iter().zip(own).skip(windows.len()) {
         let len = slot.fixed_len().unwrap_or(0) as usize;
         windows.push(memory.as_ref().map(|memory| Window { memory, start: 0, len, width: 0 }));
     }
@@ -123,12 +127,13 @@ fn windows<'a>(program: &Program, arguments: &[Argument<'a>], gds: &'a [Option<M
 fn histories(
     program: &Program,
     windows: &[Option<Window>],
+    layouts: &[Layout],
     sanitizer: Sanitizer,
 ) -> Result<Vec<Option<Pages>>, OutOfMemory> {
     let mut histories = Vec::new();
-    for (slot, window) in program.slots.iter().zip(windows) {
+    for ((slot, window), layout) in program.slots.iter().zip(windows).zip(layouts) {
         histories.push(match window {
-            Some(window) if sanitizer.watches_memory && !slot.is_read_only() => Some(Pages::new(window.len)?),
+            Some(_) if sanitizer.watches_memory && !slot.is_read_only() => Some(Pages::new(layout.history_len(slot))?),
             _ => None,
         });
     }
@@ -150,9 +155,11 @@ pub fn run(
 ) -> Result<(Output, Option<Fault>), OutOfMemory> {
     host_memory::start_launch();
     let program = kernel.program();
-    let gds = allocate_gds(program)?;
-    let windows = windows(program, arguments, &gds);
-    let histories = histories(program, &windows, sanitizer)?;
+    let own = allocate_own(program)?;
+    let windows = windows(program, arguments, &own);
+    let layouts = slots::layouts(program, &windows);
+    let histories = histories(program, &windows, &layouts, sanitizer)?;
+    let hands_off = |action: &Action| matches!(action, Action::Fence) || action.accesses().any(|access| access.order != Order::Plain);
     let groups = [0, 1, 2].map(|axis| range[axis].div_ceil(program.group[axis]));
     let wanted_threads = if program.is_resident { RESIDENT_GROUPS.into() } else { count(groups).min(threads as u64) };
 
@@ -178,11 +185,13 @@ pub fn run(
             arguments,
             sanitizer,
             windows,
+            layouts,
             histories,
             grid: Grid::new(running),
             polled: Polled::of(program),
             flags: Flags::default(),
-            follows_handoffs: sanitizer.watches_memory && program.any(|action| matches!(action, Action::Fence)),
+            follows_handoffs: sanitizer.watches_memory && program.any(hands_off),
+            has_waiting_waves: program.has_waiting_waves(),
             output: Mutex::default(),
             next_group: AtomicU64::new(0),
             shortage: OnceLock::new(),

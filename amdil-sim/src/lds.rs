@@ -119,7 +119,7 @@ impl LdsHistory {
             first += count;
         }
         self.drop_notes();
-        if touches.touch != Touch::Load {
+        if matches!(touches.touch, Touch::Store | Touch::Atomic) {
             self.is_changing = true;
             places
                 .iter()

@@ -1,6 +1,7 @@
 //! The simulator: the reference meaning of amdil's checked IR. Programs reach it through `amdil::Device`.
 //!
-//! It runs each instruction across a whole group before the next, and groups across cores. It shares nothing
+//! It runs each instruction across a whole group before the next, unless its waves wait for one another and so must
+//! take turns. Groups run across cores. It shares nothing
 //! with lowering or the targets, and tests every access whether or not its check was proved away.
 
 mod access;
@@ -17,7 +18,10 @@ mod memory;
 mod registers;
 mod sanitizer;
 mod shadow;
+mod slots;
 mod statements;
+mod strands;
+mod waves;
 
 pub use host_memory::OutOfMemory;
 pub use launch::run;

@@ -1,7 +1,10 @@
 //! Memory that groups on different threads can share, however they race.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use std::sync::{Mutex, PoisonError};
 
 use amdil_core::ir::Slot;
 use amdil_core::types::Scalar;
@@ -9,7 +12,7 @@ use bytemuck::allocation::try_zeroed_slice_box;
 
 use crate::host_memory::{self, OutOfMemory};
 
-/// An array of scalars of one size.
+/// An array of cells of one size. An access of that size is quick, and one of any other goes through the cells' bytes.
 pub struct Memory(Cells);
 
 enum Cells {
@@ -57,24 +60,65 @@ impl Memory {
     /// Zeros for a slot of LDS or GDS.
     pub(crate) fn for_slot(slot: &Slot) -> Result<Memory, OutOfMemory> {
         let len = slot.fixed_len().unwrap_or(0) as usize;
-        host_memory::claim(len * slot.element.bytes(), OutOfMemory::Storage)?;
-        Memory::zeros(slot.element.scalar, len * slot.element.lanes).ok_or(OutOfMemory::Storage)
+        let bytes = len * slot.stride as usize;
+        host_memory::claim(bytes, OutOfMemory::Storage)?;
+        Memory::zeros(slot.element.scalar, bytes / slot.element.scalar.bytes()).ok_or(OutOfMemory::Storage)
     }
 
-    /// Fills `bytes` from the byte at `offset` on. Both are multiples of the scalar's size.
+    /// The bits of each lane of a table.
+    pub(crate) fn for_table(slot: &Slot) -> Result<Memory, OutOfMemory> {
+        let memory = Memory::for_slot(slot)?;
+        for (place, &bits) in slot.contents.iter().enumerate() {
+            memory.scatter(slot.element.scalar, &[place], 0, &[bits]);
+        }
+        Ok(memory)
+    }
+
+    fn cell_bytes(&self) -> usize {
+        with_cells!(self, |_cells: Word| size_of::<Word>())
+    }
+
+    /// Each cell that `len` bytes from `offset` on lie in, with which of its bytes and which of those they are.
+    fn parts(&self, offset: usize, len: usize) -> impl Iterator<Item = (usize, Range<usize>, Range<usize>)> + use<> {
+        let size = self.cell_bytes();
+        (offset / size..(offset + len).div_ceil(size)).map(move |cell| {
+            let (first, end) = (offset.max(cell * size), (offset + len).min((cell + 1) * size));
+            (cell, first - cell * size..end - cell * size, first - offset..end - offset)
+        })
+    }
+
+    /// Whether `len` bytes from `offset` on are whole cells.
+    fn is_whole(&self, offset: usize, len: usize) -> bool {
+        (offset | len).is_multiple_of(self.cell_bytes())
+    }
+
+    /// Fills `bytes` from the byte at `offset` on.
     pub fn read(&self, offset: usize, bytes: &mut [u8]) {
-        with_cells!(self, |cells: Word| {
+        with_cells!(self, |cells: Word| if self.is_whole(offset, bytes.len()) {
             for (cell, chunk) in cells[offset / size_of::<Word>()..].iter().zip(bytes.as_chunks_mut().0) {
                 *chunk = cell.load(Relaxed).to_ne_bytes();
+            }
+        } else {
+            for (cell, within, part) in self.parts(offset, bytes.len()) {
+                bytes[part].copy_from_slice(&cells[cell].load(Relaxed).to_ne_bytes()[within]);
             }
         })
     }
 
-    /// Writes `bytes` from the byte at `offset` on. Both are multiples of the scalar's size.
+    /// Writes `bytes` from the byte at `offset` on.
     pub fn write(&self, offset: usize, bytes: &[u8]) {
-        with_cells!(self, |cells: Word| {
+        with_cells!(self, |cells: Word| if self.is_whole(offset, bytes.len()) {
             for (cell, chunk) in cells[offset / size_of::<Word>()..].iter().zip(bytes.as_chunks().0) {
                 cell.store(Word::from_ne_bytes(*chunk), Relaxed);
+            }
+        } else {
+            for (cell, within, part) in self.parts(offset, bytes.len()) {
+                // Another thread may be writing the rest of the cell.
+                _ = cells[cell].fetch_update(Relaxed, Relaxed, |old| {
+                    let mut new = old.to_ne_bytes();
+                    new[within.clone()].copy_from_slice(&bytes[part.clone()]);
+                    Some(Word::from_ne_bytes(new))
+                });
             }
         })
     }
@@ -107,8 +151,31 @@ impl Memory {
         with_cells!(self, |cells: Word| cells.iter().for_each(|cell| cell.store(Word::MIN, Relaxed)))
     }
 
-    /// Reads the scalar `shift` after each of `places`. A place past the end reads as 0.
-    pub(crate) fn gather(&self, places: &[usize], shift: usize, values: &mut [u64]) {
+    /// The first byte of the `scalar` at `place`, unless that is past the end.
+    fn start_of(&self, scalar: Scalar, place: usize) -> Option<usize> {
+        let len = with_cells!(self, |cells: Word| cells.len() * size_of::<Word>());
+        (place < len / scalar.bytes()).then(|| place * scalar.bytes())
+    }
+
+    fn get(&self, scalar: Scalar, place: usize) -> u64 {
+        let mut bytes = [0; 8];
+        if let Some(start) = self.start_of(scalar, place) {
+            self.read(start, &mut bytes[..scalar.bytes()]);
+        }
+        u64::from_le_bytes(bytes)
+    }
+
+    fn set(&self, scalar: Scalar, place: usize, value: u64) {
+        if let Some(start) = self.start_of(scalar, place) {
+            self.write(start, &value.to_le_bytes()[..scalar.bytes()]);
+        }
+    }
+
+    /// Reads the `scalar` that is `shift` after each of `places`. A place past the end reads as 0.
+    pub(crate) fn gather(&self, scalar: Scalar, places: &[usize], shift: usize, values: &mut [u64]) {
+        if scalar.bytes() != self.cell_bytes() {
+            return places.iter().zip(values).for_each(|(place, value)| *value = self.get(scalar, place + shift));
+        }
         with_cells!(self, |cells: Word| {
             for (place, value) in places.iter().zip(values) {
                 *value = cells.get(place + shift).map_or(Word::MIN, |cell| cell.load(Relaxed)) as _;
@@ -116,8 +183,11 @@ impl Memory {
         })
     }
 
-    /// Writes the scalar `shift` after each of `places`, unless that is past the end.
-    pub(crate) fn scatter(&self, places: &[usize], shift: usize, values: &[u64]) {
+    /// Writes the `scalar` that is `shift` after each of `places`, unless that is past the end.
+    pub(crate) fn scatter(&self, scalar: Scalar, places: &[usize], shift: usize, values: &[u64]) {
+        if scalar.bytes() != self.cell_bytes() {
+            return places.iter().zip(values).for_each(|(place, &value)| self.set(scalar, place + shift, value));
+        }
         with_cells!(self, |cells: Word| {
             for (place, &value) in places.iter().zip(values) {
                 if let Some(cell) = cells.get(place + shift) {
@@ -128,14 +198,21 @@ impl Memory {
     }
 
     /// Whether [`scatter`](Self::scatter) would change anything.
-    pub(crate) fn differs(&self, places: &[usize], shift: usize, values: &[u64]) -> bool {
-        with_cells!(self, |cells: Word| places.iter().zip(values).any(|(place, &value)| {
-            cells.get(place + shift).is_some_and(|cell| cell.load(Relaxed) != value as Word)
-        }))
+    pub(crate) fn differs(&self, scalar: Scalar, places: &[usize], shift: usize, values: &[u64]) -> bool {
+        places.iter().zip(values).any(|(place, &value)| {
+            self.start_of(scalar, place + shift).is_some() && self.get(scalar, place + shift) != value & scalar.mask()
+        })
     }
 
-    /// Changes one scalar in one step. Returns what it held and what it holds now. A place past the end holds 0.
-    pub(crate) fn update(&self, place: usize, change: impl Fn(u64) -> u64) -> (u64, u64) {
+    /// Changes one `scalar` in one step. Returns what it held and what it holds now. A place past the end holds 0.
+    pub(crate) fn update(&self, scalar: Scalar, place: usize, change: impl Fn(u64) -> u64) -> (u64, u64) {
+        if scalar.bytes() != self.cell_bytes() {
+            static UNEVEN_UPDATES: Mutex<()> = Mutex::new(());
+            let _alone = UNEVEN_UPDATES.lock().unwrap_or_else(PoisonError::into_inner);
+            let old = self.get(scalar, place);
+            self.set(scalar, place, change(old));
+            return (old, self.get(scalar, place));
+        }
         with_cells!(self, |cells: Word| cells.get(place).map_or((0, 0), |cell| {
             let mut new = 0;
             let (Ok(old) | Err(old)) = cell.fetch_update(Relaxed, Relaxed, |old| {

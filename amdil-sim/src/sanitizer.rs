@@ -1,14 +1,17 @@
 //! Watches accesses for races and for reads of unwritten LDS.
 
+use std::collections::BTreeMap;
+
 use amdil_core::fault::{FaultKind, Location};
 use amdil_core::ir::{self, Access, Origin};
 
 use crate::access::NOWHERE;
-use crate::group::{Group, Storage};
-use crate::handoff::Coverage;
+use crate::group::Group;
+use crate::handoff::{Coverage, Flag, Releases, WorkItem};
 use crate::host_memory::{self, OutOfMemory};
 use crate::registers::Active;
 use crate::shadow::{Barriers, PAGE, Pages, Shadow, Stamp, Touch};
+use crate::waves::WAVE;
 
 /// What the simulator looks for, beyond the checks that every device makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +52,7 @@ pub struct Touches<'a> {
     pub touch: Touch,
     /// The stamp of the group's first work-item.
     pub stamp: Stamp,
-    pub since: Barriers,
+    pub since: &'a Barriers,
     /// Whether a hand-off orders the first stamp before the second.
     pub is_handed: &'a dyn Fn(Stamp, Stamp) -> bool,
     /// A place is this many bits longer than an element's number.
@@ -83,6 +86,7 @@ impl Touches<'_> {
             Touch::Load => self.record_as(Touch::Load, places, active, shadow),
             Touch::Store => self.record_as(Touch::Store, places, active, shadow),
             Touch::Atomic => self.record_as(Touch::Atomic, places, active, shadow),
+            Touch::AtomicLoad => self.record_as(Touch::AtomicLoad, places, active, shadow),
         }
     }
 
@@ -128,23 +132,24 @@ impl Group<'_> {
         if !self.launch.sanitizer.watches_memory || self.program.slots[access.slot.0].is_written_in_parts {
             return;
         }
-        let (slot, storage) = (&self.program.slots[access.slot.0], &mut self.slots[access.slot.0]);
-        let (stamp, since) = (Stamp::new(self.number, self.time, access.id), self.barriers);
-        let is_handed = &|earlier, now: Stamp| self.handoffs.orders(&self.launch.flags, earlier, now.item() as u16);
-        let touches = Touches {
-            touch,
-            stamp,
-            since,
-            is_handed,
-            lane_bits: slot.element.lanes.ilog2(),
-            first: storage.window().start,
+        let (slot, layout) = (&self.program.slots[access.slot.0], self.launch.layouts[access.slot.0]);
+        if slot.is_read_only() {
+            return;
+        }
+        self.find_grains(access, active);
+        let (places, lane_bits, first) = match layout.grains {
+            Some(_) => (&self.grains, 0, 0),
+            None => (&self.places, slot.element.lanes.ilog2(), layout.start),
         };
+        let (stamp, since) = (Stamp::new(self.number, self.time, access.id), &self.barriers);
+        let is_handed = &|earlier, now: Stamp| self.handoffs.orders(&self.launch.flags, earlier, now.item() as u16);
+        let touches = Touches { touch, stamp, since, is_handed, lane_bits, first };
         let mut recorded = Ok(None);
-        for places in self.places.chunks_exact(active.len()) {
-            recorded = match (&mut *storage, &self.launch.histories[access.slot.0]) {
-                (Storage::Lds(_, _, history), _) => history.record(&touches, reads, places, active),
-                (Storage::Buffer(_), Some(pages)) => touches.record_in_pages(places, active, pages),
-                (Storage::Buffer(_), None) => return,
+        for places in places.chunks_exact(active.len()) {
+            recorded = match (self.slots.history(layout.owner), &self.launch.histories[layout.owner]) {
+                (Some(history), _) => history.record(&touches, reads, places, active),
+                (None, Some(pages)) => touches.record_in_pages(places, active, pages),
+                (None, None) => return,
             };
             if !matches!(recorded, Ok(None)) {
                 break;
@@ -155,7 +160,7 @@ impl Group<'_> {
             Err(shortage) => return self.launch.stop_if_short(Err(shortage)),
         };
         if let Some(Finding { element, item, cause }) = finding.filter(|_| self.fault.is_none()) {
-            let (slot, element) = (slot.name.clone(), element as u64);
+            let (slot, element) = (slot.name.clone(), layout.element_of(slot, element));
             let kind = match cause {
                 Cause::Unwritten => FaultKind::unwritten(slot, element),
                 Cause::InFlight(copy) => FaultKind::in_flight(slot, element, self.location(copy)),
@@ -165,16 +170,56 @@ impl Group<'_> {
         }
     }
 
+    /// If the memory of `access` has views, fills `grains` as `places` is filled, with every grain of each element.
+    fn find_grains(&mut self, access: &Access, active: &Active) {
+        let Some(grains) = self.launch.layouts[access.slot.0].grains else { return };
+        let element = self.program.slots[access.slot.0].element;
+        self.grains.clear();
+        for places in self.places.chunks_exact(active.len()) {
+            for within in 0..element.bytes() / grains.bytes {
+                let grain = |place: usize| (place * element.scalar.bytes() - grains.origin) / grains.bytes + within;
+                self.grains.extend(places.iter().map(|&place| if place == NOWHERE { NOWHERE } else { grain(place) }));
+            }
+        }
+    }
+
+    /// What a release by `item` would cover now.
+    fn coverage(&self, item: u16) -> Coverage {
+        let wave_barrier = self.barriers.waves[usize::from(item) / WAVE];
+        Coverage { barrier: self.barriers.group, wave_barrier, fence: self.time }
+    }
+
+    /// Follows what the atomic or ordered accesses at `places` release and acquire.
+    pub fn hand_off(&mut self, flags: &mut BTreeMap<Flag, Releases>, access: &Access, touch: Touch, active: &Active) {
+        let slot = &self.program.slots[access.slot.0];
+        let (owner, group) = (self.program.owner(access.slot).0, if slot.is_lds() { self.number } else { 0 });
+        self.time = self.time.wrapping_add(access.order.releases().into());
+        for (position, &item) in active.iter().enumerate() {
+            let flag = Flag { slot: owner, place: self.places[position].wrapping_mul(slot.element.bytes()), group };
+            if touch == Touch::Atomic {
+                let own_coverage = access.order.releases().then(|| self.coverage(item));
+                let by = WorkItem { group: self.number, item };
+                self.launch.stop_if_short(self.handoffs.release(flags, flag, by, own_coverage));
+            }
+            self.launch.stop_if_short(self.handoffs.see(flags, flag, item, access.order.acquires()));
+        }
+    }
+
+    /// Orders all that each of the waves of `active` has done before all that it will do.
+    pub fn pass_wave_barrier(&mut self, active: &Active) {
+        self.time = self.time.wrapping_add(1);
+        for wave in active.iter().step_by(WAVE).map(|&item| usize::from(item) / WAVE) {
+            self.barriers.waves[wave] = self.time;
+            self.launch.stop_if_short(self.handoffs.pass_wave_barrier(wave));
+        }
+    }
+
     /// Orders all that the group has done before all that it will do.
     pub fn pass_barrier(&mut self) {
         self.time = self.time.wrapping_add(1);
         self.barriers.group = self.time;
         self.launch.stop_if_short(self.handoffs.pass_barrier());
-        for slot in &mut self.slots {
-            if let Storage::Lds(_, _, history) = slot {
-                history.pass_barrier();
-            }
-        }
+        self.slots.histories().for_each(|history| history.pass_barrier());
     }
 
     pub fn pass_grid_barrier(&mut self) {
@@ -188,8 +233,8 @@ impl Group<'_> {
         std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
         self.time = self.time.wrapping_add(1);
         if self.launch.follows_handoffs {
-            let coverage = Coverage { barrier: self.barriers.group, fence: self.time };
             for &item in active {
+                let coverage = self.coverage(item);
                 self.launch.stop_if_short(self.handoffs.fence(item, coverage));
             }
         }
@@ -197,16 +242,15 @@ impl Group<'_> {
 
     /// Notes that the store to `places` was only the start of a copy.
     pub fn start_flights(&mut self, access: &Access, active: &Active) {
-        let (stamp, lanes) =
-            (Stamp::new(self.number, self.time, access.id), self.program.slots[access.slot.0].element.lanes);
-        if let (Storage::Lds(_, _, history), true) =
-            (&mut self.slots[access.slot.0], self.launch.sanitizer.watches_memory)
-        {
-            for (place, &item) in self.places.iter().zip(active.iter().cycle()).filter(|(place, _)| **place != NOWHERE)
-            {
-                let started = history.start_flight(place / lanes, stamp.by(item), self.batches[item as usize]);
-                self.launch.stop_if_short(started);
-            }
+        if !self.launch.sanitizer.watches_memory {
+            return;
+        }
+        let (stamp, layout) = (Stamp::new(self.number, self.time, access.id), self.launch.layouts[access.slot.0]);
+        let (places, step) = if layout.grains.is_some() { (&self.grains, 1) } else { (&self.places, layout.step) };
+        let history = self.slots.history(layout.owner).expect("a copy goes to LDS");
+        for (place, &item) in places.iter().zip(active.iter().cycle()).filter(|(place, _)| **place != NOWHERE) {
+            let started = history.start_flight(place / step, stamp.by(item), self.batches[item as usize]);
+            self.launch.stop_if_short(started);
         }
     }
 
@@ -214,10 +258,8 @@ impl Group<'_> {
     pub fn land_flights(&mut self, left: u32, active: &Active) {
         let mut landed = vec![0; self.batches.len()];
         active.iter().for_each(|&item| landed[item as usize] = self.batches[item as usize].saturating_sub(left));
-        for slot in &mut self.slots {
-            if let Storage::Lds(_, _, history) = slot {
-                self.launch.stop_if_short(history.land_flights(&landed, self.time));
-            }
+        for history in self.slots.histories() {
+            self.launch.stop_if_short(history.land_flights(&landed, self.time));
         }
     }
 

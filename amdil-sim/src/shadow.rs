@@ -1,17 +1,20 @@
 //! What the sanitizer remembers about each element, and the rule by which two accesses race.
 //!
-//! Two accesses are ordered if one work-item made both, or one group did with a barrier between them, or a
-//! grid barrier or a [hand-off](crate::handoff) lies between. Unordered accesses race unless both are loads or both are atomics.
+//! Two accesses are ordered if one work-item made both, or one wave or group did with its barrier between them, or
+//! a grid barrier or a [hand-off](crate::handoff) lies between. Unordered accesses race unless both only read or both
+//! are atomic.
 //!
-//! An element keeps its latest store, and two loads and two atomics as witnesses. That is enough. While there has
+//! An element keeps its latest store, and two witnesses of each other kind of access. That is enough. While there has
 //! been no race, stores are all ordered, so the latest stands for them all. A load that is ordered after the first
-//! witness replaces it, since whatever comes unordered with the old is unordered with the new. Any other load
-//! becomes the second witness, and no later access can be ordered with both unless it is with all. A second
-//! witness from another group is not replaced before the next grid barrier. The same goes for atomics.
+//! witness replaces it, since whatever comes unordered with the old is unordered with the new. Of the other loads,
+//! the second witness is one that is farthest from the first: in another group, or else in another wave. So no later
+//! access can be ordered with both unless it is with all. The same goes for atomics.
 //!
 //! Hand-offs can order both witnesses and not a third load, so with them a race can be missed, but none is invented.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use amdil_core::ir::WAVE_SIZE;
 
 use crate::host_memory::{self, OutOfMemory};
 
@@ -21,6 +24,8 @@ pub enum Touch {
     Load,
     Store,
     Atomic,
+    /// An ordered load, which races only with a plain store.
+    AtomicLoad,
 }
 
 /// Who made an access, and when. All zeros stands for none.
@@ -57,25 +62,38 @@ impl Stamp {
         self.who as usize % (1 << ITEM_BITS)
     }
 
+    pub fn wave(self) -> usize {
+        self.item() / WAVE_SIZE as usize
+    }
+
+    /// Whether it is of another group than `other`, and whether of another wave.
+    fn distance(self, other: Stamp) -> (bool, bool) {
+        (self.group != other.group, self.group != other.group || self.wave() != other.wave())
+    }
+
     fn is_some(self) -> bool {
         self.who != 0
     }
 
     /// Whether this is an access that no barrier orders before `now`.
-    fn is_beside(self, now: Stamp, since: Barriers) -> bool {
+    fn is_beside(self, now: Stamp, since: &Barriers) -> bool {
         let is_unordered = match self.group == now.group {
-            true => self.time >= since.group && self.item() != now.item(),
+            true => {
+                let is_before_wave_barrier = || self.wave() == now.wave() && self.time < since.waves[self.wave()];
+                self.time >= since.group && self.item() != now.item() && !is_before_wave_barrier()
+            }
             false => self.time >= since.grid,
         };
         self.is_some() && is_unordered
     }
 }
 
-/// The times of a group's last barrier and last grid barrier.
+/// The times of a group's last barrier and last grid barrier, and of each wave's last barrier.
 #[derive(Clone, Copy, Default)]
 pub struct Barriers {
     pub group: u32,
     pub grid: u32,
+    pub waves: [u32; (amdil_core::limits::GROUP_SIZE / WAVE_SIZE) as usize],
 }
 
 /// A stamp for each element, with no memory until one is set.
@@ -109,6 +127,7 @@ pub struct Shadow {
     store: Layer,
     loads: [Layer; 2],
     atomics: [Layer; 2],
+    atomic_loads: [Layer; 2],
 }
 
 impl Shadow {
@@ -117,7 +136,8 @@ impl Shadow {
     }
 
     pub fn clear(&mut self) {
-        self.loads.iter_mut().chain(&mut self.atomics).chain([&mut self.store]).for_each(|layer| layer.0.clear());
+        let witnesses = [&mut self.loads, &mut self.atomics, &mut self.atomic_loads].into_iter().flatten();
+        witnesses.chain([&mut self.store]).for_each(|layer| layer.0.clear());
     }
 
     /// Makes `stamp` the element's latest store, when nothing has touched it since that began.
@@ -132,22 +152,24 @@ impl Shadow {
         element: usize,
         touch: Touch,
         now: Stamp,
-        since: Barriers,
+        since: &Barriers,
         is_handed: &dyn Fn(Stamp, Stamp) -> bool,
     ) -> Result<Option<Stamp>, OutOfMemory> {
         let rival = |layer: &Layer| {
             Some(layer.get(element)).filter(|stamp| stamp.is_beside(now, since) && !is_handed(*stamp, now))
         };
-        let among = |[first, second]: &[Layer; 2], own| {
-            if touch == own { None } else { rival(first).or_else(|| rival(second)) }
+        let among = |[first, second]: &[Layer; 2], conflicts: bool| {
+            if conflicts { rival(first).or_else(|| rival(second)) } else { None }
         };
         let earlier = rival(&self.store)
-            .or_else(|| among(&self.atomics, Touch::Atomic))
-            .or_else(|| among(&self.loads, Touch::Load));
+            .or_else(|| among(&self.atomics, matches!(touch, Touch::Load | Touch::Store)))
+            .or_else(|| among(&self.loads, matches!(touch, Touch::Atomic | Touch::Store)))
+            .or_else(|| among(&self.atomic_loads, touch == Touch::Store));
         let [first, second] = match touch {
             _ if earlier.is_some() => return Ok(earlier),
             Touch::Load => &mut self.loads,
             Touch::Atomic => &mut self.atomics,
+            Touch::AtomicLoad => &mut self.atomic_loads,
             Touch::Store => {
                 self.store.set(element, self.len, now)?;
                 return Ok(None);
@@ -156,7 +178,7 @@ impl Shadow {
         let (one, two) = (first.get(element), second.get(element));
         if !one.is_beside(now, since) {
             first.set(element, self.len, now)?;
-        } else if !two.is_some() || two.group == one.group || two.time < since.grid {
+        } else if !two.is_beside(now, since) || (two.group == one.group && two.distance(one) <= now.distance(one)) {
             second.set(element, self.len, now)?;
         }
         Ok(None)

@@ -1,11 +1,11 @@
-//! Runs statements. Work-items that take different paths take turns, and meet again after them.
+//! Runs one instruction for the work-items that have come to it.
 
 use std::sync::PoisonError;
 
 use amdil_core::fault::FaultKind;
-use amdil_core::ir::{Action, Lanes, Native, Operand, Statement, WAVE_SIZE};
+use amdil_core::ir::{Action, Lanes, Native, Operand, Statement};
 use amdil_core::print::{Format, OUTPUT_WORDS, line_words};
-use amdil_core::table::Op;
+use amdil_core::table::{CarryOp, Op};
 use amdil_core::types::Type;
 
 use crate::alu::{self, Rows};
@@ -13,121 +13,105 @@ use crate::group::Group;
 use crate::host_memory::{self, OutOfMemory};
 use crate::registers::Active;
 
-const WAVE: usize = WAVE_SIZE as usize;
-
-/// Who has left the current round of a loop.
-#[derive(Default)]
-pub struct Departed {
-    pub broke: Vec<u16>,
-    pub continued: Vec<u16>,
-}
-
-pub fn rejoin(active: &mut Vec<u16>, others: &mut Vec<u16>) {
-    if !others.is_empty() {
-        active.append(others);
-        active.sort();
-    }
-}
-
 impl<'a> Group<'a> {
-    /// Runs `block`, and leaves in `active` those who reach its end.
-    pub fn block(&mut self, block: &'a [Statement], active: &mut Vec<u16>, departed: &mut Departed) {
-        for statement in block {
-            if active.is_empty() {
-                return;
+    /// Runs an `action` that is no control flow, and does not need the whole group.
+    pub fn instruction(&mut self, action: &Action, active: &Active) {
+        match action {
+            Action::Compute { op: Op::Dot, dest, sources } => self.dot(*dest, sources, active),
+            Action::Compute { op, dest, sources } => {
+                self.compute(*op, dest.ty(), sources, active);
+                self.registers.write(*dest, active, &self.results);
             }
-            self.origin = statement.origin;
-            self.steps += active.len().div_ceil(WAVE) as u64;
-            let is_whole = active.len() == self.program.group_size() as usize;
-            if statement.action.is_collective() && !is_whole {
-                self.fail(active[0], || FaultKind::CheckerBug("only some of the group reached this".into()));
+            Action::Carry { op, dest, out, sources, carry } => self.carry(*op, (*dest, *out), sources, carry, active),
+            Action::Load { dest, access } => self.load(*dest, access, active),
+            Action::Store { access, value } => self.store(access, value, active),
+            Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values, active),
+            Action::Fence => self.fence(active),
+            Action::Shuffle { .. } | Action::Ballot { .. } | Action::Wave { .. } | Action::WaveBarrier => {
+                self.wave_instruction(action, active);
             }
-            match &statement.action {
-                Action::Compute { op: Op::Dot, dest, sources } => self.dot(*dest, sources, active),
-                Action::Compute { op, dest, sources } => {
-                    self.compute(*op, dest.ty(), sources, active);
-                    self.registers.write(*dest, active, &self.results);
-                }
-                Action::Load { dest, access } => self.load(*dest, access, active),
-                Action::Store { access, value } => self.store(access, value, active),
-                Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values, active),
-                // The group runs in step, so only the sanitizer has anything to do.
-                Action::Barrier => {
-                    self.pass_barrier();
-                    self.reread_factors(active);
-                }
-                Action::GridBarrier => {
-                    self.pass_grid_barrier();
-                    self.reread_factors(active);
-                }
-                Action::Fence => self.fence(active),
-                // Only a launch that has been stopped brings less than the whole group here.
-                Action::Shuffle { .. } | Action::Ballot { .. } if !is_whole => {}
-                Action::Shuffle { dest, value, lane } => self.shuffle(*dest, value, lane, active),
-                Action::Ballot { dest, condition } => {
-                    self.compute(Op::Mov, condition.ty(), std::slice::from_ref(condition), active);
-                    let bits = |wave: &[u64]| wave.iter().rev().fold(0, |bits, holds| bits << 1 | holds);
-                    self.results.chunks_exact_mut(WAVE).for_each(|wave| wave.fill(bits(wave)));
-                    self.registers.write(*dest, active, &self.results);
-                }
-                // The data moves at once, and the sanitizer sees to it that nobody can tell.
-                Action::Copy { to, from, staging } => {
-                    self.load(*staging, from, active);
-                    self.store(to, &(*staging).into(), active);
-                    self.start_flights(to, active);
-                }
-                Action::Commit => active.iter().for_each(|&item| self.batches[item as usize] += 1),
-                Action::Wait(left) => self.land_flights(*left, active),
-                Action::Native { form, fallback } => {
-                    self.block(fallback, active, departed);
-                    match &**form {
-                        Native::GroupMma { sums, .. } => self.product = Some((sums, fallback)),
-                        Native::GroupMmaEnd => self.product = None,
-                        Native::Mma { .. } | Native::Raw { .. } => {}
-                    }
-                }
-                Action::Print { format, values } => self.launch.stop_if_short(self.print(format, values, active)),
-                Action::Assert { condition, rule } => {
-                    if let Some(at) = self
-                        .registers
-                        .read(condition, 0, active, &mut self.spare[0])
-                        .iter()
-                        .position(|&holds| holds == 0)
-                    {
-                        self.fail(active[at], || FaultKind::assertion(*rule));
-                    }
-                }
-                Action::Uniform { dest, value } => {
-                    self.compute(Op::Mov, dest.ty(), std::slice::from_ref(value), active);
-                    self.results.chunks_exact_mut(active.len()).for_each(|row| row.fill(row[0]));
-                    self.registers.write(*dest, active, &self.results);
-                }
-                Action::If { condition, then, otherwise } => {
-                    let mut holds = self.registers.read(condition, 0, active, &mut self.spare[0]).iter();
-                    let mut others: Vec<_> = active.extract_if(.., |_| holds.next() == Some(&0)).collect();
-                    self.block(then, active, departed);
-                    self.block(otherwise, &mut others, departed);
-                    rejoin(active, &mut others);
-                }
-                Action::Loop { .. } => self.run_loop(statement, active),
-                Action::Break => departed.broke.append(active),
-                Action::Continue => departed.continued.append(active),
-                Action::Return => active.clear(),
+            // The data moves at once, and the sanitizer sees to it that nobody can tell.
+            Action::Copy { to, from, staging } => {
+                self.load(*staging, from, active);
+                self.store(to, &(*staging).into(), active);
+                self.start_flights(to, active);
             }
+            Action::Commit => active.iter().for_each(|&item| self.batches[item as usize] += 1),
+            Action::Wait(left) => self.land_flights(*left, active),
+            Action::Print { format, values } => self.launch.stop_if_short(self.print(format, values, active)),
+            Action::Assert { condition, rule } => {
+                let holds = self.registers.read(condition, 0, active, &mut self.spare[0]);
+                if let Some(position) = holds.iter().position(|&holds| holds == 0) {
+                    self.fail(active[position], || FaultKind::assertion(*rule));
+                }
+            }
+            Action::GroupFence => unreachable!("only lowering makes it"),
+            Action::Barrier
+            | Action::GridBarrier
+            | Action::Uniform { .. }
+            | Action::Native { .. }
+            | Action::If { .. }
+            | Action::Loop { .. }
+            | Action::Break
+            | Action::Continue
+            | Action::Return => unreachable!("a strand deals with these"),
+        }
+    }
+
+    /// Runs a `statement` that the whole group has come to.
+    pub fn collective(&mut self, statement: &'a Statement, active: &Active) {
+        match &statement.action {
+            Action::Barrier => {
+                self.pass_barrier();
+                self.reread_factors(active);
+            }
+            Action::GridBarrier => {
+                self.pass_grid_barrier();
+                self.reread_factors(active);
+            }
+            Action::Uniform { dest, value } => {
+                self.compute(Op::Mov, dest.ty(), std::slice::from_ref(value), active);
+                self.results.chunks_exact_mut(active.len()).for_each(|row| row.fill(row[0]));
+                self.registers.write(*dest, active, &self.results);
+            }
+            Action::Native { form, fallback } => {
+                self.run_strands(fallback, active);
+                if let Native::GroupMma { sums, .. } = &**form {
+                    self.product = Some((sums, fallback));
+                }
+            }
+            other => unreachable!("{other:?} does not need the whole group"),
         }
     }
 
     /// Hardware reads the blocks of a product until its end, so the sanitizer must see them read after each barrier.
-    fn reread_factors(&mut self, active: &mut Vec<u16>) {
+    fn reread_factors(&mut self, active: &Active) {
         let Some((sums, statements)) = self.product else { return };
         let values = |this: &mut Self, sum: Lanes| -> Vec<u64> {
             this.compute(Op::Mov, sum.ty(), &[sum.into()], active);
             this.results.clone()
         };
         let kept: Vec<_> = sums.iter().map(|&sum| values(self, sum)).collect();
-        self.block(statements, active, &mut Departed::default());
-        for (&sum, values) in sums.iter().zip(&kept).filter(|_| !active.is_empty()) {
+        self.run_strands(statements, active);
+        for (&sum, values) in sums.iter().zip(&kept) {
             self.registers.write(sum, active, values);
+        }
+    }
+
+    fn carry(&mut self, op: CarryOp, (dest, out): (Lanes, Option<Lanes>), sources: &[Operand], carry: &Operand, active: &Active) {
+        self.compute(Op::Mov, carry.ty(), std::slice::from_ref(carry), active);
+        self.results.resize(2 * active.len(), 0);
+        let mut rows: [&[u64]; 3] = [&[]; 3];
+        for ((row, source), spare) in rows.iter_mut().zip(sources).zip(&mut self.spare) {
+            *row = self.registers.read(source, 0, active, spare);
+        }
+        let (carries, sums) = self.results.split_at_mut(active.len());
+        for (position, (carry, sum)) in carries.iter_mut().zip(&mut *sums).enumerate() {
+            [*sum, *carry] = alu::with_carry(op, dest.scalar, rows.map(|row| row.get(position).copied().unwrap_or(0)), *carry);
+        }
+        self.registers.write(dest, active, sums);
+        if let Some(out) = out {
+            self.registers.write(out, active, carries);
         }
     }
 
@@ -153,7 +137,7 @@ impl<'a> Group<'a> {
     }
 
     /// Leaves every lane of the result in `results`.
-    fn compute(&mut self, op: Op, to: Type, sources: &[Operand], active: &Active) {
+    pub fn compute(&mut self, op: Op, to: Type, sources: &[Operand], active: &Active) {
         let from = sources[0].ty().scalar;
         self.results.resize(to.lanes * active.len(), 0);
         for (lane, results) in self.results.chunks_exact_mut(active.len()).enumerate() {
@@ -161,17 +145,11 @@ impl<'a> Group<'a> {
             for ((row, source), spare) in rows.iter_mut().zip(sources).zip(&mut self.spare) {
                 *row = self.registers.read(source, lane, active, spare);
             }
-            alu::apply(op, from, to.scalar, Rows { sources: rows, results });
+            match op {
+                Op::Dot4 => alu::byte_products([from, sources[1].ty().scalar], Rows { sources: rows, results }),
+                _ => alu::apply(op, from, to.scalar, Rows { sources: rows, results }),
+            }
         }
-    }
-
-    fn shuffle(&mut self, dest: Lanes, value: &Operand, lane: &Operand, active: &Active) {
-        self.compute(Op::Mov, dest.ty(), std::slice::from_ref(value), active);
-        let lanes = self.registers.read(lane, 0, active, &mut self.spare[0]);
-        for (wave, lanes) in self.results.as_chunks_mut::<WAVE>().0.iter_mut().zip(lanes.chunks(WAVE).cycle()) {
-            *wave = std::array::from_fn(|own| wave[lanes[own] as usize % WAVE]);
-        }
-        self.registers.write(dest, active, &self.results);
     }
 
     fn dot(&mut self, dest: Lanes, sources: &[Operand], active: &Active) {

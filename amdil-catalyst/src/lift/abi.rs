@@ -156,7 +156,7 @@ impl Lifter<'_> {
                     .fail(format!("amdil cannot pass the argument `{name}`, which is {}", argument.description()));
             }
         };
-        self.program.parameters.push(Parameter { name: name.clone(), passing, ty });
+        self.program.parameters.push(Parameter { name: name.clone(), passing, ty, record: None });
         Ok(())
     }
 

@@ -25,7 +25,8 @@ impl Checked {
         flow::prove(&mut program, graph);
         verify_after("the proofs", &program);
         flow::mark_volatile_loads(&mut program, graph);
-        verify_after("marking volatile loads", &program);
+        flow::mark_uniform_registers(&mut program, graph);
+        verify_after("marking loads and registers", &program);
         Checked { program, source }
     }
 

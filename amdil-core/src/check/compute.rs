@@ -4,25 +4,42 @@ use super::expander::{Expander, Outcome};
 use super::operands::{Dest, Source, with_conversion};
 use crate::constant::Constant;
 use crate::diagnostic::counted;
-use crate::ir::{Action, Operand};
+use crate::ir::{Action, Operand, WAVE_SIZE};
 use crate::print::Format;
 use crate::source::Span;
 use crate::syntax::{Expr, InstructionUse};
-use crate::table::{Form, Instruction, Kind, Op, can_retype};
+use crate::table::{CarryOp, Form, Instruction, Kind, Op, can_retype};
 use crate::types::Scalar;
 
 impl<'m> Expander<'m, '_> {
     pub fn instruction(&mut self, written: &'m InstructionUse<'m>) {
+        if self.try_instruction(written).is_err() {
+            let results = written.row.operands.iter().take_while(|name| ["d", "old", "out"].contains(name)).count();
+            written.operands[..results].iter().for_each(|dest| self.spoil_tokens(dest.span));
+        }
+    }
+
+    fn try_instruction(&mut self, written: &'m InstructionUse<'m>) -> Outcome<()> {
         let kind = written.row.kind;
+        if matches!(kind, Kind::Load | Kind::Store)
+            && let Some(records) = self.records_in(written)?
+        {
+            return self.move_records(written, records);
+        }
+        if kind == Kind::Compute(Op::Mov) && self.has_structs && self.copy_struct(written)? {
+            return Ok(());
+        }
         let plain = |this: &mut Self, action| this.no_modifiers(written, 0).map(|()| action);
         let action = match kind {
-            Kind::Compute(op) => self.compute(op, written),
+            Kind::Compute(op) => self.computation(op, written),
+            Kind::Carry(op) => self.carry(op, written),
             Kind::Load => self.load(written),
             Kind::Store => self.store(written),
             Kind::Atomic(op) => self.atomic(op, written),
             Kind::Barrier => plain(self, Action::Barrier),
             Kind::Uniform => self.uniform(written),
             Kind::Wave(op) => self.wave(op, written),
+            Kind::WaveBarrier => self.require_multiple_of(WAVE_SIZE, "a wave instruction").and_then(|()| plain(self, Action::WaveBarrier)),
             Kind::Fence => plain(self, Action::Fence),
             Kind::GridBarrier if !self.program.is_resident => {
                 let help = "mark the kernel `#[resident]`";
@@ -40,11 +57,7 @@ impl<'m> Expander<'m, '_> {
             Kind::Mma => self.mma(written),
             Kind::GroupMma => self.group_mma(written),
         };
-        match (action, written.operands.first()) {
-            (Ok(action), _) => self.emit(action),
-            (Err(_), Some(dest)) if matches!(written.row.operands[0], "d" | "old") => self.spoil_tokens(dest.span),
-            (Err(_), _) => {}
-        }
+        action.map(|action| self.emit(action))
     }
 
     pub fn no_modifiers(&mut self, written: &InstructionUse, allowed: usize) -> Outcome<()> {
@@ -57,10 +70,15 @@ impl<'m> Expander<'m, '_> {
         )
     }
 
-    fn compute(&mut self, op: Op, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+    fn computation(&mut self, op: Op, written: &'m InstructionUse<'m>) -> Outcome<Action> {
         let target = self.target_type(written);
         let (dest, sources) = (self.dest(&written.operands[0]), self.sources(&written.operands[1..]));
         let (target, dest, sources) = (target?, dest?, sources?);
+        if let (Op::Bitcast, Some(to)) = (op, target)
+            && let Some(action) = self.regrouping(written, dest, &sources[0], to)?
+        {
+            return Ok(action);
+        }
         let width = self.width_of(written, dest, &sources)?;
         self.require_one_layout(dest, &sources)?;
         let (mut operands, result) = match (op.form(), target) {
@@ -70,6 +88,7 @@ impl<'m> Expander<'m, '_> {
                 let alike = match form {
                     Form::Select => &sources[1..],
                     Form::Shift => &sources[..1],
+                    Form::Packed => &sources[2..],
                     _ => &sources[..],
                 };
                 let operands = self.alike(written.row, alike, dest.scalar, width)?;
@@ -80,8 +99,13 @@ impl<'m> Expander<'m, '_> {
         match op.form() {
             Form::Select => operands.insert(0, self.operand(&sources[0], Scalar::Bool, width)?),
             Form::Shift => operands.push(self.shift_count(written.row, &sources[1], width)?),
+            Form::Packed => {
+                let [a, b] = [0, 1].map(|at| self.alike(written.row, &sources[at..=at], None, width));
+                operands = [a?, b?, operands].concat();
+            }
             _ => {}
         }
+        let op = op.precise().filter(|_| result == Scalar::F64).unwrap_or(op);
         Ok(Action::Compute { op, dest: self.write(dest, result)?, sources: operands })
     }
 
@@ -140,7 +164,7 @@ impl<'m> Expander<'m, '_> {
                 None if hint.is_none() && scalar == Scalar::U32 => scalar = row.types[0],
                 None => return self.fail(sources[0].span, format!("expected {wanted}, found `{scalar}`")),
                 Some(source) => {
-                    let fitting = if scalar.is_half() { Scalar::F32 } else { row.types[0] };
+                    let fitting = if scalar.is_small_float() { Scalar::F32 } else { row.types[0] };
                     let error = self.wrong_type(source, &wanted, scalar);
                     return Err(self.report(with_conversion(error, scalar, fitting, source.width())));
                 }
@@ -175,6 +199,25 @@ impl<'m> Expander<'m, '_> {
             ),
         };
         self.fail_with(source.span, format!("`{}` cannot turn `{from}` into `{to}`", op.row().mnemonic), help)
+    }
+
+    fn carry(&mut self, op: CarryOp, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        self.no_modifiers(written, 0)?;
+        let (dest, out) = (self.dest(&written.operands[0]), self.optional_dest(&written.operands[1]));
+        let sources = self.sources(&written.operands[2..]);
+        let (dest, out, sources) = (dest?, out?, sources?);
+        let what = format!("`{}`", written.row.mnemonic);
+        [dest].into_iter().chain(out).try_for_each(|result| self.require_one_lane(result, &what))?;
+        sources.iter().try_for_each(|source| self.require_width(source, 1, &format!("{what} takes")))?;
+        if let Some(out) = out.filter(|out| out.place.storage == dest.place.storage && *out.place.picks == *dest.place.picks) {
+            return self.fail(out.span, "the result and its carry need a lane each");
+        }
+        let (carry, terms) = sources.split_last().expect("each row has a carry");
+        let (sources, carry) = (self.alike(written.row, terms, dest.scalar, 1), self.operand(carry, Scalar::Bool, 1));
+        let (sources, carry) = (sources?, carry?);
+        let dest = self.write(dest, sources[0].ty().scalar)?;
+        let out = out.map(|out| self.write(out, Scalar::Bool)).transpose()?;
+        Ok(Action::Carry { op, dest, out, sources, carry })
     }
 
     fn uniform(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {

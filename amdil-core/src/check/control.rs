@@ -5,7 +5,9 @@ use super::numbered::Snapshot;
 use super::operands::{Content, Source};
 use super::values::Value;
 use crate::constant::Number;
-use crate::ir::{Action, Block, Counter, Lanes, Operand, Role};
+use crate::diagnostic::Diagnostic;
+use crate::emit::Emit;
+use crate::ir::{Action, Block, Counter, Operand, Role};
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::{Arm, BinaryOp, Counted, Expr, ExprKind, Statement, UnaryOp};
@@ -80,7 +82,7 @@ impl<'m> Expander<'m, '_> {
         self.require_width(&source, 1, "a condition has")?;
         match self.own_type(&source)? {
             Some(found) if found != Scalar::Bool => {
-                let help = match found.is_half() {
+                let help = match found.is_quarter() {
                     true => "convert it with `CVT.f32`, and compare that".into(),
                     false => format!("compare it, as in `{} != 0`", self.source.spelling(expr.span)),
                 };
@@ -150,7 +152,7 @@ impl<'m> Expander<'m, '_> {
     fn stand_in(&mut self, span: Span) -> Outcome<Operand> {
         let names_a_register = span.tokens().any(|token| {
             let value = self.lookup(self.source.text(token), Span::at(token));
-            matches!(value, Some(Value::Place(_) | Value::Array(..)))
+            matches!(value, Some(Value::Place(_) | Value::Array(..) | Value::Compound(..)))
         });
         if names_a_register { Ok(self.computed(Op::Mov, vec![truth(true)], span)) } else { Err(Reported) }
     }
@@ -227,6 +229,12 @@ impl<'m> Expander<'m, '_> {
         self.cycle(None, test_then_body, |_| ());
     }
 
+    fn warn_of_step(&mut self, counted: &Counted) {
+        let Some(step) = &counted.step else { return };
+        let warning = Diagnostic::new(step.span, "with a step below 1 the body never runs");
+        self.warn(warning.help(format!("to count down from 7 to 0, write `{} IN (0..8).rev()`", counted.counter.text)));
+    }
+
     /// The start, end and step of a `FOR`, in one integer type.
     fn bounds(&mut self, counted: &'m Counted<'m>) -> Outcome<[Operand; 3]> {
         let mut sources = self.sources([&counted.start, &counted.end].into_iter().chain(&counted.step))?;
@@ -234,7 +242,10 @@ impl<'m> Expander<'m, '_> {
             |step: i128| Source { content: Content::Constants(vec![step.into()]), span: counted.end.span };
         match sources.get(2).map(Source::constants) {
             None => sources.push(constant_step(1)),
-            Some([step]) if matches!(step.number, Number::Integer(..=0)) => sources[2] = constant_step(0),
+            Some([step]) if matches!(step.number, Number::Integer(..=0)) => {
+                self.warn_of_step(counted);
+                sources[2] = constant_step(0);
+            }
             Some(_) => {}
         }
         sources.iter().try_for_each(|source| self.require_width(source, 1, "a bound has"))?;
@@ -261,21 +272,30 @@ impl<'m> Expander<'m, '_> {
             let ty = start.ty();
             this.spend_registers(ty, 1, counted.counter.span)?;
             let lane = this.program.add_register(counted.counter.text.to_owned(), ty, Role::Counter);
-            let [end, step] = [end, step].map(|bound| match bound {
-                Operand::Constant(..) => bound,
-                Operand::Register { .. } => this.computed(Op::Mov, vec![bound], span),
-            });
-            this.emit(Action::Compute { op: Op::Mov, dest: lane, sources: vec![start.clone()] });
-            let first = if matches!(start, Operand::Constant(..)) { start } else { lane.into() };
-            let tests = [this.less(first, end.clone(), span), this.less(Operand::splat(ty, 0), step.clone(), span)];
+            let [end, step] = [end, step].map(|bound| this.read_once(bound, span));
+            let first = if counted.is_reversed {
+                this.read_once(start, span)
+            } else {
+                this.assign(lane, start.clone());
+                if matches!(start, Operand::Constant(..)) { start } else { lane.into() }
+            };
+            let tests = [this.less(first.clone(), end.clone(), span), this.less(Operand::splat(ty, 0), step.clone(), span)];
             let runs = match tests {
                 [always, other] | [other, always] if decided(&always) == Some(true) => other,
                 tests => this.computed(Op::And, tests.into(), span),
             };
             this.declare(counted.counter, lane.into());
-            let counter = Some(Box::new(Counter { lane, end: end.clone(), step: step.clone() }));
             let run = |this: &mut Self| {
-                this.cycle(counter, |this| this.nested(&counted.body), |this| this.advance(lane, end, step, span))
+                let is_reversed = counted.is_reversed;
+                if is_reversed {
+                    this.compute(Op::Sub, lane, vec![end.clone(), Operand::splat(ty, 1)]);
+                }
+                let counter = Counter { lane, end: if is_reversed { first } else { end }, step, is_reversed };
+                let latch = |this: &mut Self| match is_reversed {
+                    true => this.retreat(counter.clone(), span),
+                    false => this.advance(counter.clone(), span),
+                };
+                this.cycle(Some(Box::new(counter.clone())), |this| this.nested(&counted.body), latch)
             };
             if decided(&runs) == Some(true) {
                 run(this)
@@ -284,6 +304,14 @@ impl<'m> Expander<'m, '_> {
             }
             Ok(())
         })
+    }
+
+    /// `bound` as something that the loop cannot change.
+    fn read_once(&mut self, bound: Operand, span: Span) -> Operand {
+        match bound {
+            Operand::Constant(..) => bound,
+            Operand::Register { .. } => self.computed(Op::Mov, vec![bound], span),
+        }
     }
 
     fn less(&mut self, a: Operand, b: Operand, span: Span) -> Operand {
@@ -296,7 +324,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// The latch of a `FOR`: steps the counter, and leaves when it reaches `end` or would wrap.
-    fn advance(&mut self, lane: Lanes, end: Operand, step: Operand, span: Span) {
+    fn advance(&mut self, Counter { lane, end, step, .. }: Counter, span: Span) {
         let Type { scalar, .. } = lane.ty();
         let largest = |bound: &Operand| match bound {
             Operand::Constant(_, bits) => scalar.integer(bits[0]),
@@ -313,6 +341,15 @@ impl<'m> Expander<'m, '_> {
         self.break_if(done);
     }
 
+    /// The same for one that counts down. It leaves when less than a step is left, which no sign can confuse.
+    fn retreat(&mut self, Counter { lane, end, step, .. }: Counter, span: Span) {
+        let left = self.op(Op::Sub, [lane.into(), end]);
+        let unsigned = [left.into(), step.clone()].map(|it| self.retype(Op::Bitcast, lane.scalar.unsigned(), it));
+        let done = self.computed(Op::Lt, unsigned.into(), span);
+        self.compute(Op::Sub, lane, vec![lane.into(), step]);
+        self.break_if(done);
+    }
+
     pub fn unroll(&mut self, counted: &'m Counted<'m>) -> Outcome<()> {
         let bounds = [Some(&counted.start), Some(&counted.end), counted.step.as_ref()].map(|bound| {
             let Some(bound) = bound else { return Ok(1) };
@@ -325,11 +362,15 @@ impl<'m> Expander<'m, '_> {
             self.spoil_block(&counted.body);
             return Err(Reported);
         };
+        if step < 1 {
+            self.warn_of_step(counted);
+        }
         let rounds = if start < end && step > 0 { end.abs_diff(start).div_ceil(step as u128) } else { 0 };
         let span = counted.start.span.to(counted.end.span);
         if rounds > limits::STATEMENTS as u128 {
             return self.spend(usize::MAX, span);
         }
+        let (start, step) = if counted.is_reversed { (end.wrapping_sub(1), step.wrapping_neg()) } else { (start, step) };
         for round in 0..rounds as i128 {
             self.spend(usize::from(counted.body.is_empty()), span)?;
             self.scoped(|this| {

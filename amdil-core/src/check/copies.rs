@@ -1,8 +1,8 @@
 //! Asynchronous copies from a buffer to LDS.
 
 use super::expander::{Expander, Outcome};
-use super::memory::slot_span;
-use crate::ir::{Access, Action, Passing, Space};
+use super::memory::{Modifiers, slot_span};
+use crate::ir::{Access, Action, Check, Passing, Space};
 use crate::syntax::InstructionUse;
 use crate::types::{Scalar, Type};
 
@@ -24,6 +24,10 @@ impl<'m> Expander<'m, '_> {
         if !matches!(lds.space, Space::Lds(_)) {
             return self.fail(slot_span(written), format!("a copy goes to LDS, and `{}` is not", lds.name));
         }
+        if [lds, buffer].iter().any(|slot| slot.view.is_some_and(|view| view.is_field)) {
+            let help = "`cast` the buffer to words on the host, and declare the structs `IN` LDS of words";
+            return self.fail_with(slot_span(written), "a copy cannot move fields of structs", help);
+        }
         if lds.element.scalar == Scalar::Bool {
             return self.fail(slot_span(written), "a copy cannot move `bool`s");
         }
@@ -40,7 +44,7 @@ impl<'m> Expander<'m, '_> {
             return self.fail(count.span, format!("a copy moves 4, 8 or 16 bytes, not {elements} of `{element}`"));
         }
         let lanes = elements as usize * element.lanes;
-        let mut from = self.new_access(slot, index, [to.clip, true, to.bounds == crate::ir::Check::Waived]);
+        let mut from = self.new_access(slot, index, Modifiers { clip: to.clip, aligned: true, unchecked: to.bounds == Check::Waived, ..Modifiers::NONE });
         let mut to = Access { clip: false, aligned: true, ..to };
         self.fill(&mut from, lanes, count.span)?;
         self.fill(&mut to, lanes, count.span)?;

@@ -1,19 +1,23 @@
-//! Types as written, and what `REG`, `LDS`, `GDS` and `CONST` declare.
+//! Types as written, and what `REG`, `LDS` and `GDS` declare.
 
 use super::expander::{Expander, Outcome, Reported};
 use super::values::Value;
 use crate::constant::Constant;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{RegisterId, Role, Slot, SlotId, Space};
+use crate::ir::{RegisterId, Role, Slot, SlotId, Space, View};
 use crate::limits;
+use crate::shape::alignment_unit;
 use crate::source::Span;
-use crate::syntax::{Expr, Name, TypeExpr};
+use crate::syntax::{ArrayItem, Expr, Name, TypeExpr};
 use crate::types::{Scalar, Type, VECTOR_WIDTHS};
 
 impl<'m> Expander<'m, '_> {
     pub fn type_named(&mut self, name: Name) -> Outcome<Type> {
         match self.declared(name.text) {
             Some((Value::Type(ty), _)) => return Ok(*ty),
+            Some((Value::Struct(_), _)) if Type::named(name.text).is_none() => {
+                return self.fail(name.span, format!("expected a lane or a vector, found the struct `{}`", name.text));
+            }
             Some((Value::Spoiled, _)) if Type::named(name.text).is_none() => return Err(Reported),
             _ => {}
         }
@@ -21,7 +25,10 @@ impl<'m> Expander<'m, '_> {
             let error = Diagnostic::new(name.span, format!("unknown type `{}`", name.text));
             self.report(match name.text.split_once('x') {
                 Some((scalar, _)) if Scalar::named(scalar).is_some() => error.help("a vector has 2, 4, 8 or 16 lanes"),
-                _ => error.help("lanes are `u32`, `i32`, `u64`, `i64`, `f32`, `f64`, `bool`, `f16` and `bf16`"),
+                _ if name.text.starts_with(char::is_uppercase) && name.text.contains(char::is_lowercase) => {
+                    error.help("a kernel cannot see Rust's types; declare it above with `STRUCT`, or `USE` another block's")
+                }
+                _ => error.help("lanes are `u32`, `i32`, `u64`, `i64`, `f32`, `f64`, `bool`, `f16`, `bf16`, `f8e4m3` and `f8e5m2`"),
             })
         })
     }
@@ -42,7 +49,7 @@ impl<'m> Expander<'m, '_> {
         }
     }
 
-    fn lengths(&mut self, ty: &'m TypeExpr<'m>) -> Outcome<Vec<usize>> {
+    pub fn lengths(&mut self, ty: &'m TypeExpr<'m>) -> Outcome<Vec<usize>> {
         let length = |length: &'m Expr<'m>| match self.integer(length)? {
             ..=0 => self.fail(length.span, "an array needs at least one element"),
             value => Ok(value.try_into().unwrap_or(usize::MAX)),
@@ -90,6 +97,10 @@ impl<'m> Expander<'m, '_> {
     }
 
     fn registers(&mut self, name: Name, written: &'m TypeExpr<'m>) -> Outcome<Value<'m>> {
+        if self.struct_named(written.base).is_some() {
+            let shape = self.shape(written)?;
+            return self.compound(name, &shape, |_| Role::Variable);
+        }
         let base = match written.fragment {
             Some(fragment) => self.fragment_type(fragment, written.base)?,
             None => self.type_named(written.base)?,
@@ -119,46 +130,92 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// Declares LDS or GDS, as `space` makes of its length.
-    pub fn declare_array(&mut self, name: Name<'m>, ty: &'m TypeExpr<'m>, space: fn(u64) -> Space) {
-        let value = self.array(name, ty, space).unwrap_or(Value::Spoiled);
-        self.declare(name, value);
+    pub fn declare_array(&mut self, item: &'m ArrayItem<'m>, space: fn(u64) -> Space) {
+        let value = self.array(item, space).unwrap_or(Value::Spoiled);
+        self.declare(item.name, value);
     }
 
-    fn array(&mut self, name: Name, written: &'m TypeExpr<'m>, space: fn(u64) -> Space) -> Outcome<Value<'m>> {
-        let (base, lengths) = (self.plain_base(written)?, self.lengths(written)?);
-        let is_lds = matches!(space(0), Space::Lds(_));
-        let word = if is_lds { "LDS" } else { "GDS" };
+    fn array(&mut self, item: &'m ArrayItem<'m>, space: fn(u64) -> Space) -> Outcome<Value<'m>> {
+        let (name, written) = (item.name, &item.ty);
+        let record = self.struct_named(written.base);
+        let base = record.as_ref().map_or_else(|| self.plain_base(written), |own| Ok(alignment_unit(own.bytes)))?;
+        let lengths = self.lengths(written)?;
+        let word = if matches!(space(0), Space::Lds(_)) { "LDS" } else { "GDS" };
         let Some((&len, inner)) = lengths.split_last() else {
-            let help = format!("write `{word} {}: [{base}; 1]`", name.text);
+            let help = format!("write `{word} {}: [{}; 1]`", name.text, written.base.text);
             return self.fail_with(written.span, format!("{word} is declared as an array"), help);
         };
-        let (element, []) = Self::vector_within(base, inner) else {
+        let (element, []) = (if record.is_some() { (base, inner) } else { Self::vector_within(base, inner) }) else {
             let help = "multiply the lengths, and index with `row * WIDTH + column`";
-            return self.fail_with(written.span, format!("{word} has one dimension, of lanes or vectors"), help);
+            return self.fail_with(written.span, format!("{word} has one dimension, of lanes, vectors or structs"), help);
         };
-        let bytes = (len as u64).saturating_mul(element.bytes() as u64);
+        let space = space(len as u64);
+        let bytes = (len as u64).saturating_mul(record.as_ref().map_or(element.bytes(), |own| own.bytes) as u64);
+        let view = match (&item.within, space) {
+            (None, _) => self.spend_memory(space, bytes, written.span).map(|()| None)?,
+            (Some((other, _)), Space::Gds(_)) => return self.fail(other.span, "only LDS can be `IN` other LDS"),
+            (Some((other, offset)), _) => Some(self.view(*other, offset.as_ref(), element, bytes, written.span)?),
+        };
+        if let Some(own) = record {
+            return Ok(self.add_records(name, own, space, view));
+        }
+        self.program.slots.push(Slot { view, is_punned: view.is_some(), ..Slot::new(name.text, element, space) });
+        Ok(Value::Slot(SlotId(self.program.slots.len() - 1)))
+    }
+
+    /// Where `bytes` of `element`s lie that are declared `IN other + offset`.
+    fn view(&mut self, other: Name, offset: Option<&'m Expr<'m>>, element: Type, bytes: u64, span: Span) -> Outcome<View> {
+        let slot = match self.lookup(other.text, other.span) {
+            Some(Value::Spoiled) => return Err(Reported),
+            Some(Value::Slot(slot)) => Some(slot),
+            Some(Value::Records(records)) => Some(records.slot),
+            _ => None,
+        };
+        let Some(slot) = slot.filter(|slot| self.program.slots[slot.0].is_lds()) else {
+            return self.fail(other.span, format!("`{}` is not LDS", other.text));
+        };
+        let elements = offset.map_or(Ok(0), |offset| self.integer(offset))?;
+        let within = &self.program.slots[slot.0];
+        let room = i128::from(within.fixed_len().unwrap_or(0) * within.stride);
+        let start = elements.saturating_mul(within.stride.into());
+        if start < 0 || start.saturating_add(bytes.into()) > room {
+            return self.fail(span, format!("this has {bytes} bytes from byte {start} on, but `{}` has {room}", other.text));
+        }
+        let offset = within.view.map_or(0, |view| view.offset) + start as u64;
+        if !offset.is_multiple_of(element.bytes() as u64) {
+            return self.fail(span, format!("this would start at byte {offset}, and must be aligned to {}", element.bytes()));
+        }
+        let owner = self.program.owner(slot);
+        self.program.slots[owner.0].is_punned = true;
+        Ok(View { owner, offset, is_field: false })
+    }
+
+    /// Counts `bytes` of LDS or GDS against the limits.
+    fn spend_memory(&mut self, space: Space, bytes: u64, span: Span) -> Outcome<()> {
+        let is_gds = |slot: &&Slot| matches!(slot.space, Space::Gds(_)) && slot.view.is_none();
+        let is_lds = matches!(space, Space::Lds(_));
         if is_lds {
             self.lds_bytes = self.lds_bytes.saturating_add(bytes);
             if self.lds_bytes > limits::LDS_BYTES {
                 return self.past_limit(
-                    written.span,
+                    span,
                     format!("the kernel declares more than {} bytes of LDS", limits::LDS_BYTES),
                 );
             }
         } else if bytes > limits::GDS_BYTES
-            || self.program.slots.iter().filter(|it| matches!(it.space, Space::Gds(_))).count() == limits::GDS_SLOTS
+            || self.program.slots.iter().filter(is_gds).count() == limits::GDS_SLOTS
         {
             let message = format!(
                 "a kernel has at most {} arrays in GDS, each of at most {} bytes",
                 limits::GDS_SLOTS,
                 limits::GDS_BYTES
             );
-            return self.past_limit(written.span, message);
+            return self.past_limit(span, message);
         }
-        Ok(self.add_slot(name, element, space(len as u64)))
+        Ok(())
     }
 
-    fn plain_base(&mut self, written: &TypeExpr) -> Outcome<Type> {
+    pub fn plain_base(&mut self, written: &TypeExpr) -> Outcome<Type> {
         match written.fragment {
             Some(_) => self.fail(written.span, "only a register holds a fragment"),
             None => self.type_named(written.base),
@@ -168,22 +225,6 @@ impl<'m> Expander<'m, '_> {
     pub fn add_slot(&mut self, name: Name, element: Type, space: Space) -> Value<'m> {
         self.program.slots.push(Slot::new(name.text, element, space));
         Value::Slot(SlotId(self.program.slots.len() - 1))
-    }
-
-    pub fn declare_constant(&mut self, name: Name<'m>, ty: Option<Name<'m>>, expr: &'m Expr<'m>) {
-        let value = self.value(expr).and_then(|value| match (value, ty) {
-            (Value::Constant(constant), Some(ty)) => self.ascribe(constant, ty, expr.span).map(Value::Constant),
-            (Value::Vector(lanes), Some(written)) => {
-                let ty = self.type_named(written)?;
-                if ty.lanes != lanes.len() {
-                    return self.fail(expr.span, format!("expected `{ty}`, found a vector of {} lanes", lanes.len()));
-                }
-                self.folded(lanes.iter().map(|lane| lane.with_type(ty.scalar)).collect(), expr.span).map(Value::Vector)
-            }
-            (value @ (Value::Constant(_) | Value::Vector(_)), None) => Ok(value),
-            (other, _) => self.mismatch(expr.span, "a constant", &other),
-        });
-        self.declare(name, value.unwrap_or(Value::Spoiled));
     }
 
     /// `constant` as the Rust type `ty`.

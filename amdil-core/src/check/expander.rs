@@ -8,12 +8,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::control::LoopExits;
 use super::numbered::Numbered;
+use super::structs::Views;
+use super::tables::Tables;
 use super::values::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, too_deep};
-use crate::ir::{Action, Block, Input, Lanes, Origin, Program, RegisterId, Role, Space, Statement};
+use crate::emit::Emit;
+use crate::ir::{Action, Block, Input, Lanes, Operand, Origin, Program, RegisterId, Role, Space, Statement};
 use crate::limits;
 use crate::source::{Source, Span};
 use crate::syntax::{self, Def, Module, Name, StatementKind};
+use crate::table::Op;
 use crate::types::Type;
 
 /// The error has been reported, here or at its cause.
@@ -24,18 +28,19 @@ pub(super) type Outcome<T> = Result<T, Reported>;
 /// What each name stands for, and where it is declared.
 type Names<'m> = BTreeMap<&'m str, (Value<'m>, Span)>;
 
-/// The constants and `DEF`s outside the kernels. They are evaluated once, and every variant of every kernel borrows them.
+/// What is declared outside the kernels. It is evaluated once, and every variant of every kernel borrows it.
 pub(super) struct SharedScope<'m> {
-    names: Names<'m>,
+    /// Those of each block that this one uses, and last its own.
+    names: Vec<Names<'m>>,
     /// Whether they went past a limit, so that some are missing.
     is_abandoned: bool,
 }
 
 impl<'m> SharedScope<'m> {
     pub fn of(source: &'m Source, module: &'m Module<'m>, errors: &mut Diagnostics) -> SharedScope<'m> {
-        let mut expander = Expander::with_outermost(source, Cow::default(), errors);
-        expander.statements(&module.shared);
-        let names = expander.scopes.remove(0).names.into_owned();
+        let mut expander = Expander::with_outermost(source, &[], errors);
+        expander.add_block(module);
+        let names = expander.scopes.into_iter().map(|scope| scope.names.into_owned()).collect();
         SharedScope { names, is_abandoned: expander.abandoned }
     }
 }
@@ -43,7 +48,7 @@ impl<'m> SharedScope<'m> {
 pub(super) struct Scope<'m> {
     names: Cow<'m, Names<'m>>,
     parent: Option<usize>,
-    /// Set on the scope of a `DEF`'s parameters, past which registers and slots are out of sight.
+    /// Set on the scope of a `DEF`'s parameters, past which a register does not hide a built-in name.
     is_def: bool,
 }
 
@@ -58,6 +63,10 @@ pub(super) struct Expander<'m, 'e> {
     /// Arrays already in `spoiled`, so that an error inside `UNROLL` does not add them each time.
     pub spoiled_arrays: HashSet<(RegisterId, usize)>,
     pub fragments: HashMap<RegisterId, syntax::Fragment>,
+    pub views: Views,
+    pub tables: Tables,
+    /// Whether any register or slot holds structs. Most kernels have none, and need not look for them.
+    pub has_structs: bool,
     inputs: HashMap<Input, Lanes>,
     block: Block,
     pub origin: Origin,
@@ -90,22 +99,26 @@ pub(super) fn declared_twice(name: Name, first: Span) -> Diagnostic {
 impl<'m, 'e> Expander<'m, 'e> {
     /// An expander that has the block's shared constants and `DEF`s in scope.
     pub fn new(source: &'m Source, shared: &'m SharedScope<'m>, errors: &'e mut Diagnostics) -> Self {
-        let mut expander = Expander::with_outermost(source, Cow::Borrowed(&shared.names), errors);
+        let mut expander = Expander::with_outermost(source, &shared.names, errors);
         expander.abandoned = shared.is_abandoned;
         expander.open_scope();
         expander
     }
 
-    fn with_outermost(source: &'m Source, names: Cow<'m, Names<'m>>, errors: &'e mut Diagnostics) -> Self {
+    fn with_outermost(source: &'m Source, blocks: &'m [Names<'m>], errors: &'e mut Diagnostics) -> Self {
+        let outermost = |names| Scope { names: Cow::Borrowed(names), parent: None, is_def: false };
         Expander {
             source,
             errors,
-            scopes: vec![Scope { names, parent: None, is_def: false }],
+            scopes: blocks.iter().map(outermost).collect(),
             program: Program::default(),
             numbered: Numbered::default(),
             spoiled: HashSet::new(),
             spoiled_arrays: HashSet::new(),
             fragments: HashMap::new(),
+            views: Views::default(),
+            tables: Tables::default(),
+            has_structs: false,
             inputs: HashMap::new(),
             block: Vec::new(),
             origin: Origin::default(),
@@ -124,6 +137,33 @@ impl<'m, 'e> Expander<'m, 'e> {
             live_lanes: 0,
             live_bytes: 0,
             abandoned: false,
+        }
+    }
+
+    /// Evaluates the shared items of `module` in a scope that sees no other, and leaves that scope open.
+    fn add_block(&mut self, module: &'m Module<'m>) {
+        let mut imported = HashMap::new();
+        for import in &module.imports {
+            self.add_block(&import.module);
+            let value = self.declared(import.name.text).map_or(Value::Spoiled, |(value, _)| value.clone());
+            imported.insert(&import.path, value);
+        }
+        self.scopes.push(Scope { names: Cow::default(), parent: None, is_def: false });
+        for used in module.uses() {
+            let value = imported.get(&used.path).cloned().unwrap_or_else(|| {
+                let error = Diagnostic::new(used.name.span, "only `kernel!` and `include_kernel!` can follow a Rust path");
+                self.report(error.help("here, make one block of the file that declares it and this one"));
+                Value::Spoiled
+            });
+            self.declare(used.name, value);
+        }
+        self.statements(&module.shared);
+    }
+
+    pub fn warn(&mut self, warning: Diagnostic) {
+        let warnings = &mut self.errors.warnings;
+        if warnings.len() < limits::ERRORS && warnings.iter().all(|earlier| earlier.span != warning.span) {
+            warnings.push(warning);
         }
     }
 
@@ -225,7 +265,7 @@ impl<'m, 'e> Expander<'m, 'e> {
         std::iter::successors(self.scopes.last(), |scope| scope.parent.map(|parent| &self.scopes[parent]))
     }
 
-    /// What `name` was declared as, and whether a `DEF` hides that from here.
+    /// What `name` was declared as, and whether that is a register or a slot from outside the current `DEF`.
     pub fn declared(&self, name: &str) -> Option<(&Value<'m>, bool)> {
         let mut outside_def = false;
         for scope in self.visible_scopes() {
@@ -235,6 +275,11 @@ impl<'m, 'e> Expander<'m, 'e> {
             outside_def |= scope.is_def;
         }
         None
+    }
+
+    /// Whether a caller of the current `DEF` has `name`.
+    pub fn is_a_callers(&self, name: &str) -> bool {
+        !self.calls.is_empty() && self.scopes.iter().any(|scope| scope.parent.is_some() && scope.names.contains_key(name))
     }
 
     /// The names to suggest for a slip at `place`. If it has had its error, only a few, since `UNROLL` may come here
@@ -302,13 +347,14 @@ impl<'m, 'e> Expander<'m, 'e> {
         match kind {
             StatementKind::Instruction(instruction) => self.instruction(instruction),
             StatementKind::Registers(list) => list.iter().for_each(|(name, ty)| self.declare_registers(*name, ty)),
-            StatementKind::Lds(list) => list.iter().for_each(|(name, ty)| self.declare_array(*name, ty, Space::Lds)),
-            StatementKind::Gds(list) => list.iter().for_each(|(name, ty)| self.declare_array(*name, ty, Space::Gds)),
+            StatementKind::Lds(list) => list.iter().for_each(|item| self.declare_array(item, Space::Lds)),
+            StatementKind::Gds(list) => list.iter().for_each(|item| self.declare_array(item, Space::Gds)),
+            StatementKind::Struct(item) => self.declare_struct(item),
             StatementKind::Raw { language, format, operands, fallback } => {
                 self.raw(*language, format, operands, fallback)?
             }
-            StatementKind::Const { name, ty, value } => self.declare_constant(*name, *ty, value),
-            StatementKind::Def(_) => {}
+            StatementKind::Const { name, ty, value } => self.declare_constant(*name, ty.as_ref(), value),
+            StatementKind::Def(_) | StatementKind::Use(_) => {}
             StatementKind::Call { name, arguments } => self.call(*name, arguments),
             StatementKind::Block(body) => self.nested(body),
             StatementKind::If { arms, otherwise } => self.branches(arms, otherwise)?,
@@ -371,7 +417,9 @@ impl<'m, 'e> Expander<'m, 'e> {
             let error = Diagnostic::new(name.span, format!("`{}` takes {wanted}, found {}", name.text, values.len()));
             return Err(self.report(error.cause(def.name.span, "it is defined here")));
         }
-        if self.calls.contains(&def.name.span) {
+        // `each(row)` may lead to `each(cell)`. If that never ends, the limit on nesting stops it.
+        let takes_a_def = values.iter().any(|value| matches!(value, Value::Def(..)));
+        if self.calls.contains(&def.name.span) && !takes_a_def {
             let message = format!("`{}` calls itself", name.text);
             return self.fail_with(name.span, message, "a `DEF` expands in place, so it cannot recurse; use `UNROLL`");
         }
@@ -387,5 +435,19 @@ impl<'m, 'e> Expander<'m, 'e> {
             this.calls.pop();
             Ok(())
         })
+    }
+}
+
+impl Emit for Expander<'_, '_> {
+    fn cursor(&mut self) -> (&mut Block, Origin) {
+        (&mut self.block, self.origin)
+    }
+
+    fn temporary(&mut self, ty: Type) -> Lanes {
+        Expander::temporary(self, ty)
+    }
+
+    fn compute(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
+        self.emit(Action::Compute { op, dest, sources });
     }
 }

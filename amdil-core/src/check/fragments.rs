@@ -108,6 +108,9 @@ impl<'m> Expander<'m, '_> {
         let (access, stride) = (self.access(written, index, is_load, !is_load), self.source(&written.operands[stride]));
         let (access, stride) = (access?, stride?);
         let element = self.program.slots[access.slot.0].element;
+        if self.program.slots[access.slot.0].view.is_some_and(|view| view.is_field) {
+            return self.fail(slot_span(written), "a fragment cannot be kept in the fields of structs");
+        }
         if element.lanes > 1 || !written.row.types.contains(&element.scalar) {
             return self.fail(
                 slot_span(written),

@@ -6,7 +6,7 @@ use super::fragments::has_modifier;
 use super::sequence::Sequence;
 use super::values::Value;
 use crate::emit::Emit;
-use crate::ir::{Access, Action, BLOCK, Blocks, Check, Input, Lanes, Native, Operand, RegisterId, Space, WAVE_SIZE};
+use crate::ir::{Access, Action, BLOCK, Blocks, Check, Input, Lanes, Native, Operand, RegisterId, Slot, WAVE_SIZE};
 use crate::syntax::{Expr, Fragment, InstructionUse};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -122,11 +122,15 @@ impl<'m> Expander<'m, '_> {
         let (expr, number) = (&written.operands[position], &written.operands[position + 1]);
         let (slot, index) = (self.slot(expr, true, false), self.index(number));
         let (slot, (lane, offset)) = (slot?, index?);
-        let lds = &mut self.program.slots[slot.0];
-        if !matches!(lds.space, Space::Lds(_)) || lds.element.lanes > 1 || !lds.element.scalar.is_half() {
+        let lds = &self.program.slots[slot.0];
+        if lds.view.is_some_and(|view| view.is_field || !view.offset.is_multiple_of(Slot::BLOCK_ALIGNMENT)) {
+            return self.fail(expr.span, format!("blocks must start at a multiple of {} bytes", Slot::BLOCK_ALIGNMENT));
+        }
+        if !lds.is_lds() || lds.element.lanes > 1 || !lds.element.scalar.is_half() {
             return self.fail(expr.span, "expected LDS of `f16` or `bf16`");
         }
-        lds.holds_blocks = true;
+        let owner = self.program.owner(slot);
+        self.program.slots[owner.0].holds_blocks = true;
         let lane = lane.unwrap_or(Operand::splat(Scalar::U32.into(), 0));
         if lane.ty().scalar != Scalar::U32 || u32::try_from(offset).is_err() {
             return self.fail(number.span, "a block's number is a `u32`, or that plus a constant");

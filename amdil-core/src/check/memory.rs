@@ -5,14 +5,26 @@ use super::expander::{Expander, Outcome, Reported};
 use super::operands::{Content, Source};
 use super::values::Value;
 use crate::diagnostic::{Diagnostic, counted};
-use crate::ir::{Access, Action, Check, Operand, Passing, SlotId, Space};
+use crate::ir::{Access, Action, Check, Operand, Order, Passing, SlotId, Space};
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, InstructionUse};
 use crate::table::{AtomicOp, Kind};
 use crate::types::{Scalar, Type};
 
-const MODIFIERS: [&str; 3] = ["clip", "aligned", "unchecked"];
+const MODIFIERS: [&str; 6] = ["clip", "aligned", "unchecked", "relaxed", "acquire", "release"];
+
+#[derive(Clone, Copy)]
+pub(super) struct Modifiers {
+    pub clip: bool,
+    pub aligned: bool,
+    pub unchecked: bool,
+    pub order: Order,
+}
+
+impl Modifiers {
+    pub const NONE: Modifiers = Modifiers { clip: false, aligned: false, unchecked: false, order: Order::Plain };
+}
 
 impl<'m> Expander<'m, '_> {
     pub fn load(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
@@ -31,10 +43,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn atomic(&mut self, op: AtomicOp, written: &'m InstructionUse<'m>) -> Outcome<Action> {
-        let old = &written.operands[0];
-        let is_dropped =
-            matches!(old.kind, ExprKind::Name(name) if matches!(self.lookup(name, old.span), Some(Value::Discard)));
-        let dest = (!is_dropped).then(|| self.dest(old)).transpose();
+        let dest = self.optional_dest(&written.operands[0]);
         let (access, sources) = (self.access(written, 1, true, true), self.sources(&written.operands[2..]));
         let (dest, access, sources) = (dest?, access?, sources?);
         let slot = &self.program.slots[access.slot.0];
@@ -44,11 +53,7 @@ impl<'m> Expander<'m, '_> {
                 format!("atomics work on {}, but `{}` holds `{}`", one_of(written.row.types), slot.name, slot.element);
             return self.fail(slot_span(written), message);
         }
-        if let Some(dest) = dest.filter(|dest| dest.width() != 1) {
-            let text = self.source.spelling(dest.span);
-            let message = format!("an atomic writes one lane, but `{text}` has {}", dest.width());
-            return self.fail_with(dest.span, message, format!("pick one lane with `{text}.x`"));
-        }
+        dest.map_or(Ok(()), |dest| self.require_one_lane(dest, "an atomic"))?;
         let mut values = Vec::new();
         for source in &sources {
             self.require_width(source, 1, "an atomic takes")?;
@@ -69,6 +74,17 @@ impl<'m> Expander<'m, '_> {
         access.count = lanes / element.lanes;
         if access.count > 1 && matches!(slot.space, Space::Image(_)) {
             return self.fail(span, format!("this has {lanes} lanes, but a pixel of `{}` is `{element}`", slot.name));
+        }
+        if access.count > 1 && slot.view.is_some_and(|view| view.is_field) {
+            return self.fail(span, format!("this has {lanes} lanes, but the field is one `{element}`"));
+        }
+        if access.order != Order::Plain && (lanes > 1 || !element.scalar.is_integer() || element.bytes() < 4) {
+            let moved = Type::new(element.scalar, lanes);
+            return self.fail(span, format!("an ordered access moves one integer of 32 or 64 bits, not `{moved}`"));
+        }
+        if slot.is_read_only() {
+            // Nothing writes it, so there is nothing to be in order with.
+            access.order = Order::Plain;
         }
         if access.aligned && !access.count.is_power_of_two() {
             return self.fail(span, format!("`.aligned` needs 1, 2, 4, 8 or 16 lanes, not {lanes}"));
@@ -106,11 +122,11 @@ impl<'m> Expander<'m, '_> {
         &mut self,
         slot: SlotId,
         (index, offset): (Option<Operand>, i64),
-        [clip, aligned, unchecked]: [bool; 3],
+        Modifiers { clip, aligned, unchecked, order }: Modifiers,
     ) -> Access {
         let bounds = if unchecked { Check::Waived } else { Check::Needed };
         self.accesses += 1;
-        Access { id: self.accesses - 1, index, clip, aligned, bounds, ..Access::fixed(slot, offset, 1) }
+        Access { id: self.accesses - 1, index, clip, aligned, order, bounds, ..Access::fixed(slot, offset, 1) }
     }
 
     /// An access to an image, which needs no check: a load is clamped to the edge, and a store outside is dropped.
@@ -126,31 +142,48 @@ impl<'m> Expander<'m, '_> {
             return self.fail_with(source.span, message, "pick x and y, as in `GID.xy`");
         }
         let at = self.operand(&source, scalar, 2)?;
-        Ok(Access { bounds: Check::Proved, ..self.new_access(slot, (Some(at), 0), [false; 3]) })
+        Ok(Access { bounds: Check::Proved, ..self.new_access(slot, (Some(at), 0), Modifiers::NONE) })
     }
 
-    /// `.clip`, `.aligned` and `.unchecked`. A fragment's `.transposed` is left to the caller.
-    pub fn modifiers(&mut self, written: &InstructionUse) -> Outcome<[bool; 3]> {
-        let mut present = [false; 3];
+    /// A fragment's `.transposed` is left to the caller.
+    pub fn modifiers(&mut self, written: &InstructionUse) -> Outcome<Modifiers> {
+        let mut present = [false; MODIFIERS.len()];
         let is_fragment = matches!(written.row.kind, Kind::MatrixLoad | Kind::MatrixStore);
         for name in
             written.modifiers.iter().filter(|name| !(is_fragment && name.text.eq_ignore_ascii_case("transposed")))
         {
             let Some(which) = MODIFIERS.iter().position(|known| known.eq_ignore_ascii_case(name.text)) else {
                 let error = Diagnostic::new(name.span, format!("unknown modifier `.{}`", name.text));
-                let error = error.help("memory instructions take `.clip`, `.aligned` and `.unchecked`");
+                let error = error.help("memory instructions take `.clip`, `.aligned` and `.unchecked`, and some `.relaxed`, `.acquire` and `.release`");
                 return Err(self.report(error.suggest(name.text, MODIFIERS)));
             };
             if std::mem::replace(&mut present[which], true) {
                 return self.fail(name.span, format!("`.{}` is written twice", name.text));
             }
+            let takes_it = match (MODIFIERS[which], written.row.kind) {
+                ("relaxed" | "acquire", Kind::Load) | ("relaxed" | "release", Kind::Store) | (_, Kind::Atomic(_)) => true,
+                (word, _) => !["relaxed", "acquire", "release"].contains(&word),
+            };
+            if !takes_it {
+                let message = format!("`{}` has no modifier `.{}`", written.mnemonic.text, name.text);
+                return self.fail_with(name.span, message, "a `LOAD` can acquire, a `STORE` can release, and an atomic can do both");
+            }
             match present {
-                [true, _, true] => return self.fail(name.span, "`.clip` needs the check that `.unchecked` removes"),
-                [_, _, true] => self.require_unsafe(name.span, "`.unchecked`")?,
+                [true, _, true, ..] => return self.fail(name.span, "`.clip` needs the check that `.unchecked` removes"),
+                [.., true, true, _] | [.., true, _, true] => return self.fail(name.span, "`.relaxed` neither acquires nor releases"),
+                [_, _, true, ..] if MODIFIERS[which] == "unchecked" => self.require_unsafe(name.span, "`.unchecked`")?,
                 _ => {}
             }
         }
-        Ok(present)
+        let [clip, aligned, unchecked, relaxed, acquire, release] = present;
+        let order = match (acquire, release) {
+            (true, true) => Order::AcquireRelease,
+            (true, false) => Order::Acquire,
+            (false, true) => Order::Release,
+            (false, false) if relaxed => Order::Relaxed,
+            (false, false) => Order::Plain,
+        };
+        Ok(Modifiers { clip, aligned, unchecked, order })
     }
 
     pub fn require_unsafe(&mut self, span: Span, what: &str) -> Outcome<()> {
@@ -165,22 +198,40 @@ impl<'m> Expander<'m, '_> {
         let span = expr.span;
         let id = match self.value(expr)? {
             Value::Slot(slot) => slot,
+            Value::Records(records) => self.lane_field(&records, span)?,
+            Value::Vector(lanes) => self.table_slot(&lanes, 1, span)?,
+            Value::Rows(lanes, width) => self.table_slot(&lanes, width, span)?,
             Value::Constant(_) if self.lacks_a_buffer => return Err(Reported),
             Value::Constant(constant) => {
                 let number = self.whole_number(constant, span)?;
-                let buffers = self.program.slots.iter().take_while(|slot| slot.fixed_len().is_none()).count();
+                let buffers = self.program.slots.iter().take_while(|slot| slot.fixed_len().is_none() && slot.view.is_none()).count();
                 if !(0..buffers as i128).contains(&number) {
                     let message = format!("there is no slot {number}: the kernel has {}", counted(buffers, "buffer"));
                     return self.fail_with(span, message, "slot numbers count the buffer parameters from 0");
+                }
+                if self.structs_in_buffer(number as usize) {
+                    return self.fail(span, format!("slot {number} holds structs, so write its name"));
                 }
                 SlotId(number as usize)
             }
             other => return self.mismatch(span, "a buffer or LDS", &other),
         };
+        self.require_permission(id, span, reads, writes).map(|()| id)
+    }
+
+    fn structs_in_buffer(&self, number: usize) -> bool {
+        let mut buffers = self.program.parameters.iter().filter(|parameter| parameter.passing != Passing::Value);
+        buffers.nth(number).is_some_and(|parameter| parameter.record.is_some())
+    }
+
+    pub fn require_permission(&mut self, id: SlotId, span: Span, reads: bool, writes: bool) -> Outcome<()> {
         let slot = &self.program.slots[id.0];
         match slot.space {
+            Space::Table(_) if writes => self.fail(span, format!("`{}` is a constant", slot.name)),
             Space::Buffer(Passing::Read) if writes => {
-                let help = format!("declare it `{}: &mut [{}]`", slot.name, slot.element);
+                let parameter = self.program.parameters.iter().find(|parameter| parameter.name == slot.name);
+                let element = parameter.map_or(slot.element.to_string(), |parameter| parameter.type_name());
+                let help = format!("declare it `{}: &mut [{element}]`", slot.name);
                 self.fail_with(span, format!("`{}` is read-only", slot.name), help)
             }
             Space::Buffer(Passing::WriteOnly) if reads => {
@@ -189,7 +240,7 @@ impl<'m> Expander<'m, '_> {
             Space::Image(passing) if reads != (passing == Passing::Image) || writes == reads => {
                 self.fail(span, format!("`{}` is an image, which `&` only loads and `&mut` only stores", slot.name))
             }
-            _ => Ok(id),
+            _ => Ok(()),
         }
     }
 

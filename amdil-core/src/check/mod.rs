@@ -9,14 +9,18 @@ mod control;
 mod copies;
 mod declarations;
 mod expander;
+mod exports;
 mod fragments;
 mod matrices;
 mod memory;
 mod numbered;
 mod operands;
 mod raw;
+mod regrouping;
 mod sequence;
 mod signature;
+mod structs;
+mod tables;
 mod values;
 mod waves;
 
@@ -24,9 +28,9 @@ use std::collections::HashMap;
 
 pub use compile::{Checked, CheckedBlock, Variants, compile, compile_block};
 use expander::{Expander, SharedScope};
+pub use exports::{Exported, WrittenField};
 pub use signature::{ExportType, Generic, GenericValues, Generically, ParameterType, Signature};
 
-use crate::constant::Constant;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::flow;
 use crate::ir::Program;
@@ -38,8 +42,8 @@ use crate::syntax::{self, KernelItem, Module};
 pub struct Report<'s> {
     /// The block's syntax.
     pub module: Module<'s>,
-    /// The type and value of each of `module.exports`, unless it has an error.
-    pub exports: Vec<Option<(ExportType, Constant)>>,
+    /// What each of `module.exports` is, unless it has an error.
+    pub exports: Vec<Option<Exported<'s>>>,
     /// The signature of each of `module.kernels`, unless it has an error, and the warnings about its body.
     pub kernels: Vec<(Option<Signature>, Vec<Diagnostic>)>,
     /// Every error, in source order.
@@ -56,7 +60,9 @@ fn check_keeping(source: &Source, mut keep: impl FnMut(usize, Program)) -> Repor
     let mut errors = Diagnostics::default();
     let module = syntax::parse(source, &mut errors);
     let shared = SharedScope::of(source, &module, &mut errors);
-    let exports = Expander::new(source, &shared, &mut errors).exports(&module);
+    let mut expander = Expander::new(source, &shared, &mut errors);
+    let exports = module.exports.iter().map(|export| expander.exported(&module, export)).collect();
+    drop(expander);
     let mut names = HashMap::new();
     let mut kernels = Vec::new();
     for (position, item) in module.kernels.iter().enumerate() {
@@ -74,6 +80,7 @@ fn check_keeping(source: &Source, mut keep: impl FnMut(usize, Program)) -> Repor
         let mut warnings = Diagnostics::default();
         for variant in 0..signature.variants() {
             let Some((program, graph)) = expand(source, &shared, item, &signature, variant, &mut errors) else { break };
+            warnings.extend(std::mem::take(&mut errors.warnings));
             warnings.extend(flow::unread_loads(&program, &graph));
             keep(position, program);
         }

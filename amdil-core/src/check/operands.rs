@@ -5,11 +5,12 @@ use super::numbered::Held;
 use super::values::{Place, Storage, Value};
 use crate::constant::{Constant, Number};
 use crate::diagnostic::{Diagnostic, counted};
+use crate::emit::Emit;
 use crate::ir::{Input, Lanes, Operand, Role};
 use crate::source::Span;
-use crate::syntax::Expr;
+use crate::syntax::{Expr, ExprKind};
 use crate::table::{Op, can_retype};
-use crate::types::{LANE_LETTERS, Scalar, lane_letter};
+use crate::types::{LANE_LETTERS, Scalar, VECTOR_WIDTHS, lane_letter};
 
 /// A source whose constants have not been given a type yet.
 pub(super) struct Source {
@@ -58,6 +59,9 @@ impl<'m> Expander<'m, '_> {
         let content = match self.value(expr)? {
             Value::Place(place) => Content::Place(place),
             Value::Constant(constant) => Content::Constants(vec![constant]),
+            Value::Vector(lanes) if lanes.len() != 3 && !VECTOR_WIDTHS.contains(&lanes.len()) => {
+                return self.fail(expr.span, format!("a vector has 2, 4, 8 or 16 lanes, not {}", lanes.len()));
+            }
             Value::Vector(lanes) => Content::Constants(lanes.to_vec()),
             other => return self.mismatch(expr.span, "a register or a constant", &other),
         };
@@ -86,11 +90,28 @@ impl<'m> Expander<'m, '_> {
         let what = match register.role {
             Role::Variable | Role::SharesWith(_) => return Ok(Dest { place, span, scalar: Some(register.ty.scalar) }),
             Role::Counter => "the counter of a `FOR`",
-            Role::Input(Input::Value(_)) => "a parameter",
+            Role::Input(Input::Value(_) | Input::Field(..)) => "a parameter",
             Role::Input(_) => "set by the launch",
         };
         let message = format!("`{}` is read-only: it is {what}", register.name);
         self.fail_with(span, message, "copy it to a register with `MOV`, and change the copy")
+    }
+
+    /// The same for a result that may be dropped with `_`.
+    pub fn optional_dest(&mut self, expr: &'m Expr<'m>) -> Outcome<Option<Dest>> {
+        let is_dropped =
+            matches!(expr.kind, ExprKind::Name(name) if matches!(self.lookup(name, expr.span), Some(Value::Discard)));
+        (!is_dropped).then(|| self.dest(expr)).transpose()
+    }
+
+    /// Fails unless `dest` is one lane, which is all that `what` writes.
+    pub fn require_one_lane(&mut self, dest: Dest, what: &str) -> Outcome<()> {
+        if dest.width() == 1 {
+            return Ok(());
+        }
+        let text = self.source.spelling(dest.span);
+        let message = format!("{what} writes one lane, but `{text}` has {}", dest.width());
+        self.fail_with(dest.span, message, format!("pick one lane with `{text}.x`"))
     }
 
     /// Records that the current statement writes a `scalar` to `dest`.
@@ -203,6 +224,11 @@ impl<'m> Expander<'m, '_> {
                     let error = self.wrong_type(source, &format!("`{scalar}`"), lanes.scalar);
                     return Err(self.report(with_conversion(error, lanes.scalar, scalar, source.width())));
                 }
+                if place.negated && scalar.is_half() {
+                    // Most targets keep these as bits, and could not negate one as they read it.
+                    let negated = self.op(Op::Neg, [Operand::Register { lanes, negated: false, span }]);
+                    return Ok(Operand::from(negated).pick((0..width).map(|lane| lane % source.width())));
+                }
                 if place.negated && !(scalar.is_integer() || scalar.is_float()) {
                     return self.fail(span, format!("a `{scalar}` cannot be negated"));
                 }
@@ -248,7 +274,7 @@ pub(super) fn with_conversion(error: Diagnostic, from: Scalar, to: Scalar, width
         _ if can_retype(Op::Cvt, from, to) => {
             error.help(format!("nothing converts silently; use `{prefix}CVT.{to} d, a`"))
         }
-        Scalar::Bool if !from.is_half() => error.help(format!("compare it, as in `{prefix}NE d, a, 0`")),
+        Scalar::Bool if !from.is_quarter() => error.help(format!("compare it, as in `{prefix}NE d, a, 0`")),
         _ => error,
     }
 }

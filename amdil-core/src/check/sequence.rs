@@ -74,7 +74,7 @@ impl Sequence<'_> {
         self.emit(Action::Loop {
             body,
             latch,
-            counter: Some(Box::new(Counter { lane, end: word(end), step: word(1) })),
+            counter: Some(Box::new(Counter { lane, end: word(end), step: word(1), is_reversed: false })),
         });
     }
 }

@@ -7,7 +7,8 @@ use super::values::Value;
 use crate::constant::{Constant, Number};
 use crate::ir::{Input, Parameter, Passing, Program, RegisterId, Role, Space};
 use crate::limits;
-use crate::syntax::{self, Expr, KernelItem, Module, Name};
+use crate::shape::{Shape, alignment_unit};
+use crate::syntax::{self, Expr, KernelItem, Name};
 use crate::types::{Scalar, Type};
 
 const DEFAULT_GROUP: u32 = 64;
@@ -66,8 +67,10 @@ pub enum Generically<T> {
 }
 
 /// A parameter's type in a form that Rust can write for all variants at once.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct ParameterType {
+    /// The name of the struct that it is, as the kernel spells that. If it is set, the rest means nothing.
+    pub record: Option<String>,
     /// The type, or that of each lane if `lanes` is set.
     pub base: Generically<Type>,
     /// The length of the array around `base`.
@@ -125,20 +128,7 @@ impl Signature {
 }
 
 impl<'m> Expander<'m, '_> {
-    pub fn exports(mut self, module: &'m Module<'m>) -> Vec<Option<(ExportType, Constant)>> {
-        let export = |export: &syntax::Export| {
-            let Some((&Value::Constant(constant), _)) = self.declared(export.name.text) else {
-                if let Some((Value::Vector(_), _)) = self.declared(export.name.text) {
-                    _ = self.fail::<()>(export.ty.span, "a `pub CONST` is one number, not a vector");
-                }
-                return None;
-            };
-            Some((self.export_type(export.ty).ok()?, constant))
-        };
-        module.exports.iter().map(export).collect()
-    }
-
-    fn export_type(&mut self, ty: Name) -> Outcome<ExportType> {
+    pub fn export_type(&mut self, ty: Name) -> Outcome<ExportType> {
         Ok(match self.pointer_sized(ty) {
             Some(Scalar::U64) => ExportType::Usize,
             Some(_) => ExportType::Isize,
@@ -230,7 +220,8 @@ impl<'m> Expander<'m, '_> {
         let position = |name: &str| signature.generics.iter().position(|generic| generic.name == name);
         let base = position(written.base.text).map(Generically::Generic);
         let Some(length) = written.lengths.first() else {
-            return Ok(ParameterType { base: base.unwrap_or(Generically::Fixed(types[0])), lanes: None });
+            let record = self.struct_named(written.base).filter(|_| base.is_none()).map(|_| written.base.text.to_owned());
+            return Ok(ParameterType { record, base: base.unwrap_or(Generically::Fixed(types[0])), lanes: None });
         };
         let lanes = match length.kind {
             syntax::ExprKind::Name(name) => position(name)
@@ -244,7 +235,7 @@ impl<'m> Expander<'m, '_> {
                 return self.fail(length.span, "a parameter's length is a constant or one `usize` generic, as in Rust");
             }
         };
-        Ok(ParameterType { base: base.unwrap_or(Generically::Fixed(types[0].scalar.into())), lanes: Some(lanes) })
+        Ok(ParameterType { record: None, base: base.unwrap_or(Generically::Fixed(types[0].scalar.into())), lanes: Some(lanes) })
     }
 
     /// Brings one variant's generics and parameters into scope.
@@ -260,17 +251,29 @@ impl<'m> Expander<'m, '_> {
                 },
             );
         }
-        let types: Vec<_> = item.parameters.iter().map(|parameter| self.vector_type(&parameter.ty)).collect();
+        let element = |parameter: &'m syntax::Parameter<'m>| match self.struct_named(parameter.ty.base) {
+            Some(own) if parameter.ty.lengths.is_empty() && !parameter.passing.is_image() => {
+                Ok((alignment_unit(own.bytes), Some(own)))
+            }
+            _ => self.vector_type(&parameter.ty).map(|ty| (ty, None)),
+        };
+        let types: Vec<_> = item.parameters.iter().map(element).collect();
         let mut parameters = Vec::new();
         for (position, (&syntax::Parameter { name, passing, ty: ref written }, ty)) in
             item.parameters.iter().zip(types).enumerate()
         {
-            let Ok(ty) = ty else {
+            let Ok((ty, record)) = ty else {
                 self.lacks_a_buffer |= passing != Passing::Value;
                 self.declare(name, Value::Spoiled);
                 continue;
             };
-            let value = if passing == Passing::Value {
+            let value = if let Some(own) = record.clone() {
+                let field = |offset| Role::Input(Input::Field(position, offset));
+                match passing {
+                    Passing::Value => self.compound(name, &Shape::Struct(own), field)?,
+                    _ => self.add_records(name, own, Space::Buffer(passing), None),
+                }
+            } else if passing == Passing::Value {
                 _ = self.require_lane(ty.scalar, written.span);
                 let lanes = Type::new(ty.scalar.lane(), ty.lanes);
                 self.program.add_register(name.text.to_owned(), lanes, Role::Input(Input::Value(position))).into()
@@ -286,7 +289,7 @@ impl<'m> Expander<'m, '_> {
                 self.add_slot(name, ty, Space::Buffer(passing))
             };
             self.declare(name, value);
-            parameters.push(Parameter { name: name.text.to_owned(), passing, ty });
+            parameters.push(Parameter { name: name.text.to_owned(), passing, ty, record });
         }
         if parameters.len() < item.parameters.len() {
             // There will be no variant to expand, so the body's own errors are found here.
@@ -324,7 +327,7 @@ impl<'m> Expander<'m, '_> {
         signature: &Signature,
         variant: usize,
     ) -> Option<(Program, HashSet<RegisterId>)> {
-        let parameters = self.header(item, signature, variant).ok()?;
+        self.program.parameters = self.header(item, signature, variant).ok()?;
         self.program.max_registers = item.max_registers.as_ref().and_then(|count| self.max_registers(count).ok());
         let group = item.group.as_ref().map(|sizes| self.group(sizes).unwrap_or(GROUP_AFTER_ERROR));
         self.program.group = group.unwrap_or([DEFAULT_GROUP, 1, 1]);
@@ -333,6 +336,6 @@ impl<'m> Expander<'m, '_> {
         self.spoiled.extend(&self.numbered.spoiled);
         let (name, dimensions) = (item.name.text.to_owned(), signature.dimensions);
         (self.program.generics, self.program.variants) = (signature.values(variant), signature.variants());
-        (!self.abandoned).then_some((Program { name, dimensions, parameters, body, ..self.program }, self.spoiled))
+        (!self.abandoned).then_some((Program { name, dimensions, body, ..self.program }, self.spoiled))
     }
 }

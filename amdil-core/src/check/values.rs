@@ -1,27 +1,38 @@
 //! What an expression stands for at compile time: a constant, some lanes, a slot.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::expander::{Expander, Outcome, Reported};
 use super::numbered::{Held, register_number};
+use super::structs::Records;
 use crate::constant::{Constant, Number};
 use crate::diagnostic::{Diagnostic, counted, nearest};
 use crate::ir::{Input, Lanes, RegisterId, SlotId, Space, Swizzle};
+use crate::shape::{Shape, Struct};
 use crate::source::Span;
-use crate::syntax::{BinaryOp, Def, Expr, ExprKind, Name, UnaryOp};
-use crate::types::{LANE_LETTERS, Scalar, Type, VECTOR_WIDTHS, lane_letter};
+use crate::{hints, limits};
+use crate::syntax::{self, BinaryOp, Def, Expr, ExprKind, Name, UnaryOp};
+use crate::types::{LANE_LETTERS, Scalar, Type, lane_letter};
 
 #[derive(Clone)]
 pub(super) enum Value<'m> {
     Constant(Constant),
+    /// A vector, or a table of numbers.
     Vector(Rc<[Constant]>),
+    /// A table whose entries each have this many lanes.
+    Rows(Rc<[Constant]>, usize),
     Place(Place),
     /// An index such as `i + 4`.
     Offset(Place, i128),
     /// Consecutive registers from this one, with these lengths, outermost first.
     Array(RegisterId, Rc<[usize]>),
+    /// A struct or an array in one, in consecutive registers from this one.
+    Compound(Shape, RegisterId),
     Slot(SlotId),
+    Records(Records),
     Type(Type),
+    Struct(Arc<Struct>),
     /// A `DEF` and the scope that it was defined in.
     Def(&'m Def<'m>, usize),
     /// `_`.
@@ -38,7 +49,7 @@ pub(super) struct Place {
     pub negated: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Storage {
     Declared(RegisterId),
     Numbered(usize),
@@ -52,7 +63,7 @@ impl From<Lanes> for Value<'_> {
 
 impl Value<'_> {
     pub fn is_compile_time(&self) -> bool {
-        matches!(self, Value::Constant(_) | Value::Vector(_) | Value::Type(_) | Value::Def(..) | Value::Spoiled)
+        matches!(self, Value::Constant(_) | Value::Vector(_) | Value::Rows(..) | Value::Type(_) | Value::Struct(_) | Value::Def(..) | Value::Spoiled)
     }
 
     fn describe(&self) -> &'static str {
@@ -61,9 +72,11 @@ impl Value<'_> {
             Value::Vector(_) => "a constant vector",
             Value::Place(_) => "a register",
             Value::Offset(..) => "a sum",
-            Value::Array(..) => "an array of registers",
-            Value::Slot(_) => "a slot",
-            Value::Type(_) => "a type",
+            Value::Rows(..) => "a table",
+            Value::Compound(Shape::Struct(_), _) => "a struct",
+            Value::Array(..) | Value::Compound(..) => "an array of registers",
+            Value::Slot(_) | Value::Records(_) => "a slot",
+            Value::Type(_) | Value::Struct(_) => "a type",
             Value::Def(..) => "a `DEF`",
             Value::Discard => "`_`",
         }
@@ -77,17 +90,32 @@ impl<'m> Expander<'m, '_> {
         let error = Diagnostic::new(span, format!("expected {wanted}, found {}", found.describe()));
         Err(self.report(match found {
             Value::Offset(..) => error.help(COMPUTE_FIRST),
-            Value::Array(..) => error.help(format!("pick one with `{}[0]`", self.source.spelling(span))),
-            Value::Slot(_) => error.help("memory is read with `LOAD` and written with `STORE`"),
+            Value::Compound(Shape::Struct(own), _) => {
+                error.help(format!("pick a field, as in `{}.{}`", self.source.spelling(span), own.fields[0].name))
+            }
+            Value::Array(..) | Value::Compound(..) | Value::Rows(..) => error.help(format!("pick one with `{}[0]`", self.source.spelling(span))),
+            Value::Slot(_) | Value::Records(_) => error.help("memory is read with `LOAD` and written with `STORE`"),
             _ => error,
         }))
     }
 
     /// What `name` means here, if anything.
     pub fn lookup(&mut self, name: &str, span: Span) -> Option<Value<'m>> {
-        if let Some((value, false)) = self.declared(name) {
-            return Some(value.clone());
+        let outer = match self.declared(name) {
+            Some((value, false)) => return Some(value.clone()),
+            found => found.map(|(value, _)| value.clone()),
+        };
+        let Some(built_in) = self.built_in(name, span) else {
+            return outer.or_else(|| Constant::named(name).map(Value::Constant));
+        };
+        if outer.is_some() {
+            let message = format!("in a `DEF`, `{name}` is the built-in name, and not what is declared outside");
+            self.warn(Diagnostic::new(span, message).help("give that another name, or pass it as an argument"));
         }
+        Some(built_in)
+    }
+
+    fn built_in(&mut self, name: &str, span: Span) -> Option<Value<'m>> {
         if let Some(number) = register_number(name) {
             let (entry, is_new) = self.numbered.entry(number.try_into().ok()?);
             if is_new {
@@ -113,8 +141,11 @@ impl<'m> Expander<'m, '_> {
             Some(value) => Ok(value),
             None => {
                 let error = Diagnostic::new(span, format!("unknown name `{name}`"));
-                let error = if self.declared(name).is_some() {
-                    Diagnostic::new(span, format!("a `DEF` cannot see `{name}`")).help("pass it as an argument")
+                let error = if self.is_a_callers(name) {
+                    let help = "pass it as an argument, or declare the `DEF` where that is in scope";
+                    Diagnostic::new(span, format!("this `DEF` cannot see `{name}`")).help(help)
+                } else if let Some(answer) = hints::for_operand(name) {
+                    error.help(answer)
                 } else if register_number(name).is_some() {
                     error.help("the numbered registers are `R0` to `R255`")
                 } else {
@@ -124,7 +155,13 @@ impl<'m> Expander<'m, '_> {
                     if let Some(value) = meant.as_ref().and_then(|meant| self.lookup(meant, span)) {
                         self.spoil(&value);
                     }
-                    error.suggest(name, meant)
+                    let looks_like_constant = name.len() > 1 && !name.contains(char::is_lowercase);
+                    match meant {
+                        None if looks_like_constant => error.help(
+                            "a kernel cannot see Rust's constants; declare it here with `CONST`, or `USE` another block's",
+                        ),
+                        _ => error.suggest(name, meant),
+                    }
                 };
                 let reported = self.report(error);
                 self.declare(Name { text: name, span }, Value::Spoiled);
@@ -144,6 +181,9 @@ impl<'m> Expander<'m, '_> {
                 if self.spoiled_arrays.insert((first, lengths.len())) {
                     self.spoiled.extend(registers);
                 }
+            }
+            Value::Compound(ref shape, first) if self.spoiled_arrays.insert((first, usize::MAX - shape.registers())) => {
+                self.spoiled.extend((first.0..first.0 + shape.registers()).map(RegisterId));
             }
             _ => {}
         }
@@ -166,16 +206,22 @@ impl<'m> Expander<'m, '_> {
         match &expr.kind {
             ExprKind::Literal(constant) => Ok(Value::Constant(*constant)),
             ExprKind::Name(name) => self.named(name, span),
+            ExprKind::Associated(ty, _) if self.declared(ty.text).is_none() && Type::named(ty.text).is_none() => {
+                Err(self.report(syntax::rust_item_is_invisible(self.source, span)))
+            }
             ExprKind::Associated(ty, name) => match Constant::associated(self.scalar_named(*ty)?, name.text) {
                 Some(constant) => Ok(Value::Constant(constant)),
                 None => self.fail(name.span, format!("`{}` has no constant `{}`", ty.text, name.text)),
             },
-            ExprKind::Vector(lanes) if lanes.len() != 3 && !VECTOR_WIDTHS.contains(&lanes.len()) => {
-                self.fail(span, format!("a vector has 2, 4, 8 or 16 lanes, not {}", lanes.len()))
+            ExprKind::Vector(entries) => self.table(entries.len(), span, |this, at| this.value(&entries[at])),
+            ExprKind::Repeat(entry, count) => {
+                let (entry, count) = (self.value(entry)?, self.integer(count)?);
+                self.table(count.clamp(0, limits::TABLE_LANES as i128 + 1) as usize, span, |_, _| Ok(entry.clone()))
             }
-            ExprKind::Vector(lanes) => {
-                lanes.iter().map(|lane| self.constant(lane)).collect::<Outcome<_>>().map(Value::Vector)
+            ExprKind::Closure(..) => {
+                self.fail_with(span, "a closure needs the table's length", "write `CONST K: [u32; 64] = |i| ..`")
             }
+            ExprKind::Method(base, name, arguments) => self.method(base, *name, arguments, span),
             ExprKind::Field(base, field) => self.field(base, *field),
             ExprKind::Index(base, index) => self.element(base, index),
             ExprKind::Cast(operand, ty) => self.cast(operand, *ty, span),
@@ -207,6 +253,22 @@ impl<'m> Expander<'m, '_> {
         result.or_else(|message| self.fail(span, message))
     }
 
+    fn method(&mut self, base: &'m Expr<'m>, name: Name, arguments: &'m [Expr<'m>], span: Span) -> Outcome<Value<'m>> {
+        let constant = match self.value(base)? {
+            Value::Constant(constant) => constant,
+            _ if name.text == "len" => return self.fail(span, "write `.len` without brackets"),
+            _ => return self.fail_with(span, "only a constant has methods", COMPUTE_FIRST),
+        };
+        if constant.methods().all(|(own, _)| own != name.text) {
+            let error = Diagnostic::new(name.span, format!("`{constant}` has no method `{}` in a kernel", name.text));
+            let names: Vec<_> = constant.methods().map(|(own, _)| own).collect();
+            let error = if names.is_empty() { error } else { error.help(format!("it has {}", names.join(", "))) };
+            return Err(self.report(error));
+        }
+        let arguments = arguments.iter().map(|argument| self.constant(argument)).collect::<Outcome<Vec<_>>>()?;
+        self.folded(constant.call(name.text, &arguments), span).map(Value::Constant)
+    }
+
     fn cast(&mut self, operand: &'m Expr<'m>, ty: Name<'m>, span: Span) -> Outcome<Value<'m>> {
         let Value::Constant(constant) = self.value(operand)? else {
             return self.fail_with(span, "`as` converts constants only", format!("use `CVT.{} d, a`", ty.text));
@@ -222,6 +284,7 @@ impl<'m> Expander<'m, '_> {
         match (op, self.value(operand)?) {
             (_, Value::Constant(constant)) => self.folded(constant.unary(op), span).map(Value::Constant),
             (_, Value::Vector(lanes)) => {
+                self.spend_on_table(lanes.len(), span)?;
                 self.folded(lanes.iter().map(|lane| lane.unary(op)).collect(), span).map(Value::Vector)
             }
             (UnaryOp::Negate, Value::Place(place)) => Ok(Value::Place(Place { negated: !place.negated, ..place })),
@@ -266,6 +329,12 @@ impl<'m> Expander<'m, '_> {
         let value = self.value(base)?;
         let width = match &value {
             Value::Slot(slot) => return self.length(*slot, field),
+            Value::Compound(shape, first) => return self.field_in_registers(shape, *first, field),
+            Value::Records(records) => return self.field_in_memory(records, field),
+            Value::Vector(lanes) if field.text == "len" => return Ok(Value::Constant((lanes.len() as i128).into())),
+            Value::Rows(lanes, width) if field.text == "len" => {
+                return Ok(Value::Constant(((lanes.len() / width) as i128).into()));
+            }
             Value::Place(place) => place.picks.len(),
             Value::Vector(lanes) => lanes.len(),
             other => return self.mismatch(base.span, "a vector", other),
@@ -283,7 +352,7 @@ impl<'m> Expander<'m, '_> {
         Ok(picked(value, &picks))
     }
 
-    fn length(&mut self, slot: SlotId, field: Name) -> Outcome<Value<'m>> {
+    pub fn length(&mut self, slot: SlotId, field: Name) -> Outcome<Value<'m>> {
         if let Space::Image(_) = self.program.slots[slot.0].space {
             let size = self.input(Input::Size(slot), |program| format!("{}.size", program.slots[slot.0].name));
             return match field.text.to_ascii_lowercase().as_str() {
@@ -309,9 +378,17 @@ impl<'m> Expander<'m, '_> {
             Value::Array(_, lengths) => lengths[0],
             Value::Place(place) => place.picks.len(),
             Value::Vector(lanes) => lanes.len(),
+            Value::Rows(lanes, width) => lanes.len() / width,
+            Value::Compound(Shape::Array(_, len), _) => *len,
+            Value::Records(Records { shape: Shape::Array(_, len), .. }) => *len,
+            Value::Records(Records { shape: Shape::Lanes(ty), .. }) => ty.lanes,
             other => return self.mismatch(base.span, "an array or a vector", other),
         };
         let Value::Constant(position) = self.value(index)? else {
+            if value.is_compile_time() {
+                let help = format!("read it with `LOAD({}) d, index`", self.source.spelling(base.span));
+                return self.fail_with(index.span, "`[..]` takes compile-time values only", help);
+            }
             let help = "index with the counter of an `UNROLL`, or keep the array in `LDS`";
             return self.fail_with(index.span, "registers are indexed by compile-time values only", help);
         };
@@ -320,7 +397,15 @@ impl<'m> Expander<'m, '_> {
             let base = self.source.spelling(base.span);
             return self.fail(index.span, format!("index {position} is out of range: `{base}` has length {len}"));
         };
-        let Value::Array(first, lengths) = value else { return Ok(picked(value, &[position])) };
+        let (first, lengths) = match value {
+            Value::Array(first, lengths) => (first, lengths),
+            Value::Rows(lanes, width) => return Ok(Value::Vector(lanes[position * width..][..width].into())),
+            Value::Compound(Shape::Array(element, _), first) => {
+                return Ok(self.in_registers(&element, RegisterId(first.0 + position * element.registers())));
+            }
+            Value::Records(records) => return Ok(Value::Records(records.element(position))),
+            _ => return Ok(picked(value, &[position])),
+        };
         let first = RegisterId(first.0 + position * lengths[1..].iter().product::<usize>());
         Ok(if lengths.len() == 1 { self.program.whole(first).into() } else { Value::Array(first, lengths[1..].into()) })
     }

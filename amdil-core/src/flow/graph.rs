@@ -4,20 +4,20 @@
 //!   made from.
 //! - A *merge* is SSA's phi: a node that stands for whichever of its inputs arrives where paths meet.
 //! - A *control* is a node that stands for "this statement runs". It depends on every condition that decides that.
-//! - A *collective* is a statement that the whole group must reach together, such as a barrier.
+//! - A *collective* is a statement that a whole wave or group must reach together, such as a barrier.
 //!
 //! ```text
 //! MOV i, 0              a = Compute(Mov) of 0      under START
 //! IF c {                b = Branch on c            under START
 //!     ADD i, i, 1       d = Compute(Add) of a, 1   under b
-//! }                     e = Merge of a, d
+//! }                     e = Chosen of d, a
 //! STORE(y) i, 0         an Access whose index is e
 //! ```
 //!
 //! Nodes are numbered in the order of the text. An input is always an earlier node, except where it comes round a
 //! loop. A statement that no path reaches has no nodes.
 
-use crate::ir::{Input, Origin, RegisterId, SlotId};
+use crate::ir::{Input, Origin, RegisterId, Scope, SlotId};
 use crate::source::Span;
 use crate::table::Op;
 use crate::types::Scalar;
@@ -47,11 +47,17 @@ pub(super) enum Kind {
     },
     /// What an atomic found.
     Exchanged,
-    /// What came from another work-item of the wave.
+    /// What came from another work-item of the wave. Its inputs are the value and the lane.
     Shuffled,
+    /// A wave's ballot, sum, least or greatest.
+    Folded,
+    /// A wave's scan or match.
+    Scanned,
     /// The result of `UNIFORM`.
     Uniform,
-    /// A merge where branches meet.
+    /// A merge where the arms of an `If` meet. Its inputs are the first arm's value, then the second's.
+    Chosen,
+    /// A merge where the exits of a loop meet.
     Merge,
     /// A merge at the head of a loop. Its inputs are the value on entry, then the one that comes round, if any does.
     Carried,
@@ -81,7 +87,7 @@ pub(super) struct Node {
 
 impl Node {
     pub fn is_merge(&self) -> bool {
-        matches!(self.kind, Kind::Merge | Kind::Carried)
+        matches!(self.kind, Kind::Chosen | Kind::Merge | Kind::Carried)
     }
 }
 
@@ -104,6 +110,10 @@ pub(super) enum Event {
     /// A block starts. What is assumed in it holds until the matching `CloseScope`.
     OpenScope,
     CloseScope,
+    /// In place of `CloseScope`, for an arm of an `If`. What was assumed in it also holds for what it brings to a merge.
+    CloseArm,
+    /// The merges of the last two arms have been made.
+    JoinArms,
     /// From here to the end of the scope, `condition` is known to be `holds`.
     Assume {
         condition: Id,
@@ -114,6 +124,7 @@ pub(super) enum Event {
         counter: Id,
         end: Id,
         step: Id,
+        is_reversed: bool,
     },
     /// The IR's access with this `id` is made.
     Access {
@@ -125,6 +136,14 @@ pub(super) enum Event {
     },
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Collective {
+    pub origin: Origin,
+    pub control: Id,
+    /// Who must reach it together.
+    pub scope: Scope,
+}
+
 /// The graph of one kernel.
 #[derive(Debug, Default)]
 pub struct Graph {
@@ -133,8 +152,11 @@ pub struct Graph {
     pub(super) events: Vec<Event>,
     /// Whether work-items can write each slot.
     pub(super) mutable_slots: Vec<bool>,
-    /// Each collective, and its control.
-    pub(super) collectives: Vec<(Origin, Id)>,
+    pub(super) collectives: Vec<Collective>,
+    /// Whether each wave lies in one row of the group, and so has 32 consecutive values of `LID.x` from a multiple of 32.
+    pub(super) has_waves_in_rows: bool,
+    /// Each value that a statement writes, and the register that it goes to.
+    pub(super) writes: Vec<(RegisterId, Id)>,
     /// Values that must be the same for the whole group, each after the statement that needs it.
     pub(super) uniform_operands: Vec<(Origin, Id)>,
     /// The operands that safety depends on: indexes, conditions, and those of a division.

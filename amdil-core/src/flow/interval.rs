@@ -1,7 +1,7 @@
 //! What is known about one integer, and what each instruction makes of that.
 //!
 //! An [`Interval`] knows three things: the value's bounds, how many of its low bits are zero, and its *margins*. A
-//! margin ties a value to a buffer whose length is not known: inside `IF i < x.len`, `i` has the margin 1 for `x`.
+//! margin ties it to a number that is not known: inside `IF i < x.len`, `i` has the margin 1 for the length of `x`.
 //!
 //! A rule first works out the exact result, in numbers too wide to overflow. If that may not fit the instruction's
 //! type, all is forgotten but the zero bits, which wrapping keeps.
@@ -9,9 +9,20 @@
 //! Every rule must cover the instruction's wrapping and its answer for a zero divisor. When in doubt it
 //! answers [`Interval::any`], which only leaves a check in place.
 
+use super::graph::Id;
 use crate::ir::SlotId;
 use crate::table::Op;
 use crate::types::Scalar;
+
+/// The most margins that a value keeps for other values. Each makes every rule slower.
+const VALUE_MARGINS: usize = 4;
+
+/// What a margin is measured to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Bound {
+    Len(SlotId),
+    Value(Id),
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Interval {
@@ -19,8 +30,8 @@ pub(super) struct Interval {
     pub high: i128,
     /// The value is a multiple of two to this power.
     pub zeros: u32,
-    /// For each of these buffers, the value plus this margin is at most its length.
-    pub margins: Vec<(SlotId, i128)>,
+    /// The value plus each margin is at most its bound.
+    pub margins: Vec<(Bound, i128)>,
 }
 
 impl Interval {
@@ -38,8 +49,33 @@ impl Interval {
         Interval::between(low, high)
     }
 
-    pub fn margin(&self, slot: SlotId) -> Option<i128> {
-        self.margins.iter().find(|(other, _)| *other == slot).map(|&(_, margin)| margin)
+    pub fn margin(&self, bound: Bound) -> Option<i128> {
+        self.margins.iter().find(|(other, _)| *other == bound).map(|&(_, margin)| margin)
+    }
+
+    /// Learns that the value plus `margin` is at most `bound`.
+    pub fn add_margin(&mut self, bound: Bound, margin: i128) {
+        if let Some((_, own)) = self.margins.iter_mut().find(|(other, _)| *other == bound) {
+            *own = margin.max(*own);
+            return;
+        }
+        self.margins.push((bound, margin));
+        let is_value = |(bound, _): &(Bound, i128)| matches!(bound, Bound::Value(_));
+        if self.margins.iter().filter(|it| is_value(it)).count() > VALUE_MARGINS {
+            let oldest = self.margins.iter().position(is_value).expect("there are some");
+            self.margins.remove(oldest);
+        }
+    }
+
+    /// A value that is both `self` and `other`.
+    pub fn intersection(self, other: &Interval) -> Interval {
+        Interval { zeros: self.zeros.max(other.zeros), ..self }.below(other, 0).above(other, 0)
+    }
+
+    /// Whether it is within the range of `scalar`, so that an instruction with this result does not wrap.
+    pub fn fits(&self, scalar: Scalar) -> bool {
+        let any = Interval::any(scalar);
+        any.low <= self.low && self.high <= any.high
     }
 
     /// Moves the bounds inwards to multiples of its power of two.
@@ -53,9 +89,9 @@ impl Interval {
     /// One of `self` and `other`.
     pub fn union(&self, other: &Interval) -> Interval {
         let mut margins = Vec::new();
-        for &(slot, own) in &self.margins {
-            if let Some(others) = other.margin(slot) {
-                margins.push((slot, own.min(others)));
+        for &(bound, own) in &self.margins {
+            if let Some(others) = other.margin(bound) {
+                margins.push((bound, own.min(others)));
             }
         }
         Interval {
@@ -69,11 +105,8 @@ impl Interval {
     /// `self`, known to be at most `bound - gap`. If that cannot be, the code is dead and nothing is learnt.
     pub fn below(mut self, bound: &Interval, gap: i128) -> Interval {
         self.high = self.high.min(bound.high - gap).max(self.low);
-        for &(slot, margin) in &bound.margins {
-            match self.margins.iter_mut().find(|(other, _)| *other == slot) {
-                Some((_, own)) => *own = (*own).max(margin + gap),
-                None => self.margins.push((slot, margin + gap)),
-            }
+        for &(further, margin) in &bound.margins {
+            self.add_margin(further, margin + gap);
         }
         self.tightened()
     }
@@ -87,17 +120,21 @@ impl Interval {
     /// The exact result `self` once it has wrapped into `scalar`.
     fn wrapped(self, scalar: Scalar) -> Interval {
         let any = Interval { zeros: self.zeros.min(scalar.bits()), ..Interval::any(scalar) };
-        if any.low <= self.low && self.high <= any.high { self.tightened() } else { any.tightened() }
+        if self.fits(scalar) { self.tightened() } else { any.tightened() }
     }
 
-    fn negated(&self) -> Interval {
+    pub fn negated(&self) -> Interval {
         Interval { zeros: self.zeros, ..Interval::between(-self.high, -self.low) }
     }
 
-    fn plus(&self, other: &Interval) -> Interval {
+    pub fn plus(&self, other: &Interval) -> Interval {
         let sum = Interval::between(self.low.saturating_add(other.low), self.high.saturating_add(other.high));
-        let margins = self.margins.iter().map(|&(slot, margin)| (slot, margin - other.high)).collect();
-        Interval { zeros: self.zeros.min(other.zeros), margins, ..sum }
+        let margins = self.margins.iter().map(|&(bound, margin)| (bound, margin.saturating_sub(other.high))).collect();
+        let mut sum = Interval { zeros: self.zeros.min(other.zeros), margins, ..sum };
+        for &(bound, margin) in &other.margins {
+            sum.add_margin(bound, margin.saturating_sub(self.high));
+        }
+        sum
     }
 
     fn times(&self, other: &Interval) -> Interval {
@@ -112,13 +149,18 @@ impl Interval {
     }
 
     /// How far it shifts a `scalar`, if it is one known number.
-    fn as_shift_count(&self, scalar: Scalar) -> Option<u32> {
+    pub fn as_shift_count(&self, scalar: Scalar) -> Option<u32> {
         (self.low == self.high).then(|| self.low.rem_euclid(scalar.bits().into()) as u32)
     }
 
     /// The result of `op` in the integer type `scalar`, given integer sources (and a `bool` for `SELECT`).
     pub fn of(op: Op, scalar: Scalar, sources: &[Interval]) -> Interval {
-        let exact = match (op, sources) {
+        Interval::before_wrapping(op, scalar, sources).wrapped(scalar)
+    }
+
+    /// The same in numbers too wide to overflow.
+    pub fn before_wrapping(op: Op, scalar: Scalar, sources: &[Interval]) -> Interval {
+        match (op, sources) {
             (Op::Mov | Op::Cvt | Op::Bitcast, [a]) => a.clone(),
             (Op::Select, [_, a, b]) => a.union(b),
             (Op::Add, [a, b]) => a.plus(b),
@@ -162,9 +204,8 @@ impl Interval {
                 },
                 None => Interval::between(a.low.min(0), a.high.max(0)),
             },
-            (Op::Popcnt | Op::Clz, _) => Interval::between(0, scalar.bits().into()),
+            (Op::Popcnt | Op::Clz | Op::Ctz, _) => Interval::between(0, scalar.bits().into()),
             _ => Interval::any(scalar),
-        };
-        exact.wrapped(scalar)
+        }
     }
 }

@@ -7,8 +7,8 @@
 //! | Module | Question | Asked by |
 //! |---|---|---|
 //! | `written` | Is each lane written before it is read? | the checker |
-//! | `uniformity` | Does the whole group reach each barrier? | the checker |
-//! | `proofs`, with `ranges` and `interval` | Which accesses need no check? | a kernel's first use |
+//! | `uniformity` | Does the whole wave or group reach each collective? | the checker, and targets |
+//! | `proofs`, with `ranges`, `relations` and `interval` | Which accesses need no check? | a kernel's first use |
 //! | `volatile` | Which loads must a driver's compiler assume nothing about? | a kernel's first use |
 //! | `barriers` | How much is live across barriers? | the runtime |
 //! | `pointers` | Which buffer is an address in? | the IL front end |
@@ -20,6 +20,7 @@ mod interval;
 mod pointers;
 mod proofs;
 mod ranges;
+mod relations;
 mod uniformity;
 mod volatile;
 mod written;
@@ -28,7 +29,7 @@ pub use barriers::{AcrossBarriers, across_barriers};
 pub use graph::Graph;
 pub use pointers::pointers_behind_indexes;
 pub(crate) use proofs::prove;
-pub(crate) use uniformity::divergent_collectives;
+pub(crate) use uniformity::{divergent_collectives, mark_uniform_registers};
 pub use uniformity::divergent_conditions;
 pub(crate) use volatile::mark_volatile_loads;
 pub(crate) use written::{unread_loads, unwritten_reads};

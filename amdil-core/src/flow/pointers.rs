@@ -46,7 +46,7 @@ fn spread_marks(graph: &Graph) -> Vec<u128> {
 /// The inputs of `node` that make it a pointer if they are one.
 fn pointer_inputs(node: &Node) -> &[Id] {
     match node.kind {
-        Kind::Merge | Kind::Carried => &node.inputs,
+        Kind::Chosen | Kind::Merge | Kind::Carried => &node.inputs,
         Kind::Compute(Op::Mov | Op::Cvt | Op::Bitcast | Op::Add | Op::And | Op::Or | Op::Min | Op::Max) => &node.inputs,
         Kind::Compute(Op::Select) => &node.inputs[1..],
         Kind::Compute(Op::Mad | Op::Fma) => &node.inputs[2..],

@@ -7,19 +7,25 @@
 //! A pass is *sound* if all that came round lay within the guesses, which proves them by induction on the rounds.
 //! Only the verdicts of a sound pass are used. So the search below decides how much is proved, and not whether it is true:
 //!
-//! 1. *Widening.* While a pass is not sound, its broken guesses grow, in the end to "anything".
+//! 1. *Widening.* While a pass is not sound, its broken guesses grow: a little at first, then to a number that the
+//!    value is compared with, as a ring counter is, and in the end to "anything".
 //! 2. *Narrowing.* What came round in a sound pass may be far less than the guess, as after a remainder. That is tried as
 //!    the next guess, and kept if its pass is sound too.
 
-use super::graph::Graph;
+use super::graph::{Graph, Id, Kind};
 use super::interval::Interval;
 use super::ranges::{Guesses, Pass};
 use crate::ir::{self, Check, Program};
+use crate::table::Op;
 
 /// Passes in which a guess grows only as far as it must, which settles a value that toggles.
 const GENTLE_PASSES: usize = 2;
+/// Passes after which it no longer stops at a number that the value is compared with.
+const THRESHOLD_PASSES: usize = 5;
+/// How many of the values that a carried one comes from are searched for such comparisons.
+const THRESHOLD_SEARCH: usize = 16;
 /// Passes after which no more guesses are made.
-const WIDENING_PASSES: usize = 12;
+const WIDENING_PASSES: usize = 15;
 /// Passes that take widened guesses back, each one step along a chain of carried values.
 const NARROWING_PASSES: usize = 3;
 
@@ -72,7 +78,12 @@ fn widen_until_sound<'a>(program: &'a Program, graph: &'a Graph, guesses: &mut G
         for failure in broken {
             let mut wider = failure.needed;
             if number >= GENTLE_PASSES {
-                give_up_moved_bounds(&mut wider, &failure.guess, &Interval::any(failure.scalar));
+                let mut limit = Interval::any(failure.scalar);
+                if number < THRESHOLD_PASSES {
+                    let thresholds = thresholds(graph, failure.value).into_iter();
+                    limit.high = thresholds.filter(|&it| it >= wider.high).fold(limit.high, i128::min);
+                }
+                give_up_moved_bounds(&mut wider, &failure.guess, &limit);
             }
             guesses.insert(failure.value, wider);
         }
@@ -80,13 +91,33 @@ fn widen_until_sound<'a>(program: &'a Program, graph: &'a Graph, guesses: &mut G
     None
 }
 
-/// A bound that has moved from `guess` is likely to move in every round, so it goes straight to that of `any`.
-fn give_up_moved_bounds(wider: &mut Interval, guess: &Interval, any: &Interval) {
+/// The constants that `carried` is compared with on its way round its loop, and the number before each.
+fn thresholds(graph: &Graph, carried: Id) -> Vec<i128> {
+    let mut found = Vec::new();
+    let mut pending = Vec::from_iter(graph.nodes[carried].inputs.get(1).copied());
+    for _ in 0..THRESHOLD_SEARCH {
+        let Some(id) = pending.pop() else { break };
+        for user in graph.users[id].iter().take(THRESHOLD_SEARCH).map(|&user| &graph.nodes[user]) {
+            let Kind::Compute(Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge) = user.kind else { continue };
+            for side in user.inputs.iter().map(|&input| &graph.nodes[input]) {
+                if let Kind::Constant(bits) = side.kind {
+                    found.extend([side.scalar.integer(bits) - 1, side.scalar.integer(bits)]);
+                }
+            }
+        }
+        // What was made before the loop's head is not on the way round.
+        pending.extend(graph.nodes[id].inputs.iter().filter(|&&input| id != carried && input >= carried));
+    }
+    found
+}
+
+/// A bound that has moved from `guess` is likely to move in every round, so it goes straight to that of `limit`.
+fn give_up_moved_bounds(wider: &mut Interval, guess: &Interval, limit: &Interval) {
     if wider.low < guess.low {
-        wider.low = any.low;
+        wider.low = limit.low;
     }
     if wider.high > guess.high {
-        wider.high = any.high;
+        wider.high = limit.high;
     }
     wider.margins.retain(|margin| guess.margins.contains(margin));
 }

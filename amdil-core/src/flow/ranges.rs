@@ -10,13 +10,16 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::graph::{Event, Graph, Id, Kind, Node};
-use super::interval::Interval;
+use super::interval::{Bound, Interval};
 use crate::ir::{Input, Program, SlotId, Space, WAVE_SIZE};
 use crate::table::Op;
 use crate::types::Scalar;
 
 /// How many steps of `AND`, `OR`, `NOT` and `MOV` one condition is followed through.
 const CONDITION_STEPS: usize = 64;
+
+/// A load from a table of at most this many entries lies between the least and the greatest of them.
+const LONGEST_TABLE_READ: u64 = 1024;
 
 /// What each `Carried` node is taken to hold, beside the value that it enters its loop with.
 pub(super) type Guesses = HashMap<Id, Interval>;
@@ -39,18 +42,30 @@ pub(super) struct BrokenGuess {
 
 /// What is known of an integer value.
 #[derive(Clone)]
-struct Known {
-    scalar: Scalar,
-    interval: Interval,
+pub(super) struct Known {
+    pub scalar: Scalar,
+    pub interval: Interval,
+}
+
+/// What a scope has added to the knowledge of a pass, which its end takes away.
+#[derive(Default)]
+pub(super) struct Scope {
+    /// The values that it has narrowed, and their intervals before that.
+    narrowed: Vec<(Id, Interval)>,
+    /// How many products there were at its start.
+    products: usize,
 }
 
 pub(super) struct Pass<'a> {
     program: &'a Program,
-    graph: &'a Graph,
+    pub graph: &'a Graph,
     /// For each node that is an integer, what is known of it at the current event.
-    known: Vec<Option<Known>>,
-    /// For each open scope, the values that it has narrowed and their intervals before that.
-    undo: Vec<Vec<(Id, Interval)>>,
+    pub known: Vec<Option<Known>>,
+    scopes: Vec<Scope>,
+    /// For each arm that has ended and has not been joined, what it had narrowed values to.
+    arms: Vec<HashMap<Id, Interval>>,
+    /// The products of two values that vary, which do not wrap and which every path to here has made.
+    pub products: Vec<Id>,
     /// The values that are a buffer's length.
     lengths: Vec<(SlotId, Id)>,
     /// The values whose interval is a guess.
@@ -66,7 +81,9 @@ impl<'a> Pass<'a> {
             program,
             graph,
             known: vec![None; graph.nodes.len()],
-            undo: vec![Vec::new()],
+            scopes: vec![Scope::default()],
+            arms: Vec::new(),
+            products: Vec::new(),
             lengths: Vec::new(),
             guessed: BTreeSet::new(),
             verdicts: HashMap::new(),
@@ -74,12 +91,14 @@ impl<'a> Pass<'a> {
         for event in &graph.events {
             match *event {
                 Event::Define(id) => pass.known[id] = pass.define(id, guesses),
-                Event::OpenScope => pass.undo.push(Vec::new()),
+                Event::OpenScope => pass.open_scope(),
                 Event::CloseScope => pass.close_scope(),
+                Event::CloseArm => pass.close_arm(),
+                Event::JoinArms => pass.arms.truncate(pass.arms.len() - 2),
                 Event::Assume { condition, holds } => pass.assume(condition, holds),
-                Event::Count { counter, end, step } => {
+                Event::Count { counter, end, step, is_reversed } => {
                     pass.guessed.remove(&counter);
-                    pass.known[counter] = pass.counter(counter, end, step);
+                    pass.known[counter] = pass.counter(counter, end, step, is_reversed);
                 }
                 Event::Access { id, slot, index, offset, count } => {
                     let verdict = pass.judge(slot, index, offset.into(), count as i128);
@@ -120,7 +139,7 @@ impl<'a> Pass<'a> {
         found
     }
 
-    fn interval(&self, id: Id) -> Option<&Interval> {
+    pub fn interval(&self, id: Id) -> Option<&Interval> {
         self.known[id].as_ref().map(|known| &known.interval)
     }
 
@@ -149,8 +168,9 @@ impl<'a> Pass<'a> {
             Kind::Constant(bits) => Interval::exactly(scalar.integer(bits)),
             Kind::Input(input, lane) => self.input(input, lane.into(), scalar),
             // The element may be narrower than the lane.
-            Kind::Loaded { slot, .. } => Interval::any(self.program.slots[slot.0].element.scalar),
-            Kind::Compute(op) if op != Op::Dot => self.computed(op, node),
+            Kind::Loaded { slot, .. } => self.loaded(slot),
+            Kind::Compute(Op::Select) => self.selected(node),
+            Kind::Compute(op) if op != Op::Dot => self.with_relations(id, self.computed(op, node)),
             _ => Interval::any(scalar),
         };
         Some(Known { scalar, interval })
@@ -160,7 +180,10 @@ impl<'a> Pass<'a> {
         let node = &self.graph.nodes[id];
         // A lane that arrives unwritten or with two types is never read, so it needs no interval.
         let Known { scalar, interval: first } = self.known[node.inputs[0]].clone()?;
-        let interval = if node.kind == Kind::Merge {
+        let interval = if let (Kind::Chosen, [.., then, otherwise]) = (node.kind, &self.arms[..]) {
+            let brought = |arm: &HashMap<Id, Interval>, value| arm.get(&value).or(self.interval(value)).cloned();
+            brought(then, node.inputs[0])?.union(&brought(otherwise, node.inputs[1])?)
+        } else if node.kind == Kind::Merge {
             self.union_of(&node.inputs)?
         } else if let Some(guesses) = guesses {
             self.guessed.insert(id);
@@ -174,19 +197,39 @@ impl<'a> Pass<'a> {
         Some(Known { scalar, interval })
     }
 
-    fn computed(&self, op: Op, node: &Node) -> Interval {
-        let mut sources = Vec::new();
-        for &input in &node.inputs {
-            let source = &self.graph.nodes[input];
-            let is_condition = op == Op::Select && input == node.inputs[0];
-            let is_bool = is_condition || (!source.is_merge() && source.scalar == Scalar::Bool);
-            match self.interval(input) {
-                Some(interval) => sources.push(interval.clone()),
-                None if is_bool => sources.push(Interval::any(Scalar::Bool)),
-                None => return Interval::any(node.scalar),
-            }
+    /// A load that is skipped yields 0.
+    fn loaded(&self, slot: SlotId) -> Interval {
+        let slot = &self.program.slots[slot.0];
+        let scalar = slot.element.scalar;
+        let values = slot.contents.iter().map(|&bits| Interval::exactly(scalar.integer(bits)));
+        match slot.space {
+            Space::Table(len) if len <= LONGEST_TABLE_READ => values.fold(Interval::exactly(0), |all, one| all.union(&one)),
+            _ => Interval::any(scalar),
         }
-        Interval::of(op, node.scalar, &sources)
+    }
+
+    /// Each side of a `SELECT` is taken under its own answer to the condition.
+    fn selected(&mut self, node: &Node) -> Interval {
+        let [a, b] = [(1, true), (2, false)].map(|(side, holds)| {
+            self.open_scope();
+            self.assume(node.inputs[0], holds);
+            let interval = self.refined(node.inputs[side]);
+            self.close_scope();
+            interval
+        });
+        a.zip(b).map_or(Interval::any(node.scalar), |(a, b)| a.union(&b))
+    }
+
+    fn computed(&self, op: Op, node: &Node) -> Interval {
+        let sources = self.sources(node, |input| self.interval(input).cloned());
+        sources.map_or(Interval::any(node.scalar), |sources| Interval::of(op, node.scalar, &sources))
+    }
+
+    /// The interval of each input of `node`, if they are all integers or `bool`s.
+    pub fn sources(&self, node: &Node, interval: impl Fn(Id) -> Option<Interval>) -> Option<Vec<Interval>> {
+        let is_bool = |source: &Node| !source.is_merge() && source.scalar == Scalar::Bool;
+        let of_bool = |input: Id| is_bool(&self.graph.nodes[input]).then(|| Interval::any(Scalar::Bool));
+        node.inputs.iter().map(|&input| interval(input).or_else(|| of_bool(input))).collect()
     }
 
     fn input(&self, input: Input, axis: usize, scalar: Scalar) -> Interval {
@@ -199,8 +242,10 @@ impl<'a> Pass<'a> {
             Input::Groups | Input::Range => Interval::between(1, u32::MAX.into()),
             Input::Wave => below(self.program.group_size().div_ceil(WAVE_SIZE)),
             Input::Lane => below(self.program.group_size().min(WAVE_SIZE)),
-            Input::Len(slot) | Input::Len64(slot) => Interval { margins: vec![(slot, 0)], ..Interval::any(scalar) },
+            Input::Len(slot) | Input::Len64(slot) => Interval { margins: vec![(Bound::Len(slot), 0)], ..Interval::any(scalar) },
             Input::Value(_)
+            | Input::Field(..)
+            | Input::Bytes(..)
             | Input::Start(_)
             | Input::KernelId
             | Input::Size(_)
@@ -209,14 +254,17 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// The counter of a `FOR` needs no guess. It is its first value plus some steps, and is below its end.
-    fn counter(&self, counter: Id, end: Id, step: Id) -> Option<Known> {
+    /// The counter of a `FOR` needs no guess. It is some steps from its first value, and has not passed its end.
+    fn counter(&self, counter: Id, end: Id, step: Id, is_reversed: bool) -> Option<Known> {
         let on_entry = self.graph.nodes[counter].inputs[0];
         let Known { scalar, interval: first } = self.known[on_entry].as_ref()?;
-        let (_, greatest) = scalar.range();
+        let (least, greatest) = scalar.range();
         let zeros = first.zeros.min(self.interval(step)?.zeros);
-        let stepped = Interval { zeros, ..Interval::between(first.low, greatest) };
-        Some(Known { scalar: *scalar, interval: stepped.below(self.interval(end)?, 1) })
+        let interval = match is_reversed {
+            true => Interval { zeros, low: least, ..first.clone() }.above(self.interval(end)?, 0),
+            false => Interval { zeros, ..Interval::between(first.low, greatest) }.below(&self.as_bound(end)?, 1),
+        };
+        Some(Known { scalar: *scalar, interval })
     }
 
     /// Narrows the values that `condition` compares, given that it is `holds`.
@@ -269,22 +317,33 @@ impl<'a> Pass<'a> {
     /// Narrows both values, given that `a + gap <= b`.
     fn assume_ordered(&mut self, a: Id, b: Id, gap: i128) {
         let Some(lesser) = self.interval(a) else { return };
-        let Some(greater) = self.interval(b) else { return };
-        let narrowed_a = lesser.clone().below(greater, gap);
+        let Some((greater, bound)) = self.interval(b).zip(self.as_bound(b)) else { return };
+        let narrowed_a = lesser.clone().below(&bound, gap);
         let narrowed_b = greater.clone().above(lesser, gap);
-        self.narrow(a, narrowed_a);
-        self.narrow(b, narrowed_b);
+        self.narrow_with_sources(a, narrowed_a);
+        self.narrow_with_sources(b, narrowed_b);
     }
 
     /// Gives `id` this interval until the scope closes.
-    fn narrow(&mut self, id: Id, interval: Interval) {
+    pub fn narrow(&mut self, id: Id, interval: Interval) {
         let Some(known) = &mut self.known[id] else { return };
         let earlier = std::mem::replace(&mut known.interval, interval);
-        self.undo.last_mut().expect("the kernel is a scope").push((id, earlier));
+        self.scopes.last_mut().expect("the kernel is a scope").narrowed.push((id, earlier));
+    }
+
+    fn open_scope(&mut self) {
+        self.scopes.push(Scope { narrowed: Vec::new(), products: self.products.len() });
+    }
+
+    fn close_arm(&mut self) {
+        let narrowed = self.scopes.last().map_or(&[][..], |scope| &scope.narrowed);
+        self.arms.push(narrowed.iter().filter_map(|&(id, _)| Some((id, self.interval(id)?.clone()))).collect());
+        self.close_scope();
     }
 
     fn close_scope(&mut self) {
-        let narrowed = self.undo.pop().expect("each scope closes once");
+        let Scope { narrowed, products } = self.scopes.pop().expect("each scope closes once");
+        self.products.truncate(products);
         for (id, earlier) in narrowed.into_iter().rev() {
             if let Some(known) = &mut self.known[id] {
                 known.interval = earlier;
@@ -295,22 +354,24 @@ impl<'a> Pass<'a> {
     /// Judges an access to `count` elements of `slot`, from `index + offset` on.
     fn judge(&self, slot: SlotId, index: Option<Id>, offset: i128, count: i128) -> Verdict {
         let index = match index {
-            Some(value) => self.interval(value).cloned(),
+            Some(value) => self.refined(value),
             None => Some(Interval::exactly(0)),
         };
         // A float has no interval, and nor has a pixel.
         let Some(index) = index else { return Verdict::default() };
         let starts_inside = index.low + offset >= 0;
         let end = index.high + offset + count;
+        let before = i128::from(self.program.slots[slot.0].elements_before());
         match self.program.slots[slot.0].space {
             Space::Image(_) => Verdict::default(),
-            Space::Lds(len) | Space::Gds(len) => Verdict {
+            Space::Lds(len) | Space::Gds(len) | Space::Table(len) => Verdict {
                 is_in_range: starts_inside && end <= len.into(),
-                is_aligned: (1i128 << index.zeros) % count == 0 && offset % count == 0,
+                is_aligned: (1i128 << index.zeros) % count == 0 && (before + offset) % count == 0,
             },
             Space::Buffer(_) => {
-                let has_margin = index.margin(slot).is_some_and(|margin| margin >= offset + count);
-                let ends_inside = has_margin || self.has_at_least(slot, end);
+                let buffer = self.program.owner(slot);
+                let has_margin = self.margin_to_len(&index, buffer).is_some_and(|margin| margin >= offset + count);
+                let ends_inside = has_margin || self.has_at_least(buffer, end);
                 // A slice may start anywhere, so its alignment is never known.
                 Verdict { is_in_range: starts_inside && ends_inside, is_aligned: false }
             }

@@ -86,8 +86,10 @@ pub(crate) fn unread_loads(program: &Program, graph: &Graph) -> Vec<Diagnostic> 
     // For each such access, where it is and the names of those lanes.
     let mut unread: BTreeMap<usize, (Origin, Vec<String>)> = BTreeMap::new();
     for (id, node) in graph.nodes.iter().enumerate() {
-        if let Kind::Loaded { access, register, lane, .. } = node.kind
+        // It is usual to load a whole struct for some of its fields.
+        if let Kind::Loaded { access, register, lane, slot } = node.kind
             && !is_read[id]
+            && !program.slots[slot.0].view.is_some_and(|view| view.is_field)
         {
             let (_, names) = unread.entry(access).or_insert((node.origin, Vec::new()));
             names.push(format!("`{}`", lane_name(program, register, lane)));

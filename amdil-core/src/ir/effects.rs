@@ -5,7 +5,16 @@
 //!
 //! Each answer is for the statement itself, and leaves out the blocks inside it.
 
-use super::{Access, Action, Counter, Lanes, Native, Operand};
+use super::{Access, Action, Counter, Lanes, Native, Operand, Order};
+
+/// Some work-items that run together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// One wave.
+    Wave,
+    /// The whole group.
+    Group,
+}
 
 impl Action {
     /// The lanes that it may write.
@@ -15,7 +24,9 @@ impl Action {
             | Action::Load { dest, access: _ }
             | Action::Uniform { dest, value: _ }
             | Action::Shuffle { dest, value: _, lane: _ }
+            | Action::Wave { dest, op: _, value: _ }
             | Action::Ballot { dest, condition: _ } => vec![*dest],
+            Action::Carry { dest, out, op: _, sources: _, carry: _ } => [*dest].into_iter().chain(*out).collect(),
             Action::Atomic { old, op: _, access: _, values: _ } => Vec::from_iter(*old),
             Action::Copy { staging, to: _, from: _ } => vec![*staging],
             Action::Native { form, fallback: _ } => form.defs(),
@@ -25,7 +36,9 @@ impl Action {
             | Action::If { condition: _, then: _, otherwise: _ }
             | Action::Loop { body: _, latch: _, counter: _ }
             | Action::Barrier
+            | Action::WaveBarrier
             | Action::Fence
+            | Action::GroupFence
             | Action::GridBarrier
             | Action::Commit
             | Action::Wait(_)
@@ -41,20 +54,23 @@ impl Action {
             Action::Compute { sources: values, op: _, dest: _ }
             | Action::Atomic { values, op: _, old: _, access: _ }
             | Action::Print { values, format: _ } => lanes_of(values),
-            Action::Store { value, access: _ } | Action::Uniform { value, dest: _ } => lanes_of([value]),
+            Action::Store { value, access: _ } | Action::Uniform { value, dest: _ } | Action::Wave { value, op: _, dest: _ } => lanes_of([value]),
+            Action::Carry { sources, carry, op: _, dest: _, out: _ } => lanes_of(sources.iter().chain([carry])),
             Action::Shuffle { value, lane, dest: _ } => lanes_of([value, lane]),
             Action::Ballot { condition, dest: _ }
             | Action::Assert { condition, rule: _ }
             | Action::If { condition, then: _, otherwise: _ } => lanes_of([condition]),
             Action::Loop { counter, body: _, latch: _ } => match counter.as_deref() {
-                Some(Counter { lane, end, step }) => lanes_of([&Operand::from(*lane), end, step]),
+                Some(Counter { lane, end, step, is_reversed: _ }) => lanes_of([&Operand::from(*lane), end, step]),
                 None => Vec::new(),
             },
             Action::Native { form, fallback: _ } => form.uses(),
             Action::Load { dest: _, access: _ }
             | Action::Copy { to: _, from: _, staging: _ }
             | Action::Barrier
+            | Action::WaveBarrier
             | Action::Fence
+            | Action::GroupFence
             | Action::GridBarrier
             | Action::Commit
             | Action::Wait(_)
@@ -77,11 +93,15 @@ impl Action {
             }
             Action::Copy { to, from, .. } => [Some(to), Some(from)],
             Action::Compute { .. }
+            | Action::Carry { .. }
+            | Action::Wave { .. }
             | Action::Barrier
             | Action::Uniform { .. }
             | Action::Shuffle { .. }
             | Action::Ballot { .. }
+            | Action::WaveBarrier
             | Action::Fence
+            | Action::GroupFence
             | Action::GridBarrier
             | Action::Commit
             | Action::Wait(_)
@@ -105,11 +125,15 @@ impl Action {
             }
             Action::Copy { to, from, .. } => [Some(to), Some(from)],
             Action::Compute { .. }
+            | Action::Carry { .. }
+            | Action::Wave { .. }
             | Action::Barrier
             | Action::Uniform { .. }
             | Action::Shuffle { .. }
             | Action::Ballot { .. }
+            | Action::WaveBarrier
             | Action::Fence
+            | Action::GroupFence
             | Action::GridBarrier
             | Action::Commit
             | Action::Wait(_)
@@ -125,21 +149,23 @@ impl Action {
         both.into_iter().flatten()
     }
 
-    /// Whether the whole group must reach it together.
-    pub fn is_collective(&self) -> bool {
+    /// Who must reach it together, if anyone must.
+    pub fn scope(&self) -> Option<Scope> {
         match self {
-            Action::Barrier
-            | Action::GridBarrier
-            | Action::Uniform { .. }
-            | Action::Shuffle { .. }
-            | Action::Ballot { .. } => true,
-            Action::Native { form, .. } => matches!(**form, Native::GroupMma { .. }),
+            Action::Barrier | Action::GridBarrier | Action::Uniform { .. } => Some(Scope::Group),
+            Action::Shuffle { .. } | Action::Ballot { .. } | Action::Wave { .. } | Action::WaveBarrier => {
+                Some(Scope::Wave)
+            }
+            // The fallback of any other form says for itself.
+            Action::Native { form, .. } => matches!(**form, Native::GroupMma { .. }).then_some(Scope::Group),
             Action::Compute { .. }
+            | Action::Carry { .. }
             | Action::Load { .. }
             | Action::Store { .. }
             | Action::Atomic { .. }
             | Action::Copy { .. }
             | Action::Fence
+            | Action::GroupFence
             | Action::Commit
             | Action::Wait(_)
             | Action::Print { .. }
@@ -148,15 +174,31 @@ impl Action {
             | Action::Loop { .. }
             | Action::Break
             | Action::Continue
-            | Action::Return => false,
+            | Action::Return => None,
         }
+    }
+
+    /// Whether a whole wave or group must reach it together.
+    pub fn is_collective(&self) -> bool {
+        self.scope().is_some()
+    }
+
+    /// Whether it is a loop with an ordered read, by which a wave may be waiting for another.
+    pub fn is_waiting_loop(&self) -> bool {
+        let is_ordered_read = |action: &Action| match action {
+            Action::Load { access, .. } | Action::Atomic { access, old: Some(_), .. } => {
+                !matches!(access.order, Order::Plain | Order::Release)
+            }
+            _ => false,
+        };
+        matches!(self, Action::Loop { body, .. } if super::any(body, is_ordered_read))
     }
 }
 
 impl Native {
     fn defs(&self) -> Vec<Lanes> {
         match self {
-            Native::Mma { d, a: _, b: _, c: _ } => vec![*d],
+            Native::Mma { d, a: _, b: _, c: _ } | Native::Regroup { dest: d, source: _ } => vec![*d],
             Native::GroupMma { sums, a: _, b: _, quad: _ } => sums.clone(),
             Native::GroupMmaEnd => Vec::new(),
             // amdil does not read the user's line, so any operand may be a result.
@@ -167,6 +209,7 @@ impl Native {
     fn uses(&self) -> Vec<Lanes> {
         match self {
             Native::Mma { a, b, c, d: _ } => vec![*a, *b, *c],
+            Native::Regroup { source, dest: _ } => vec![*source],
             Native::GroupMma { sums, a, b, quad } => [sums.as_slice(), &[a.start, b.start, *quad]].concat(),
             Native::GroupMmaEnd => Vec::new(),
             Native::Raw { operands, language: _, format: _ } => lanes_of(operands),

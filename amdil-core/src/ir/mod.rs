@@ -5,14 +5,20 @@
 
 mod effects;
 mod operand;
+mod slot;
 mod statement;
 pub mod verify;
 mod walk;
 
+pub use effects::Scope;
 pub use operand::{Lanes, Operand, Swizzle};
+pub use slot::{Slot, Space, View};
 pub use statement::*;
 pub use walk::{any, walk, walk_mut, walk_plain};
 
+use std::sync::Arc;
+
+use crate::shape::{Shape, Struct};
 pub use crate::types::Passing;
 use crate::types::{Scalar, Type};
 
@@ -45,6 +51,8 @@ pub struct Program {
     pub register_bytes: usize,
     /// The most bytes that a launch's buffers may have together, if its addresses are short.
     pub buffer_bytes: Option<u64>,
+    /// Whether some waves of a group may reach a wave instruction while others do not. The proofs set it.
+    pub waves_run_apart: bool,
     /// The statements.
     pub body: Block,
 }
@@ -56,8 +64,28 @@ pub struct Parameter {
     pub name: String,
     /// By value, or as which kind of buffer.
     pub passing: Passing,
-    /// The value's type, or the buffer's element.
+    /// The value's type, or the buffer's element. For a struct, the unit that it is aligned to.
     pub ty: Type,
+    /// The struct, if it is one or holds them.
+    pub record: Option<Arc<Struct>>,
+}
+
+impl Parameter {
+    /// The value's type or the buffer's element, as the user spells it.
+    pub fn type_name(&self) -> String {
+        self.record.as_ref().map_or(self.ty.to_string(), |record| record.name.clone())
+    }
+
+    /// The size of the value, or of each element.
+    pub fn bytes(&self) -> usize {
+        self.record.as_ref().map_or(self.ty.bytes(), |record| record.bytes)
+    }
+
+    /// The type in memory of the register that starts at this byte of its struct.
+    pub fn field_at(&self, offset: usize) -> Option<Type> {
+        let leaves = Shape::Struct(self.record.clone()?).leaves();
+        leaves.into_iter().find(|leaf| leaf.offset == offset).map(|leaf| leaf.ty)
+    }
 }
 
 /// An index into [`Program::registers`].
@@ -77,6 +105,8 @@ pub struct Register {
     pub ty: Type,
     /// Where its value comes from.
     pub role: Role,
+    /// Who is known to agree on each value that it is given. The proofs set it.
+    pub uniform_in: Option<Scope>,
 }
 
 /// Where a register's value comes from.
@@ -112,6 +142,10 @@ pub enum Input {
     Lane,
     /// The value parameter at this position.
     Value(usize),
+    /// The field that starts at this byte of the struct that is the value parameter at this position.
+    Field(usize, usize),
+    /// [`STRUCT_PART`] of that struct's bytes, from this one on. Those past its end are 0.
+    Bytes(usize, usize),
     /// A buffer's length as a `u32`.
     Len(SlotId),
     /// A buffer's length as a `u64`. Once lowered it has the target's type for lengths, as `Start` has.
@@ -151,61 +185,11 @@ impl Input {
     }
 }
 
+/// The type of each part in which a struct reaches a driver.
+pub const STRUCT_PART: Type = Type::new(Scalar::U32, 4);
+
 /// Work-items in a wave, on every device.
 pub const WAVE_SIZE: u32 = 32;
-
-/// Memory that instructions index.
-#[derive(Clone, Debug)]
-pub struct Slot {
-    /// The user's name for it.
-    pub name: String,
-    /// What an index counts.
-    pub element: Type,
-    /// Where it lives.
-    pub space: Space,
-    /// Whether work-items write parts of an element, as IL can. The sanitizer cannot judge such a slot.
-    pub is_written_in_parts: bool,
-    /// Whether it is LDS in the blocks of `GROUP_MMA`, whose hardware needs more alignment than a vector does.
-    pub holds_blocks: bool,
-}
-
-/// Where a slot lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
-    /// A buffer on the device.
-    Buffer(Passing),
-    /// This many elements shared by the group.
-    Lds(u64),
-    /// This many elements shared by the launch, and zero at its start.
-    Gds(u64),
-    /// An image, which is only read or only written.
-    Image(Passing),
-}
-
-impl Slot {
-    /// A slot whose elements are written whole.
-    pub fn new(name: &str, element: Type, space: Space) -> Slot {
-        Slot { name: name.to_owned(), element, space, is_written_in_parts: false, holds_blocks: false }
-    }
-
-    /// The size and alignment in bytes of an LDS slot. It is aligned for the widest vector that fits in it.
-    pub fn lds_layout(&self) -> Option<(u64, u64)> {
-        let Space::Lds(len) = self.space else { return None };
-        let bytes = len * self.element.bytes() as u64;
-        let vector = bytes.next_power_of_two().min(16 * self.element.scalar.bytes() as u64);
-        Some((bytes, if self.holds_blocks { 1024 } else { vector }))
-    }
-
-    /// Its length, if the kernel declares that.
-    pub fn fixed_len(&self) -> Option<u64> {
-        if let Space::Lds(len) | Space::Gds(len) = self.space { Some(len) } else { None }
-    }
-
-    /// Whether no work-item can change it.
-    pub fn is_read_only(&self) -> bool {
-        matches!(self.space, Space::Buffer(Passing::Read) | Space::Image(Passing::Image))
-    }
-}
 
 impl Program {
     /// Work-items in a group.
@@ -213,9 +197,19 @@ impl Program {
         self.group.iter().product()
     }
 
+    /// The slot whose memory `slot` is in.
+    pub fn owner(&self, slot: SlotId) -> SlotId {
+        self.slots[slot.0].view.map_or(slot, |view| view.owner)
+    }
+
+    /// Whether one wave may wait in a loop for another of its group, so that they must be run in turns.
+    pub fn has_waiting_waves(&self) -> bool {
+        self.group_size() > WAVE_SIZE && self.any(Action::is_waiting_loop)
+    }
+
     /// Adds a register and returns all of its lanes.
     pub fn add_register(&mut self, name: String, ty: Type, role: Role) -> Lanes {
-        self.registers.push(Register { name, ty, role });
+        self.registers.push(Register { name, ty, role, uniform_in: None });
         self.whole(RegisterId(self.registers.len() - 1))
     }
 
@@ -254,7 +248,11 @@ impl Program {
 
     /// Whether it needs a device that has 64-bit atomics.
     pub fn uses_wide_atomics(&self) -> bool {
-        self.any(|action| matches!(action, Action::Atomic { values, .. } if values[0].ty().bytes() == 8))
+        let is_wide = |access: &Access| self.slots[access.slot.0].element.bytes() == 8;
+        self.any(|action| match action {
+            Action::Atomic { values, .. } => values[0].ty().bytes() == 8,
+            _ => action.accesses().any(|access| access.order != Order::Plain && is_wide(access)),
+        })
     }
 
     /// For each slot, its first byte in LDS if it is there.

@@ -59,6 +59,11 @@ impl Lanes {
         Lanes { picks: self.picks[range].iter().copied().collect(), ..self }
     }
 
+    /// Whether any of these lanes is among `other`.
+    pub fn overlaps(&self, other: &Lanes) -> bool {
+        self.register == other.register && self.picks.iter().any(|lane| other.picks.contains(lane))
+    }
+
     /// One of these lanes.
     pub fn lane(self, lane: usize) -> Lanes {
         self.part(lane..lane + 1)

@@ -3,7 +3,7 @@
 use super::{Lanes, Operand, SlotId};
 use crate::print::Format;
 use crate::source::Span;
-use crate::table::{AtomicOp, Op};
+use crate::table::{AtomicOp, CarryOp, Op, WaveOp};
 
 /// Where a statement came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub struct Statement {
 pub enum Action {
     /// Computes `dest` from `sources`.
     Compute { op: Op, dest: Lanes, sources: Vec<Operand> },
+    /// Computes one lane, and the carry `out` of it, from `sources` and `carry`.
+    Carry { op: CarryOp, dest: Lanes, out: Option<Lanes>, sources: Vec<Operand>, carry: Operand },
     /// Reads memory.
     Load { dest: Lanes, access: Access },
     /// Writes memory.
@@ -46,8 +48,14 @@ pub enum Action {
     Shuffle { dest: Lanes, value: Operand, lane: Operand },
     /// Gives a wave a bit for each of its work-items' `condition`.
     Ballot { dest: Lanes, condition: Operand },
+    /// A wave's sum, least, greatest, scan or match. The first three give the whole wave the same bits.
+    Wave { op: WaveOp, dest: Lanes, value: Operand },
+    /// Waits for the wave.
+    WaveBarrier,
     /// Orders the work-item's accesses, as other groups see them.
     Fence,
+    /// The same, as its own group sees them. Only lowering makes it.
+    GroupFence,
     /// Waits for every group that has not ended.
     GridBarrier,
     /// Starts to copy from a buffer to LDS. Where it is done at once, it goes through `staging`. Where `from`'s guard
@@ -85,6 +93,8 @@ pub enum Native {
     GroupMma { sums: Vec<Lanes>, a: Blocks, b: Blocks, quad: Lanes },
     /// Its end, which control cannot skip. Nothing between the two names its sums or starts another.
     GroupMmaEnd,
+    /// `BITCAST` between lanes of different sizes.
+    Regroup { dest: Lanes, source: Lanes },
     /// The user's own line of a target's language.
     Raw { language: Language, format: Format, operands: Vec<Operand> },
 }
@@ -98,7 +108,7 @@ impl Native {
             Native::Mma { d, a, b, c } if d.register == c.register => size(a) + size(b) + size(c) + SPARE,
             Native::Mma { d, a, b, c } => size(a) + size(b) + size(c) + size(d) + SPARE,
             Native::GroupMma { sums, .. } => sums.iter().map(size).sum::<u32>() + SPARE,
-            Native::GroupMmaEnd | Native::Raw { .. } => 0,
+            Native::GroupMmaEnd | Native::Regroup { .. } | Native::Raw { .. } => 0,
         }
     }
 }
@@ -136,6 +146,35 @@ pub struct Counter {
     pub end: Operand,
     /// The step, which the loop does not change.
     pub step: Operand,
+    /// If so, the steps are taken away, and the counter is at least `end`.
+    pub is_reversed: bool,
+}
+
+/// How an access is ordered with the others of its work-item. Any but a plain one moves one integer in one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// No modifier asked for any order.
+    Plain,
+    /// In no order.
+    Relaxed,
+    /// Before all later ones.
+    Acquire,
+    /// After all earlier ones.
+    Release,
+    /// Both.
+    AcquireRelease,
+}
+
+impl Order {
+    /// Whether later accesses come after it.
+    pub fn acquires(self) -> bool {
+        matches!(self, Order::Acquire | Order::AcquireRelease)
+    }
+
+    /// Whether earlier accesses come before it.
+    pub fn releases(self) -> bool {
+        matches!(self, Order::Release | Order::AcquireRelease)
+    }
 }
 
 /// The elements that a memory instruction touches.
@@ -155,6 +194,8 @@ pub struct Access {
     pub clip: bool,
     /// Whether the address is promised to be a multiple of the whole access's size.
     pub aligned: bool,
+    /// Its order.
+    pub order: Order,
     /// Whether the elements are in range.
     pub bounds: Check,
     /// Whether that promise holds.
@@ -187,6 +228,7 @@ impl Access {
             count,
             clip: false,
             aligned: false,
+            order: Order::Plain,
             bounds: Check::Proved,
             alignment: Check::Proved,
             is_volatile: false,

@@ -72,6 +72,17 @@ impl Verifier<'_> {
                 self.destination(*dest)?;
                 computation(*op, dest.ty(), sources)
             }
+            Action::Carry { dest, out, sources, carry, op: _ } => {
+                self.destination(*dest)?;
+                for flag in out.iter().map(Lanes::ty).chain([carry.ty()]) {
+                    has_type(flag, Scalar::Bool.into())?;
+                }
+                sources.iter().try_for_each(|source| has_type(source.ty(), dest.scalar.into()))
+            }
+            Action::Wave { op, dest, value } => {
+                self.destination(*dest)?;
+                has_type(dest.ty(), if *op == table::WaveOp::Match { Scalar::U32.into() } else { value.ty() })
+            }
             Action::Load { dest, access } => {
                 self.destination(*dest)?;
                 self.access(access, dest.ty())
@@ -110,7 +121,9 @@ impl Verifier<'_> {
             Action::Native { .. }
             | Action::Loop { .. }
             | Action::Barrier
+            | Action::WaveBarrier
             | Action::Fence
+            | Action::GroupFence
             | Action::GridBarrier
             | Action::Commit
             | Action::Wait(_)
@@ -177,19 +190,24 @@ fn computation(op: Op, dest: Type, sources: &[Operand]) -> Result<(), String> {
     }
     let types: Vec<Type> = sources.iter().map(Operand::ty).collect();
     // The type that the instruction works on.
-    let own = types[usize::from(op.form() == Form::Select)];
+    let own = match op.form() {
+        Form::Select => types[1],
+        Form::Packed => types[2],
+        _ => types[0],
+    };
     require(row.types.contains(&own.scalar), || format!("it does not work on `{}`", own.scalar))?;
     let of = |scalar| Type::new(scalar, own.lanes);
     for (position, &ty) in types.iter().enumerate() {
         let wanted = match (op.form(), position) {
             (Form::Select, 0) => of(Scalar::Bool),
             (Form::Shift, 1) if ty.scalar.is_integer() => of(ty.scalar),
+            (Form::Packed, 0 | 1) if row.types.contains(&ty.scalar) => of(ty.scalar),
             _ => own,
         };
         has_type(ty, wanted)?;
     }
     let result = match op.form() {
-        Form::Plain | Form::Shift | Form::Select => own,
+        Form::Plain | Form::Shift | Form::Select | Form::Packed => own,
         Form::Compare => of(Scalar::Bool),
         Form::Reduce => own.scalar.into(),
         Form::Retype => {

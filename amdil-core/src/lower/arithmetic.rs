@@ -14,8 +14,50 @@ impl Lowering<'_> {
             Op::Cvt => self.convert(dest, sources[0].clone()),
             Op::Dot => self.dot(dest, &sources[0], &sources[1]),
             Op::Div | Op::Rem if to.is_integer() => self.divide(op, dest, sources[0].clone(), sources[1].clone()),
+            _ if self.machine.has_instruction(op, from, to) => self.emit(Action::Compute { op, dest, sources }),
+            Op::Dot4 => self.byte_products(dest, sources),
+            _ if op.precise().is_some() => self.flushed(op, dest, sources),
+            _ if from.is_half() && op != Op::Fma => self.through_f32(op, dest, sources),
             _ => self.native_or_routine(op, dest, sources),
         }
+    }
+
+    /// An `f32` has over twice the digits of a 16-bit float, so rounding one of these results twice is like once.
+    fn through_f32(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
+        let singles: Vec<_> = sources.into_iter().map(|half| self.retype(Op::Cvt, Scalar::F32, half)).collect();
+        let result = self.op(op, singles);
+        self.compute(Op::Cvt, dest, vec![result.into()]);
+    }
+
+    /// A `.fast` instruction, as the precise one between flushes of subnormals.
+    fn flushed(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
+        let mut normal = Vec::new();
+        for source in sources {
+            let flushed = self.temporary(source.ty());
+            self.call("flush", flushed, vec![source]);
+            normal.push(Operand::from(flushed));
+        }
+        let result = if op == Op::FastDiv {
+            let inverse = self.op(Op::FastRcp, [normal[1].clone()]);
+            self.op(Op::Mul, [normal[0].clone(), inverse.into()])
+        } else {
+            self.op(op.precise().unwrap_or(op), normal)
+        };
+        self.call("flush", dest, vec![result.into()]);
+    }
+
+    fn byte_products(&mut self, dest: Lanes, sources: Vec<Operand>) {
+        let mut sum = sources[2].clone();
+        for byte in 0..4 {
+            // The second shift extends the byte by the sign of its own operand's type.
+            let [a, b] = [0, 1].map(|side| {
+                let at_top = self.with(Op::Shl, sources[side].clone(), 24 - 8 * byte);
+                let extended = self.with(Op::Shr, at_top, 24);
+                self.retype(Op::Cvt, dest.scalar, extended)
+            });
+            sum = self.op(Op::Mad, [a, b, sum]).into();
+        }
+        self.assign(dest, sum);
     }
 
     fn native_or_routine(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
@@ -71,14 +113,14 @@ impl Lowering<'_> {
             self.compute(Op::Select, dest, vec![source, Operand::splat(ty, 1), Operand::splat(ty, 0)]);
         } else if self.machine.has_instruction(Op::Cvt, from, to) {
             self.emit(Action::Compute { op: Op::Cvt, dest, sources: vec![source] });
-        } else if from.is_half() && to == Scalar::F32 {
+        } else if from.is_small_float() && to == Scalar::F32 {
             self.call(&format!("from_{from}"), dest, vec![source]);
-        } else if to.is_half() && from == Scalar::F32 {
+        } else if to.is_small_float() && from == Scalar::F32 {
             self.call(&format!("to_{to}"), dest, vec![source]);
-        } else if from.is_half() {
+        } else if from.is_small_float() {
             let single = self.retype(Op::Cvt, Scalar::F32, source);
             self.convert(dest, single);
-        } else if to.is_half() {
+        } else if to.is_small_float() {
             let single = self.temporary(Type::new(Scalar::F32, ty.lanes));
             self.call("round_to_odd", single, vec![source]);
             self.convert(dest, single.into());

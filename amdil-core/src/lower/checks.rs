@@ -41,9 +41,7 @@ impl Lowering<'_> {
         }
         if from.count == 1 && !to.is_checked() {
             let [to, guarded] = [&to, &from].map(|access| self.guarded(access).0);
-            if let Some(holds) = guarded.guard.filter(|_| !from.clip) {
-                self.note_fault(Subject::Access(from), holds.into());
-            }
+            self.note_own_fault(&from, guarded.guard, None);
             return self.emit(Action::Copy { to, from: guarded, staging });
         }
         let [mut to, mut from] = [&to, &from].map(|access| self.guarded(access).0);
@@ -99,12 +97,22 @@ impl Lowering<'_> {
         }
     }
 
+    pub(super) fn note_own_fault(&mut self, written: &Access, guard: Option<Lanes>, aligned: Option<Lanes>) {
+        if let Some(holds) = if written.clip { aligned } else { guard } {
+            self.note_fault(Subject::Accesses(vec![(self.origin, written.clone())]), holds.into());
+        }
+    }
+
     fn checked(&mut self, mut action: Action) {
         let Some(written) = action.accesses().next().cloned() else { return };
-        let (mut access, in_range, aligned) = self.guarded(&written);
-        if let Some(holds) = if access.clip { aligned } else { access.guard } {
-            self.note_fault(Subject::Access(written), holds.into());
-        }
+        let (mut access, in_range, aligned) = match self.runs.current.take() {
+            Some(member) => self.guarded_within(member, &written),
+            None => {
+                let (access, in_range, aligned) = self.guarded(&written);
+                self.note_own_fault(&written, access.guard, aligned);
+                (access, in_range, aligned)
+            }
+        };
         if let Action::Atomic { old, values, .. } = &action
             && values[0].ty().scalar.is_float()
             && !self.machine.has_feature(Feature::FloatAtomic(values[0].ty().scalar))
@@ -139,11 +147,11 @@ impl Lowering<'_> {
         }
     }
 
-    fn both(&mut self, a: Option<Lanes>, b: Option<Lanes>) -> Option<Lanes> {
+    pub(super) fn both(&mut self, a: Option<Lanes>, b: Option<Lanes>) -> Option<Lanes> {
         a.zip(b).map(|(a, b)| self.op(Op::And, [a.into(), b.into()])).or(a).or(b)
     }
 
-    fn in_range(&mut self, access: &Access) -> Lanes {
+    pub(super) fn in_range(&mut self, access: &Access) -> Lanes {
         let (offset, count) = (i128::from(access.offset), access.count as i128);
         let index = access.index.clone().unwrap_or(Operand::splat(Scalar::U32.into(), 0));
         let scalar = index.ty().scalar;
@@ -155,7 +163,7 @@ impl Lowering<'_> {
         }
         if let Some(len) = self
             .short_lens
-            .get(&access.slot)
+            .get(&self.program.owner(access.slot))
             .copied()
             .filter(|_| scalar == Scalar::U32 && (0..1 << 31).contains(&offset))
         {
@@ -204,6 +212,7 @@ impl Lowering<'_> {
     }
 
     fn limit(&mut self, slot: SlotId, count: usize) -> Lanes {
+        let slot = self.program.owner(slot);
         let len = self.provided(Input::Len64(slot));
         if count == 1 {
             return len;
@@ -224,8 +233,9 @@ impl Lowering<'_> {
     }
 
     /// Only the low bits matter, so this wraps freely in 32.
-    fn is_aligned(&mut self, access: &Access) -> Lanes {
-        let mut position = Operand::splat(Scalar::U32.into(), access.offset.into());
+    pub(super) fn is_aligned(&mut self, access: &Access) -> Lanes {
+        let before = self.program.slots[access.slot.0].elements_before();
+        let mut position = Operand::splat(Scalar::U32.into(), i128::from(access.offset) + i128::from(before));
         let is_buffer = matches!(self.program.slots[access.slot.0].space, Space::Buffer(_));
         let start = is_buffer.then(|| self.provided(Input::Start(access.slot)).into());
         for term in start.into_iter().chain(access.index.clone()) {

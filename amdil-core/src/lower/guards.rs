@@ -29,7 +29,7 @@ pub(super) fn lower(lowered: &mut Lowered, kept: Guards) {
     let slots = &lowered.program.slots;
     let mut has_kept_one = false;
     let mut lower_one = |statement: &mut Statement| match &statement.action {
-        Action::Load { access, .. } if zero_words.is_some() && slots[access.slot.0].lds_layout().is_none() => {
+        Action::Load { access, .. } if zero_words.is_some() && !slots[access.slot.0].is_lds() => {
             has_kept_one |= access.guard.is_some();
         }
         _ => put_in_branch(statement),

@@ -2,7 +2,7 @@
 
 use super::{Argument, Feature, Lowering};
 use crate::emit::Emit;
-use crate::ir::{Action, Input, Lanes, Operand, Passing, Role, Slot, SlotId, Space, WAVE_SIZE};
+use crate::ir::{Action, Input, Lanes, Operand, Passing, Role, STRUCT_PART, Slot, SlotId, Space, WAVE_SIZE};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
 
@@ -38,6 +38,12 @@ impl Lowering<'_> {
         let (mut buffers, mut slots) = (Vec::new(), (0..).map(SlotId));
         for (position, parameter) in program.parameters.iter().enumerate() {
             let name = &parameter.name;
+            if let (Passing::Value, Some(record)) = (parameter.passing, &parameter.record) {
+                for first in (0..record.bytes).step_by(STRUCT_PART.bytes()) {
+                    self.argument(&format!("{name}.{first}"), Input::Bytes(position, first), STRUCT_PART);
+                }
+                continue;
+            }
             if parameter.passing == Passing::Value {
                 self.argument(name, Input::Value(position), parameter.ty.as_argument());
                 continue;
@@ -63,8 +69,8 @@ impl Lowering<'_> {
                 Space::Image(_) => {
                     _ = self.argument(&format!("{}.size", described.name), Input::Size(slot), Input::Size(slot).ty())
                 }
-                Space::Gds(_) => self.arguments.push(Argument::Zeroed(slot)),
-                Space::Buffer(_) | Space::Lds(_) => {}
+                Space::Gds(_) if described.view.is_none() => self.arguments.push(Argument::Zeroed(slot)),
+                Space::Buffer(_) | Space::Lds(_) | Space::Gds(_) | Space::Table(_) => {}
             }
         }
         self.argument("RANGE", Input::Range, Type::new(Scalar::U32, 4));
@@ -120,16 +126,38 @@ impl Lowering<'_> {
             Input::Len(slot) | Input::Len64(slot) => {
                 self.compute(Op::Cvt, dest, vec![self.provided(Input::Len64(slot)).into()])
             }
+            Input::Field(position, offset) => {
+                let scalar = self.program.parameters[position].field_at(offset).expect("it has that field").scalar;
+                for lane in 0..dest.picks.len() {
+                    self.unpack(dest.lane(lane), position, offset + lane * scalar.bytes(), scalar);
+                }
+            }
             _ => self.convert_stored(dest, self.provided(input).part(0..dest.picks.len())),
         }
     }
 
-    /// Moves lanes that came from memory or an argument, where a `bool` is an integer.
+    /// Reads the `scalar` at this byte of the struct that is the parameter at `position`.
+    fn unpack(&mut self, dest: Lanes, position: usize, byte: usize, scalar: Scalar) {
+        let within_part = byte % STRUCT_PART.bytes();
+        let part = self.provided(Input::Bytes(position, byte - within_part));
+        let word = part.lane(within_part / 4);
+        if scalar.bytes() == 8 {
+            return self.rebuild(dest, &[word, part.lane(within_part / 4 + 1)]);
+        }
+        // The second shift extends it by its sign, if it has one.
+        let spare = i128::from(32 - scalar.bits());
+        let at_top = self.with(Op::Shl, word, spare - 8 * (byte % 4) as i128);
+        let at_top = self.retype(Op::Bitcast, if scalar.is_signed() { Scalar::I32 } else { Scalar::U32 }, at_top);
+        let extended = self.with(Op::Shr, at_top, spare);
+        self.convert_stored(dest, extended);
+    }
+
+    /// Moves lanes that came from memory or an argument, where a `bool` or an 8-bit float is an integer.
     pub(super) fn convert_stored(&mut self, dest: Lanes, stored: Lanes) {
         if dest.scalar == Scalar::Bool {
             self.compute(Op::Ne, dest, vec![stored.into(), Operand::splat(stored.ty(), 0)]);
         } else {
-            self.assign(dest, stored);
+            self.compute(Op::Bitcast, dest, vec![stored.into()]);
         }
     }
 

@@ -2,7 +2,8 @@
 //!
 //! All policy lives here, once for every target. In the result:
 //! - no access has a check left, only a `guard`, and no index but a pixel's is a float;
-//! - no slot or argument holds `bool`, and there is no `UNIFORM`, `GRID_BARRIER`, `DOT`, `PRINT` or `ASSERT`;
+//! - no slot or argument holds `bool`, and there is no `UNIFORM`, `GRID_BARRIER`, `DOT`, `PRINT` or `ASSERT`, nor a
+//!   wave's sum or scan;
 //! - there is no [`Feature`] but those that the target has, and no fallback;
 //! - the only inputs are `LID`, `GROUP` and the [`Lowered::arguments`];
 //! - integer `DIV` and `REM` never see a divisor of 0, or -1;
@@ -13,6 +14,7 @@
 //! In the tests, `promises` holds each result to this list.
 
 mod arithmetic;
+mod carries;
 mod checks;
 mod exits;
 mod group;
@@ -21,10 +23,16 @@ mod images;
 mod latches;
 mod launch;
 mod log;
+mod mailbox;
+mod ordered;
 mod promises;
 mod record;
 mod resident;
+mod rounds;
 mod routines;
+mod runs;
+mod sharing;
+mod waves;
 
 use std::collections::HashMap;
 
@@ -74,6 +82,8 @@ pub struct Conventions {
     pub routine_lanes: usize,
     /// Whether a large launch reaches the driver as several. The target's `GROUP` then counts from 0 in each.
     pub is_launched_in_parts: bool,
+    /// Whether each barrier costs as much as there are registers that live across any. They are then made few.
+    pub barriers_keep_all_registers: bool,
 }
 
 impl Conventions {
@@ -86,14 +96,27 @@ impl Conventions {
         guards: Guards::All,
         routine_lanes: 16,
         is_launched_in_parts: false,
+        barriers_keep_all_registers: false,
     };
 }
 
 /// Hardware that lowering makes up for where a target lacks it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
-    /// Shuffles and ballots.
+    /// Shuffles, ballots and wave barriers, in waves that each make progress by themselves.
     Waves,
+    /// The same instructions, but only for waves that lie in one row of their group, and that never wait for another.
+    SubGroups,
+    /// `WAVE_MATCH`.
+    WaveMatch,
+    /// `ADD`, `MIN` and `MAX` of `f32` that give the same bits with their operands swapped, even for zeros and NaNs.
+    SymmetricF32,
+    /// Accesses that acquire and release.
+    Ordered,
+    /// Instructions with carries.
+    Carries,
+    /// `BITCAST` between lanes of 16 bits or more and of different sizes.
+    Regroup,
     /// An atomic sum of this float.
     FloatAtomic(Scalar),
     /// Images that are not buffers.
@@ -169,7 +192,7 @@ impl Lowered {
         self.arguments.iter().filter_map(|&argument| {
             let Argument::Zeroed(id) = argument else { return None };
             let slot = &self.program.slots[id.0];
-            Some((id, slot.fixed_len()? as usize * slot.element.bytes()))
+            Some((id, (slot.fixed_len()? * slot.stride) as usize))
         })
     }
 }
@@ -201,6 +224,12 @@ struct Lowering<'k> {
     inputs: HashMap<Input, Lanes>,
     /// The LDS through which the group passes each type.
     mailboxes: HashMap<Scalar, SlotId>,
+    /// Whether this kernel's waves are the target's own. If not, they pass words through `wave_mailbox`.
+    has_waves: bool,
+    wave_mailbox: Option<SlotId>,
+    /// Whether its waves can take different ways to their instructions, or wait for one another.
+    has_waves_apart: bool,
+    runs: runs::Runs,
     grid: Option<resident::Grid>,
     /// For a buffer and a count, the first index at which that many elements no longer fit.
     limits: HashMap<(SlotId, usize), Lanes>,
@@ -226,6 +255,10 @@ impl<'k> Lowering<'k> {
             arguments: Vec::new(),
             inputs: HashMap::new(),
             mailboxes: HashMap::new(),
+            has_waves: waves::are_native(kernel.program(), machine),
+            wave_mailbox: None,
+            has_waves_apart: kernel.program().waves_run_apart || kernel.program().has_waiting_waves(),
+            runs: runs::Runs::default(),
             grid: None,
             limits: HashMap::new(),
             short_lens: HashMap::new(),
@@ -239,16 +272,24 @@ impl<'k> Lowering<'k> {
     fn run(mut self) -> Result<Lowered, String> {
         let body = std::mem::take(&mut self.program.body);
         self.prologue = self.captured(Lowering::receive_launch);
-        let body = self.lowered(body);
+        let mut body = self.lowered(body);
 
         self.origin = Origin::default();
         let mut sites = Vec::new();
-        let epilogue = self.captured(|this| {
+        let mut epilogue = self.captured(|this| {
             this.finish_copies();
             this.leave_grid();
             sites = this.report_fault();
         });
-        let range_test = self.captured(Lowering::skip_past_range);
+        let mut range_test = self.captured(Lowering::skip_past_range);
+        let needs_rounds = self.needs_rounds();
+        let has_barriers = self.kernel.program().needs_whole_groups();
+        if needs_rounds || (has_barriers && self.conventions.barriers_keep_all_registers) {
+            sharing::share_registers(&mut self.program, [&mut self.prologue, &mut range_test, &mut body, &mut epilogue]);
+        }
+        if needs_rounds {
+            body = self.in_rounds(std::mem::take(&mut range_test).into_iter().chain(body).collect());
+        }
         let body = if self.conventions.returns {
             range_test.into_iter().chain(body).collect()
         } else {
@@ -267,8 +308,10 @@ impl<'k> Lowering<'k> {
 
     fn lowered(&mut self, block: Block) -> Block {
         self.captured(|this| {
-            for Statement { action, origin } in block {
+            let mut members = this.find_runs(&block);
+            for (position, Statement { action, origin }) in block.into_iter().enumerate() {
                 this.origin = origin;
+                this.runs.current = members.remove(&position);
                 this.action(action);
             }
         })
@@ -278,10 +321,15 @@ impl<'k> Lowering<'k> {
         let origin = self.origin;
         let action = match action {
             Action::Compute { op, dest, sources } => return self.compute(op, dest, sources),
-            Action::Load { .. } | Action::Store { .. } | Action::Atomic { .. } => return self.memory(action),
+            Action::Carry { op, dest, out, sources, carry } if !self.machine.has_feature(Feature::Carries) => {
+                return self.carry(op, dest, out, &sources, carry);
+            }
+            Action::Load { .. } | Action::Store { .. } | Action::Atomic { .. } => return self.ordered(action),
             Action::Uniform { dest, value } => return self.uniform(dest, value),
             Action::Shuffle { dest, value, lane } => return self.shuffle(dest, value, lane),
             Action::Ballot { dest, condition } => return self.ballot(dest, condition),
+            Action::Wave { op, dest, value } => return self.wave(op, dest, value),
+            Action::WaveBarrier => return self.wave_barrier(),
             Action::GridBarrier => return self.grid_barrier(),
             Action::Copy { to, from, staging } => return self.copy(to, from, staging),
             Action::Commit | Action::Wait(_) if !self.machine.has_feature(Feature::AsyncCopy) => return,
@@ -292,7 +340,7 @@ impl<'k> Lowering<'k> {
                 let lowered = self.lowered(fallback);
                 return self.block.extend(lowered);
             }
-            Action::Fence | Action::Commit | Action::Wait(_) => action,
+            Action::Carry { .. } | Action::Fence | Action::GroupFence | Action::Commit | Action::Wait(_) => action,
             Action::Print { format, values } => return self.print(format, values),
             Action::Assert { condition, rule } => return self.note_fault(Subject::Assertion(rule), condition),
             Action::If { condition, then, otherwise } => {
@@ -317,6 +365,9 @@ impl<'k> Lowering<'k> {
                 has(Feature::GroupMma) && !ir::any(fallback, |it| it.accesses().any(ir::Access::is_checked))
             }
             Native::GroupMmaEnd => has(Feature::GroupMma),
+            Native::Regroup { dest, source } => {
+                has(Feature::Regroup) && !dest.scalar.is_quarter() && !source.scalar.is_quarter()
+            }
             Native::Raw { language, .. } => has(Feature::Raw(language)),
         }
     }

@@ -3,7 +3,7 @@
 use super::{Feature, Guards, Latches, Lowered, Machine};
 use crate::ir::verify::{require, verify};
 use crate::ir::{self, Access, Action, Input, Space};
-use crate::table::Op;
+use crate::table::{Op, WaveOp};
 use crate::types::Scalar;
 
 /// Says what is malformed in `lowered`, or else which promise of the first pass it breaks.
@@ -13,7 +13,7 @@ pub(super) fn of_first_pass(lowered: &Lowered, machine: &dyn Machine) -> Result<
     verify(program, &lowered.epilogue)?;
     require(program.slots.iter().all(|slot| slot.element.scalar != Scalar::Bool), || "a slot holds `bool`".into())?;
     for (_, input) in program.inputs() {
-        let is_derived = matches!(input, Input::Gid | Input::Groups | Input::Wave | Input::Lane | Input::Len(_));
+        let is_derived = matches!(input, Input::Gid | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) | Input::Field(..));
         require(!is_derived, || format!("the input {input:?} is left"))?;
     }
     each_action(lowered, |action| is_for(machine, action))
@@ -60,7 +60,12 @@ fn is_for(machine: &dyn Machine, action: &Action) -> bool {
         Action::Load { access, .. } | Action::Store { access, .. } => {
             access.pixel().is_none() || machine.has_feature(Feature::Images)
         }
-        Action::Shuffle { .. } | Action::Ballot { .. } => machine.has_feature(Feature::Waves),
+        Action::Shuffle { .. } | Action::Ballot { .. } | Action::WaveBarrier => {
+            machine.has_feature(Feature::Waves) || machine.has_feature(Feature::SubGroups)
+        }
+        Action::Wave { op, .. } => *op == WaveOp::Match && machine.has_feature(Feature::WaveMatch),
+        Action::Carry { .. } => machine.has_feature(Feature::Carries),
+        Action::GroupFence => !machine.has_feature(Feature::Ordered),
         Action::Copy { .. } | Action::Commit | Action::Wait(_) => machine.has_feature(Feature::AsyncCopy),
         Action::Native { fallback, .. } => fallback.is_empty(),
         Action::Return => machine.conventions().returns,

@@ -29,7 +29,8 @@ pub(super) struct Site {
 /// What a check is about.
 #[derive(Debug)]
 pub(super) enum Subject {
-    Access(Access),
+    /// One access, or several with one index, in order.
+    Accesses(Vec<(Origin, Access)>),
     Assertion(Option<&'static str>),
 }
 
@@ -57,10 +58,11 @@ impl Lowering<'_> {
 
     /// Notes a fault unless `holds`.
     pub(super) fn note_fault(&mut self, subject: Subject, holds: Operand) {
-        let access = if let Subject::Access(access) = &subject { Some(access) } else { None };
+        let access = if let Subject::Accesses(all) = &subject { Some(&all[0].1) } else { None };
         let mut record = self.record.take().unwrap_or_else(|| self.hoisted(Self::new_record));
         let Record { is_clean, site, index, .. } = record;
-        let code = record.sites.len() << SLOT_BITS | access.map_or(0, |access| access.slot.0.min((1 << SLOT_BITS) - 1));
+        let slot = access.map_or(0, |access| self.program.owner(access.slot).0);
+        let code = record.sites.len() << SLOT_BITS | slot.min((1 << SLOT_BITS) - 1);
         self.compute(Op::Select, site, vec![is_clean.into(), Operand::splat(site.ty(), code as i128), site.into()]);
         if let Some(lane) = access.and_then(|access| access.index.clone()) {
             let bits = self.retype(Op::Bitcast, lane.ty().scalar.unsigned(), lane);
@@ -121,15 +123,19 @@ impl Lowered {
     pub fn read_fault(&self, kernel: &Checked, record: &[u32; RECORD_WORDS]) -> Option<Fault> {
         let &[_, code, index_low, index_high, len_low, len_high, x, y, z] = record;
         let Site { origin, subject } = self.sites.get((code >> SLOT_BITS) as usize)?;
-        let access = match subject {
-            Subject::Access(access) => access,
+        let accesses = match subject {
+            Subject::Accesses(accesses) => accesses,
             Subject::Assertion(rule) => {
                 return Some(fault::fault(kernel, *origin, [x, y, z], FaultKind::assertion(*rule)));
             }
         };
         let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
-        let len = self.program.slots[access.slot.0].fixed_len().unwrap_or(wide(len_low, len_high));
-        let index = fault::first_element(access, wide(index_low, index_high));
+        let len = self.program.slots[accesses[0].1.slot.0].fixed_len().unwrap_or(wide(len_low, len_high));
+        let first_element = |access: &Access| fault::first_element(access, wide(index_low, index_high));
+        let is_inside = |access: &Access| first_element(access).is_some_and(|first| first >= 0 && first + access.count as i128 <= len.into());
+        // One that is inside has been refused only if it is alone, and misaligned.
+        let (origin, access) = accesses.iter().find(|(_, access)| !is_inside(access)).unwrap_or(&accesses[0]);
+        let index = first_element(access);
         Some(fault::fault(kernel, *origin, [x, y, z], fault::refused_access(kernel, access, index, len)))
     }
 }

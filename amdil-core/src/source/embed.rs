@@ -14,14 +14,17 @@ const KINDS: [TokenKind; 6] =
 impl Source {
     /// The tokens of `spans`, in the form that [`Source::from_embedded`] reads.
     pub fn embed(&self, spans: impl IntoIterator<Item = Span>) -> String {
+        self.embed_naming(spans, (self.files.len() == 1).then_some(self.file(Span::default())))
+    }
+
+    /// The same for a reader that takes tokens to be of `known_file` until it is told another.
+    pub fn embed_naming<'a>(&'a self, spans: impl IntoIterator<Item = Span>, mut known_file: Option<&'a str>) -> String {
         let mut out = String::new();
-        let mut last_file = self.file(Span::default());
         for index in spans.into_iter().flat_map(Span::tokens) {
             let file = self.file(Span::at(index));
-            if self.files.len() > 1 && (out.is_empty() || file != last_file) {
+            if known_file.replace(file) != Some(file) {
                 let _ = write!(out, "{} 0 0 {} {file}", KINDS.len(), file.len());
             }
-            last_file = file;
             let (token, text) = (&self.tokens[index], self.text(index));
             let _ = write!(out, "{} {} {} {} {text}", token.kind as u8, token.line, token.column, text.len());
         }

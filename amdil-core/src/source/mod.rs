@@ -100,8 +100,19 @@ impl SourceBuilder {
     }
 
     /// Makes the tokens from here on those of `file`.
-    fn enter(&mut self, file: &str) {
-        self.source.files.push((self.source.tokens.len(), file.to_owned()));
+    pub fn enter(&mut self, file: &str) {
+        if self.source.files.last().is_none_or(|(_, current)| current != file) {
+            self.source.files.push((self.source.tokens.len(), file.to_owned()));
+        }
+    }
+
+    /// Adds all the tokens of `other`, with their files.
+    pub fn append(&mut self, other: &Source) -> Result<(), SourceError> {
+        for (index, token) in other.tokens.iter().enumerate() {
+            self.enter(other.file(Span::at(index)));
+            self.push(token.kind, other.text(index), token.line, token.column)?;
+        }
+        Ok(())
     }
 
     /// Adds a token. Lines and columns count from 1.
@@ -160,11 +171,7 @@ impl Source {
         }
         let mut builder = SourceBuilder::new("");
         for (file, text) in files {
-            let source = Source::from_text(file, text)?;
-            builder.enter(file);
-            for (index, token) in source.tokens.iter().enumerate() {
-                builder.push(token.kind, source.text(index), token.line, token.column)?;
-            }
+            builder.append(&Source::from_text(file, text)?)?;
         }
         builder.finish()
     }
@@ -177,6 +184,16 @@ impl Source {
     /// The text of all its tokens, with nothing between them.
     pub fn spellings(&self) -> &str {
         &self.spellings
+    }
+
+    /// How many tokens it has.
+    pub fn token_count(&self) -> usize {
+        self.tokens.len()
+    }
+
+    /// What sort of token this is.
+    pub fn kind(&self, token: usize) -> TokenKind {
+        self.tokens[token].kind
     }
 
     /// The spelling of one token; empty past the end.

@@ -18,6 +18,8 @@ pub(super) struct Parser<'s, 'e> {
     pub end: usize,
     /// The `DEF`s of each enclosing block. Only their names tell a call from an instruction with a slot.
     pub defs: Vec<std::collections::HashSet<&'s str>>,
+    /// The parameters of the enclosing `DEF`s, any of which may be a `DEF` too.
+    pub parameters: Vec<&'s str>,
     pub depth: usize,
 }
 

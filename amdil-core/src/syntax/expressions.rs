@@ -59,7 +59,11 @@ impl<'s> Parser<'s, '_> {
             let kind = match self.peek(0) {
                 "." if self.peek(1) != "." => {
                     self.at += 1;
-                    ExprKind::Field(Box::new(value), self.name("lanes such as `x` or `xy`")?)
+                    let name = self.name("lanes such as `x` or `xy`")?;
+                    match self.peek(0) {
+                        "(" => ExprKind::Method(Box::new(value), name, self.list("(", Self::expression)?),
+                        _ => ExprKind::Field(Box::new(value), name),
+                    }
                 }
                 "[" => ExprKind::Index(Box::new(value), Box::new(self.group("[", Self::expression)?)),
                 _ => return Ok(value),
@@ -72,12 +76,18 @@ impl<'s> Parser<'s, '_> {
     fn primary(&mut self) -> Parsed<ExprKind<'s>> {
         match (self.kind(), self.peek(0)) {
             (Some(TokenKind::Word), _) => {
-                let name = self.name("an operand")?;
-                Ok(if self.eat("::") {
-                    ExprKind::Associated(name, self.name("a constant such as `MAX`")?)
-                } else {
-                    ExprKind::Name(name.text)
-                })
+                let (start, name) = (self.at, self.name("an operand")?);
+                if !self.eat("::") {
+                    return Ok(ExprKind::Name(name.text));
+                }
+                let constant = self.name("a constant such as `MAX`")?;
+                if !self.sees("::") && !matches!(name.text, "crate" | "self" | "super" | "Self") {
+                    return Ok(ExprKind::Associated(name, constant));
+                }
+                while self.eat("::") {
+                    self.name("a name")?;
+                }
+                Err(Box::new(super::rust_item_is_invisible(self.source, self.since(start))))
             }
             (Some(TokenKind::Literal), text) => {
                 let span = Span::at(self.at);
@@ -85,9 +95,25 @@ impl<'s> Parser<'s, '_> {
                 Ok(ExprKind::Literal(Constant::parse(text).map_err(|message| Diagnostic::new(span, message))?))
             }
             (_, "(") => Ok(self.group("(", Self::expression)?.kind),
-            (_, "[") => Ok(ExprKind::Vector(self.list("[", Self::expression)?)),
+            (_, "[") => self.group("[", Self::entries),
             _ => Err(self.expected("an operand")),
         }
+    }
+
+    /// The inside of `[a, b, c]` or of `[a; count]`.
+    fn entries(&mut self) -> Parsed<ExprKind<'s>> {
+        let mut entries = Vec::new();
+        while !self.is_done() {
+            let entry = self.expression()?;
+            if entries.is_empty() && self.eat(";") {
+                return Ok(ExprKind::Repeat(Box::new(entry), Box::new(self.expression()?)));
+            }
+            entries.push(entry);
+            if !self.is_done() {
+                self.expect(",")?;
+            }
+        }
+        Ok(ExprKind::Vector(entries))
     }
 
     pub fn in_angles<T>(&mut self, inside: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
@@ -100,6 +126,12 @@ impl<'s> Parser<'s, '_> {
         let start = self.at;
         if self.peek(0) != "[" {
             let base = self.name("a type")?;
+            if self.sees("::") {
+                while self.eat("::") {
+                    self.name("a name")?;
+                }
+                return Err(Box::new(super::rust_item_is_invisible(self.source, self.since(start))));
+            }
             let fragments = [("FragA", Fragment::A), ("FragB", Fragment::B), ("FragC", Fragment::C)];
             let fragment =
                 fragments.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(base.text) && self.sees("<"));

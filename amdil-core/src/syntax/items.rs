@@ -1,7 +1,7 @@
-//! The items of a block: kernels, and the constants and `DEF`s that they share.
+//! The items of a block: kernels, and the constants, structs and `DEF`s that they share.
 
 use super::cursor::{Parsed, Parser};
-use super::{Export, Expr, Generic, Header, KernelItem, Module, Parameter, StatementKind};
+use super::{Export, Expr, Generic, Header, KernelItem, Module, Parameter, Statement, StatementKind};
 use crate::diagnostic::{Diagnostic, Diagnostics, nearest};
 use crate::source::{Source, Span};
 use crate::types::Passing;
@@ -9,20 +9,8 @@ use crate::types::Passing;
 /// Parses a block of kernels. What does not parse is reported in `errors` and left out.
 pub fn parse<'s>(source: &'s Source, errors: &mut Diagnostics) -> Module<'s> {
     let spellings: &[_] = &(0..source.tokens.len()).map(|token| source.text(token)).collect::<Vec<_>>();
-    let mut parser = Parser { source, spellings, errors, at: 0, end: source.tokens.len(), defs: Vec::new(), depth: 0 };
-    let mut module = Module::default();
-    parser.enter_scope();
-    while !parser.is_done() && !parser.errors.is_full() {
-        let start = parser.at;
-        if !parser.eat(";")
-            && let Err(error) = parser.item(&mut module)
-        {
-            let is_comment = source.text(start.wrapping_sub(1)) == ";" && error.span == Span::at(start);
-            parser.errors.push(if is_comment { error.help("comments start with `//`, not `;`") } else { *error });
-            parser.resume_at_item(start);
-        }
-    }
-    module
+    let end = source.tokens.len();
+    Parser { source, spellings, errors, at: 0, end, defs: Vec::new(), parameters: Vec::new(), depth: 0 }.module()
 }
 
 #[derive(Default)]
@@ -33,13 +21,33 @@ struct KernelAttributes<'s> {
 }
 
 impl<'s> Parser<'s, '_> {
+    /// Reads all that is left of the current group. It sees no `DEF` from outside.
+    pub fn module(&mut self) -> Module<'s> {
+        let (outer, depth) = (std::mem::take(&mut self.defs), self.depth);
+        let mut module = Module::default();
+        self.enter_scope();
+        while !self.is_done() && !self.errors.is_full() {
+            let start = self.at;
+            if !self.eat(";")
+                && let Err(error) = self.item(&mut module)
+            {
+                let is_comment = self.source.text(start.wrapping_sub(1)) == ";" && error.span == Span::at(start);
+                self.errors.push(if is_comment { error.help("comments start with `//`, not `;`") } else { *error });
+                self.resume_at_item(start);
+            }
+            self.depth = depth;
+        }
+        self.defs = outer;
+        module
+    }
+
     fn resume_at_item(&mut self, start: usize) {
-        (self.at, self.depth) = (self.at.max(start), 0);
+        self.at = self.at.max(start);
         if self.at == start {
             self.skip();
         }
         let starts_item =
-            |parser: &Self| ["#", "pub", "unsafe", "fn", "CONST", "DEF"].iter().any(|word| parser.sees_keyword(word));
+            |parser: &Self| ["#", "pub", "unsafe", "fn", "CONST", "DEF", "STRUCT", "USE", "IMPORT"].iter().any(|word| parser.sees_keyword(word));
         while !(self.is_done() || (starts_item(self) && (self.starts_line() || self.source.text(self.at - 1) == "}"))) {
             self.skip();
         }
@@ -56,12 +64,15 @@ impl<'s> Parser<'s, '_> {
         }
         let header = Header { attributes, visibility: self.since(visibility_start) };
         let is_kernel = group.is_some() || is_resident || max_registers.is_some();
-        if !is_kernel && (self.sees_keyword("CONST") || self.sees_keyword("DEF")) {
+        if !is_kernel && ["CONST", "DEF", "STRUCT", "USE"].iter().any(|word| self.sees_keyword(word)) {
             return self.shared_item(header, module);
+        }
+        if self.eat_keyword("IMPORT") {
+            return self.import().map(|import| module.imports.push(import));
         }
         let is_unsafe = self.eat_keyword("unsafe");
         if !self.eat_keyword("fn") {
-            return Err(self.expected(if is_kernel || is_unsafe { "`fn`" } else { "`fn`, `CONST` or `DEF`" }));
+            return Err(self.expected(if is_kernel || is_unsafe { "`fn`" } else { "`fn`, `CONST`, `DEF`, `STRUCT` or `USE`" }));
         }
         let name = self.name("the kernel's name")?;
         let generics = self.generics()?;
@@ -94,24 +105,30 @@ impl<'s> Parser<'s, '_> {
 
     fn shared_item(&mut self, header: Header, module: &mut Module<'s>) -> Parsed<()> {
         let start = self.at;
-        let statement = self.statement_or_invalid();
-        let visibility = header.visibility;
-        let problem = match statement.kind {
-            _ if visibility.tokens().is_empty() => {
-                let unheeded = header.named_attributes(self.source).find(|&(word, _)| word != "doc");
-                unheeded.map(|(_, span)| Diagnostic::new(span, "only a kernel or a `pub CONST` takes an attribute"))
-            }
-            StatementKind::Const { name, ty: Some(ty), .. } => {
-                module.exports.push(Export { header, name, ty });
-                None
-            }
-            StatementKind::Const { name, .. } => Some(
-                Diagnostic::new(name.span, "a `pub CONST` is a Rust constant too, so it needs a type")
-                    .help(format!("write `pub CONST {}: usize = ..`", name.text)),
-            ),
-            StatementKind::Invalid(_) => None,
-            _ => Some(Diagnostic::new(visibility, "a `DEF` serves its own block only, so it cannot be `pub`")),
+        let statement = match self.eat_keyword("USE") {
+            true => Statement { kind: StatementKind::Use(self.paths(String::new())?), span: self.since(start) },
+            false => self.statement_or_invalid(),
         };
+        let is_public = !header.visibility.tokens().is_empty();
+        let attribute = |is_refused: fn(&str) -> bool, message| {
+            let refused = header.named_attributes(self.source).find(|&(word, _)| is_refused(word));
+            refused.map(|(_, span)| Diagnostic::new(span, message))
+        };
+        let (exported, problem) = match &statement.kind {
+            StatementKind::Struct(item) => {
+                (Some(item.name), attribute(|word| word == "repr", "a `STRUCT` is always `#[repr(C)]`"))
+            }
+            StatementKind::Invalid(_) => (None, None),
+            _ if !is_public => (None, attribute(|word| word != "doc", "only a kernel, a `STRUCT` or a `pub` item takes an attribute")),
+            StatementKind::Const { name, ty: Some(_), .. } => (Some(*name), None),
+            StatementKind::Const { name, .. } => {
+                let error = Diagnostic::new(name.span, "a `pub CONST` is a Rust constant too, so it needs a type");
+                (None, Some(error.help(format!("write `pub CONST {}: usize = ..`", name.text))))
+            }
+            StatementKind::Def(def) => (Some(def.name), None),
+            _ => (None, Some(Diagnostic::new(header.visibility, "a `USE` cannot be `pub`; write Rust's `pub use` outside the block"))),
+        };
+        module.exports.extend(exported.map(|name| Export { header, name, position: module.shared.len() }));
         module.shared.push(statement);
         module.shared_spans.push(self.since(start));
         self.errors.extend(problem);
@@ -119,7 +136,7 @@ impl<'s> Parser<'s, '_> {
     }
 
     /// Reads attributes, and returns those that `own` does not take.
-    fn attributes(&mut self, mut own: impl FnMut(&mut Self) -> Parsed<bool>) -> Parsed<Vec<Span>> {
+    pub fn attributes(&mut self, mut own: impl FnMut(&mut Self) -> Parsed<bool>) -> Parsed<Vec<Span>> {
         let mut others = Vec::new();
         while self.eat("#") {
             let start = self.at - 1;

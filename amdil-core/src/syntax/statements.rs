@@ -1,16 +1,16 @@
 //! Statements, and resuming after a bad one.
 
 use super::cursor::{Parsed, Parser};
-use super::{Arm, Counted, Def, InstructionUse, Name, Statement, StatementKind, TypeExpr};
+use super::{Arm, Counted, Expr, InstructionUse, Name, Statement, StatementKind};
 use crate::diagnostic::{Diagnostic, counted, nearest};
 use crate::ir::Language;
 use crate::print::Format;
 use crate::source::{Span, TokenKind};
-use crate::table::{INSTRUCTIONS, Instruction, Kind};
+use crate::table::{Instruction, Kind};
 
-const KEYWORDS: [&str; 16] = [
+pub(super) const KEYWORDS: [&str; 17] = [
     "REG", "LDS", "GDS", "RAW", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET",
-    "PRINT", "ASSERT",
+    "PRINT", "ASSERT", "STRUCT",
 ];
 
 impl<'s> Parser<'s, '_> {
@@ -43,6 +43,11 @@ impl<'s> Parser<'s, '_> {
                 if self.source.text(after) == "{" {
                     names.insert(self.name_at(self.at + 1).text);
                 }
+            }
+            if self.defs.is_empty() && self.eat_keyword("USE") {
+                // Any of these may be a `DEF`. If the paths do not parse, that is reported when they are read again.
+                names.extend(self.paths(String::new()).unwrap_or_default().iter().map(|used| used.name.text));
+                continue;
             }
             self.skip();
         }
@@ -111,6 +116,19 @@ impl<'s> Parser<'s, '_> {
         self.peek(1) == "(" && self.defs.iter().any(|names| names.contains(self.name_at(self.at).text))
     }
 
+    /// A parameter may be called `load` and be no `DEF`, so `load(x) d, i` stays an instruction.
+    fn sees_call_of_parameter(&mut self) -> bool {
+        if self.peek(1) != "(" || !self.parameters.contains(&self.name_at(self.at).text) {
+            return false;
+        }
+        let Some((row, is_vector)) = Instruction::named(self.peek(0)) else { return !self.sees_statement() };
+        let (start, depth) = (self.at, self.depth);
+        self.at += 1;
+        let is_instruction = row.kind != Kind::GroupMma && self.instruction(self.name_at(start), row, is_vector).is_ok();
+        (self.at, self.depth) = (start, depth);
+        !is_instruction
+    }
+
     fn sees_statement(&self) -> bool {
         self.sees_call()
             || Instruction::named(self.peek(0)).is_some()
@@ -122,7 +140,7 @@ impl<'s> Parser<'s, '_> {
         if self.peek(0) == "{" {
             return Ok(Statement { kind: StatementKind::Block(self.block()?), span: Span::at(start) });
         }
-        let is_call = self.sees_call();
+        let is_call = self.sees_call() || self.sees_call_of_parameter();
         let word = self.name("an instruction")?;
         let kind = if is_call {
             StatementKind::Call { name: word, arguments: self.list("(", Self::expression)? }
@@ -138,8 +156,9 @@ impl<'s> Parser<'s, '_> {
     fn keyword_statement(&mut self, word: Name<'s>) -> Parsed<StatementKind<'s>> {
         Ok(match word.text.to_ascii_uppercase().as_str() {
             "REG" => StatementKind::Registers(self.separated(Self::declaration)?),
-            "LDS" => StatementKind::Lds(self.separated(Self::declaration)?),
-            "GDS" => StatementKind::Gds(self.separated(Self::declaration)?),
+            "LDS" => StatementKind::Lds(self.separated(Self::array)?),
+            "GDS" => StatementKind::Gds(self.separated(Self::array)?),
+            "STRUCT" => self.structure()?,
             "RAW" => self.raw()?,
             "CONST" => self.constant()?,
             "DEF" => self.def()?,
@@ -159,37 +178,21 @@ impl<'s> Parser<'s, '_> {
         })
     }
 
-    fn unknown(&self, word: Name<'s>) -> Diagnostic {
-        let error = Diagnostic::new(word.span, format!("unknown instruction `{}`", word.text));
-        let upper = word.text.to_ascii_uppercase();
-        if let Some((row, false)) = upper.strip_prefix("VEC").and_then(Instruction::named) {
-            return error.help(format!("`{}` has no `VEC` form: it takes vectors as it is", row.mnemonic));
-        }
-        match upper.as_str() {
-            "RETURN" => return error.help("did you mean `RET`?"),
-            "LET" => return error.help("declare a register with `REG name: type`"),
-            "ELSE" => return Diagnostic::new(word.span, "this `ELSE` follows no `IF`"),
-            "MEANWHILE" => return Diagnostic::new(word.span, "this `MEANWHILE` follows no `GROUP_MMA`"),
-            _ => {}
-        }
-        let vector_forms =
-            INSTRUCTIONS.iter().filter(|row| row.is_lanewise()).map(|row| format!("VEC{}", row.mnemonic));
-        let defs = self.defs.iter().flatten().copied().take(1000);
-        let plain = INSTRUCTIONS.iter().map(|row| row.mnemonic).chain(KEYWORDS).chain(defs);
-        error.suggest(word.text, plain.map(str::to_owned).chain(vector_forms))
-    }
-
     fn instruction(
         &mut self,
         mnemonic: Name<'s>,
-        row: &'static Instruction,
+        mut row: &'static Instruction,
         is_vector: bool,
     ) -> Parsed<StatementKind<'s>> {
-        let usage = || format!("write `{}`", row.usage(is_vector));
         let mut modifiers = Vec::new();
         while self.eat(".") {
-            modifiers.push(self.name("a modifier")?);
+            let modifier = self.name("a modifier")?;
+            match (!row.takes_slot() && !row.takes_type()).then(|| row.modified(modifier.text)).flatten() {
+                Some(modified) => row = modified,
+                None => modifiers.push(modifier),
+            }
         }
+        let usage = || format!("write `{}`", row.usage(is_vector));
         let slot = match (row.takes_slot(), self.peek(0)) {
             (false, _) => None,
             (true, "(") => Some(self.group("(", Self::expression)?),
@@ -212,7 +215,7 @@ impl<'s> Parser<'s, '_> {
     }
 
     /// An operand, unless a stray comma has run on into the next line's statement.
-    fn operand(&mut self) -> Parsed<super::Expr<'s>> {
+    fn operand(&mut self) -> Parsed<Expr<'s>> {
         let start = self.at;
         let looks_like_statement = self.starts_line() && self.sees_statement();
         let operand = self.expression()?;
@@ -241,7 +244,7 @@ impl<'s> Parser<'s, '_> {
         Ok(StatementKind::Raw { language, format, operands, fallback: self.block()? })
     }
 
-    fn text_and_values(&mut self, usage: &str) -> Parsed<(Format, Vec<super::Expr<'s>>)> {
+    fn text_and_values(&mut self, usage: &str) -> Parsed<(Format, Vec<Expr<'s>>)> {
         if self.kind() != Some(TokenKind::Literal) {
             return Err(Box::new(self.expected("a string").help(format!("write `{usage}`"))));
         }
@@ -255,25 +258,6 @@ impl<'s> Parser<'s, '_> {
             return Err(Box::new(Diagnostic::new(span, message)));
         }
         Ok((format, values))
-    }
-
-    fn declaration(&mut self) -> Parsed<(Name<'s>, TypeExpr<'s>)> {
-        let name = self.name("a name")?;
-        self.expect(":")?;
-        Ok((name, self.type_expr()?))
-    }
-
-    fn constant(&mut self) -> Parsed<StatementKind<'s>> {
-        let name = self.name("a name")?;
-        let ty = if self.eat(":") { Some(self.name("a type")?) } else { None };
-        self.expect("=")?;
-        Ok(StatementKind::Const { name, ty, value: self.expression()? })
-    }
-
-    fn def(&mut self) -> Parsed<StatementKind<'s>> {
-        let name = self.name("a name")?;
-        let parameters = self.list("(", |parser| parser.name("a parameter's name"))?;
-        Ok(StatementKind::Def(Def { name, parameters, body: self.block()? }))
     }
 
     fn branches(&mut self) -> Parsed<StatementKind<'s>> {
@@ -294,6 +278,14 @@ impl<'s> Parser<'s, '_> {
     fn counted(&mut self) -> Parsed<Box<Counted<'s>>> {
         let counter = self.name("the counter's name")?;
         self.expect_keyword("IN")?;
+        let after_group = self.source.tokens.get(self.at).map_or(0, |token| token.next);
+        let is_reversed = self.peek(0) == "(" && [0, 1].map(|it| self.source.text(after_group + it)) == [".", "rev"];
+        let (start, end) = if is_reversed { self.reversed_range()? } else { self.range()? };
+        let step = if self.eat_keyword("STEP") { Some(self.expression()?) } else { None };
+        Ok(Box::new(Counted { counter, start, end, step, is_reversed, body: self.block()? }))
+    }
+
+    fn range(&mut self) -> Parsed<(Expr<'s>, Expr<'s>)> {
         let start = self.expression()?;
         self.expect("..")?;
         if self.sees("=") {
@@ -301,8 +293,13 @@ impl<'s> Parser<'s, '_> {
                 Diagnostic::new(Span::at(self.at), "a range leaves out its end").help("write `a..b + 1` for `a..=b`"),
             ));
         }
-        let end = self.expression()?;
-        let step = if self.eat_keyword("STEP") { Some(self.expression()?) } else { None };
-        Ok(Box::new(Counted { counter, start, end, step, body: self.block()? }))
+        Ok((start, self.expression()?))
+    }
+
+    /// `(a..b).rev()`, up to whose last brackets the caller has looked.
+    fn reversed_range(&mut self) -> Parsed<(Expr<'s>, Expr<'s>)> {
+        let range = self.group("(", Self::range)?;
+        self.at += 2;
+        self.group("(", |_| Ok(range))
     }
 }

@@ -19,18 +19,20 @@ pub struct Name<'s> {
 /// The contents of one `kernel!` block or kernel file.
 #[derive(Debug, Default)]
 pub struct Module<'s> {
-    /// The `CONST`s and `DEF`s outside the kernels.
+    /// The `CONST`s, `DEF`s, `STRUCT`s and `USE`s outside the kernels.
     pub(crate) shared: Vec<Statement<'s>>,
-    /// The tokens of those, which every kernel needs beside its own.
-    pub shared_spans: Vec<Span>,
-    /// The constants that Rust code sees too.
+    /// The tokens of each of those.
+    pub(crate) shared_spans: Vec<Span>,
+    /// What the paths of the `USE`s lead to. The macro adds these to the block.
+    pub(crate) imports: Vec<Import<'s>>,
+    /// The items that Rust code or other blocks see too.
     pub exports: Vec<Export<'s>>,
     /// The kernels whose signatures parsed.
     pub kernels: Vec<KernelItem<'s>>,
 }
 
 /// What precedes an item and passes to the Rust code generated for it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Header {
     /// Doc comments and Rust's attributes, each from its `#` to its `]`.
     pub attributes: Vec<Span>,
@@ -45,15 +47,50 @@ impl Header {
     }
 }
 
-/// A `pub CONST`.
+/// A `STRUCT`, a `pub CONST` or a `pub DEF`.
 #[derive(Debug)]
 pub struct Export<'s> {
     /// Its attributes and visibility.
     pub header: Header,
     /// Its name.
     pub name: Name<'s>,
-    /// Its Rust type.
-    pub ty: Name<'s>,
+    /// Which of the module's shared statements it is.
+    pub(crate) position: usize,
+}
+
+/// An item of another block, with all that it needs of that block.
+#[derive(Debug)]
+pub(crate) struct Import<'s> {
+    /// The path that led to it, with no spaces.
+    pub path: String,
+    /// Its name in its own block.
+    pub name: Name<'s>,
+    pub module: Module<'s>,
+    pub span: Span,
+}
+
+/// One path of a `USE`.
+#[derive(Debug)]
+pub(crate) struct Use<'s> {
+    /// With no spaces.
+    pub path: String,
+    /// The name that it has here.
+    pub name: Name<'s>,
+}
+
+#[derive(Debug)]
+pub(crate) struct StructItem<'s> {
+    pub name: Name<'s>,
+    pub fields: Vec<(Header, Name<'s>, TypeExpr<'s>)>,
+}
+
+/// One array of an `LDS` or a `GDS`.
+#[derive(Debug)]
+pub(crate) struct ArrayItem<'s> {
+    pub name: Name<'s>,
+    pub ty: TypeExpr<'s>,
+    /// The LDS that it is `IN`, and the element of that at which it starts.
+    pub within: Option<(Name<'s>, Option<Expr<'s>>)>,
 }
 
 /// A kernel.
@@ -124,8 +161,10 @@ pub(crate) struct Statement<'s> {
 pub(crate) enum StatementKind<'s> {
     Instruction(Box<InstructionUse<'s>>),
     Registers(Vec<(Name<'s>, TypeExpr<'s>)>),
-    Lds(Vec<(Name<'s>, TypeExpr<'s>)>),
-    Gds(Vec<(Name<'s>, TypeExpr<'s>)>),
+    Lds(Vec<ArrayItem<'s>>),
+    Gds(Vec<ArrayItem<'s>>),
+    Struct(StructItem<'s>),
+    Use(Vec<Use<'s>>),
     Raw {
         language: Language,
         format: Format,
@@ -134,7 +173,7 @@ pub(crate) enum StatementKind<'s> {
     },
     Const {
         name: Name<'s>,
-        ty: Option<Name<'s>>,
+        ty: Option<TypeExpr<'s>>,
         value: Expr<'s>,
     },
     Def(Def<'s>),
@@ -198,6 +237,8 @@ pub(crate) struct Counted<'s> {
     pub start: Expr<'s>,
     pub end: Expr<'s>,
     pub step: Option<Expr<'s>>,
+    /// Whether the range has `.rev()`.
+    pub is_reversed: bool,
     pub body: Vec<Statement<'s>>,
 }
 
@@ -214,6 +255,11 @@ pub(crate) enum ExprKind<'s> {
     /// `u32::MAX`.
     Associated(Name<'s>, Name<'s>),
     Vector(Vec<Expr<'s>>),
+    /// `[value; count]`.
+    Repeat(Box<Expr<'s>>, Box<Expr<'s>>),
+    /// `|index| entry`, as the whole value of a `CONST`.
+    Closure(Name<'s>, Box<Expr<'s>>),
+    Method(Box<Expr<'s>>, Name<'s>, Vec<Expr<'s>>),
     Field(Box<Expr<'s>>, Name<'s>),
     Index(Box<Expr<'s>>, Box<Expr<'s>>),
     Cast(Box<Expr<'s>>, Name<'s>),

@@ -7,7 +7,7 @@ use super::Code;
 use super::text::{Text, register_name, slot_name};
 use crate::check::Checked;
 use crate::ir::{
-    Access, Action, Blocks, Check, Lanes, Native, Operand, Origin, Program, RegisterId, Role, SlotId, Statement,
+    Access, Action, Blocks, Check, Lanes, Native, Operand, Order, Origin, Program, RegisterId, Role, SlotId, Statement,
 };
 use crate::lower::Lowered;
 use crate::source::Source;
@@ -46,7 +46,10 @@ impl Printer<'_> {
         let mut text = Text::new(program);
         text.line(format!("kernel {} group {:?}", text.entry, &program.group[..program.dimensions]));
         for (id, slot) in program.slots.iter().enumerate() {
-            text.line(format!("slot @{}: {} in {:?}", slot_name(program, SlotId(id)), slot.element, slot.space));
+            let view = slot.view.map_or(String::new(), |view| {
+                format!(" at {} + {} * index of @{}", view.offset, slot.stride, slot_name(program, view.owner))
+            });
+            text.line(format!("slot @{}: {} in {:?}{view}", slot_name(program, SlotId(id)), slot.element, slot.space));
         }
         for (id, register) in program.registers.iter().enumerate() {
             let role = match register.role {
@@ -97,6 +100,13 @@ impl Printer<'_> {
             Action::Compute { op, dest, sources } => {
                 format!("{} = {} {}", self.lanes(*dest), op.row().mnemonic.to_lowercase(), self.operands(sources))
             }
+            Action::Carry { op, dest, out, sources, carry } => {
+                let (out, op) = (out.map_or("_".into(), |out| self.lanes(out)), format!("{op:?}").to_lowercase());
+                format!("{}, {out} = carry {op} {}, {}", self.lanes(*dest), self.operands(sources), self.operand(carry))
+            }
+            Action::Wave { op, dest, value } => {
+                format!("{} = wave {} {}", self.lanes(*dest), format!("{op:?}").to_lowercase(), self.operand(value))
+            }
             Action::Load { dest, access } => format!("{} = load {}", self.lanes(*dest), self.access(access)),
             Action::Store { access, value } => format!("store {}, {}", self.access(access), self.operand(value)),
             Action::Atomic { op, old, access, values } => {
@@ -121,11 +131,14 @@ impl Printer<'_> {
             Action::Loop { counter: None, .. } => "loop".into(),
             Action::Loop { counter: Some(counter), .. } => {
                 let (end, step) = (self.operand(&counter.end), self.operand(&counter.step));
-                format!("loop with {} below {end} in steps of {step}", self.lanes(counter.lane))
+                let way = if counter.is_reversed { "down to" } else { "below" };
+                format!("loop with {} {way} {end} in steps of {step}", self.lanes(counter.lane))
             }
             Action::Wait(batches) => format!("wait {batches}"),
             Action::Barrier => "barrier".into(),
+            Action::WaveBarrier => "wave_barrier".into(),
             Action::Fence => "fence".into(),
+            Action::GroupFence => "group_fence".into(),
             Action::GridBarrier => "grid_barrier".into(),
             Action::Commit => "commit".into(),
             Action::Break => "break".into(),
@@ -146,6 +159,7 @@ impl Printer<'_> {
                 format!("{sums} += group_mma {}, {}", blocks(a), blocks(b))
             }
             Native::GroupMmaEnd => "group_mma_end".into(),
+            Native::Regroup { dest, source } => format!("{} = regroup {}", self.lanes(*dest), self.lanes(*source)),
             Native::Raw { language, format, operands } => {
                 format!("raw {language:?} {:?}", format.filled(operands.iter().map(|operand| self.operand(operand))))
             }
@@ -166,6 +180,9 @@ impl Printer<'_> {
             if is_so {
                 notes.push(word.into());
             }
+        }
+        if access.order != Order::Plain {
+            notes.push(format!("{:?}", access.order).to_lowercase());
         }
         for (check, condition) in [(access.bounds, "bounds"), (access.alignment, "alignment")] {
             if self.shows_checks && check != Check::Proved {

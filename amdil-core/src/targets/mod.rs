@@ -9,7 +9,7 @@ mod ptx;
 mod text;
 
 pub use ir_listing::{checked_listing, lowered_listing};
-pub use opencl_c::OpenClC;
+pub use opencl_c::{Dialect, OpenClC};
 pub use ptx::{HOPPER, PtxOptions, PtxSupport, cuda_argument_offsets};
 pub use text::{Text, heading};
 

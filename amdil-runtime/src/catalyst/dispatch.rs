@@ -41,7 +41,7 @@ impl MachineCode {
                 _ => given.next().expect("the arguments suit the kernel"),
             };
             match argument.content {
-                Content::Value(bytes) => {
+                Content::Value(ref bytes) => {
                     let (scalar, size) = (argument.ty.scalar, argument.ty.scalar.bytes());
                     let places = (0..).map(|lane| metadata::place_of_lane(scalar, lane));
                     for (lane, (row, byte)) in bytes.chunks(size).zip(places).filter(|(_, at)| at.0 < described.rows())

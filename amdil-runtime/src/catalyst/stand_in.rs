@@ -155,9 +155,9 @@ impl StandIn {
                 Given::FaultRecord => whole(&own.record),
                 Given::Log => whole(&own.log),
                 Given::Zeroed(slot) => whole(&own.zeroed[slot]),
-                Given::Value(value) => Content::Value(value),
+                Given::Value(value) => Content::Value((**value).into()),
             };
-            arguments.push(Argument { ty, is_writable: true, width: 0, content });
+            arguments.push(Argument { ty, record: None, is_writable: true, width: 0, content });
         }
         // Where the padding would pass `u32::MAX`, the work-items left out are those that the kernel would end at once.
         let group = kernel.program().group;

@@ -37,6 +37,14 @@ impl<'a> Value<'a> {
         Value::Four([x, y, z, 0])
     }
 
+    /// As many of the `rest` of a struct's bytes as one argument takes.
+    fn of_part(rest: &[u8]) -> Value<'a> {
+        let mut words = [0u32; 4];
+        let len = rest.len().min(size_of_val(&words));
+        bytemuck::bytes_of_mut(&mut words)[..len].copy_from_slice(&rest[..len]);
+        Value::Four(words)
+    }
+
     /// A user's value as `ty`, which has a word for each lane that is narrower than one.
     fn of_user(bytes: &'a [u8], ty: Type) -> Value<'a> {
         if bytes.len() == ty.bytes() {
@@ -73,6 +81,8 @@ pub(crate) enum Source {
     Log,
     Zeroed(SlotId),
     Value(usize, Type),
+    /// A part of a struct, from this byte on.
+    Bytes(usize, usize),
     Start(usize, Scalar),
     Len(usize, Scalar),
     Size(usize),
@@ -95,6 +105,7 @@ pub(crate) fn sources(lowered: &Lowered) -> Vec<Source> {
         lower::Argument::Zeroed(slot) => Source::Zeroed(slot),
         lower::Argument::Value(lanes, input) => match input {
             Input::Value(position) => Source::Value(position, lanes.ty()),
+            Input::Bytes(position, first) => Source::Bytes(position, first),
             Input::Start(slot) => Source::Start(position(slot), lanes.scalar),
             Input::Len64(slot) => Source::Len(position(slot), lanes.scalar),
             Input::Size(slot) => Source::Size(position(slot)),
@@ -102,7 +113,7 @@ pub(crate) fn sources(lowered: &Lowered) -> Vec<Source> {
             Input::FirstGroup => Source::FirstGroup,
             Input::IdlePolls => Source::IdlePolls,
             Input::KernelId => Source::KernelId,
-            Input::Gid | Input::Lid | Input::Group | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) => {
+            Input::Gid | Input::Lid | Input::Group | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) | Input::Field(..) => {
                 unreachable!("the kernel finds these for itself")
             }
         },
@@ -143,22 +154,24 @@ impl<'a, 'l> Binding<'a, 'l> {
     }
 
     /// The value of each of `sources`. A fault record knows the kernel as `id`.
-    pub fn given(&self, sources: &[Source], id: u32) -> impl Iterator<Item = Given<'a>> {
+    pub fn given(&self, sources: &[Source], id: u32) -> impl Iterator<Item = Given<'l>> {
         sources.iter().map(move |source| self.one(source, id))
     }
 
     #[inline(always)]
-    fn one(&self, source: &Source, id: u32) -> Given<'a> {
+    fn one(&self, source: &Source, id: u32) -> Given<'l> {
         let region = |position: usize| self.arguments[position].region().expect("the arguments suit the kernel");
+        let bytes = |position: usize| match &self.arguments[position].content {
+            Content::Value(bytes) => &**bytes,
+            Content::Buffer(_) => unreachable!("the arguments suit the kernel"),
+        };
         Given::Value(match *source {
             Source::Memory(position) => return Given::Buffer(region(position)),
             Source::FaultRecord => return Given::FaultRecord,
             Source::Log => return Given::Log,
             Source::Zeroed(slot) => return Given::Zeroed(slot),
-            Source::Value(position, ty) => match self.arguments[position].content {
-                Content::Value(bytes) => Value::of_user(bytes, ty),
-                Content::Buffer(_) => unreachable!("the arguments suit the kernel"),
-            },
+            Source::Value(position, ty) => Value::of_user(bytes(position), ty),
+            Source::Bytes(position, first) => Value::of_part(&bytes(position)[first..]),
             Source::Start(position, scalar) => Value::of_count(region(position).start, scalar),
             Source::Len(position, scalar) => Value::of_count(region(position).len, scalar),
             Source::Size(position) => {

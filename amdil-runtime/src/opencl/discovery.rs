@@ -5,6 +5,7 @@
 use std::cmp::Reverse;
 use std::sync::{LazyLock, OnceLock};
 
+use amdil_core::ir::WAVE_SIZE;
 use amdil_core::targets::{PtxOptions, PtxSupport};
 use opencl3::device::{self, Device};
 use opencl3::error_codes::ClError;
@@ -122,7 +123,15 @@ impl Answers {
             platform if is_cpu && platform.starts_with("Intel") => Target::IntelCpuC,
             _ => Target::OpenClC,
         };
-        ways.push(Way { route: Route::OpenClC, target: Some(portable) });
+        let with_sub_groups = match portable {
+            Target::OpenClC => Some(Target::SubGroupC),
+            Target::IntelCpuC => Some(Target::IntelCpuSubGroupC),
+            // PoCL makes its sub-groups of the barriers that it cannot be trusted with.
+            _ => None,
+        };
+        for target in with_sub_groups.filter(|_| self.has_waves_as_sub_groups()).into_iter().chain([portable]) {
+            ways.push(Way { route: Route::OpenClC, target: Some(target) });
+        }
         let device = OpenClDevice {
             identity: Identity {
                 name: self.name.clone(),
@@ -251,6 +260,16 @@ impl Answers {
     fn uuid(&self) -> Option<[u8; 16]> {
         let answer = self.device.get_data(device::CL_DEVICE_UUID_KHR).ok()?;
         answer.try_into().ok()
+    }
+
+    fn has_waves_as_sub_groups(&self) -> bool {
+        const SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+        let extensions = self.device.extensions().unwrap_or_default();
+        let has = |wanted| extensions.split(' ').any(|extension| extension == wanted);
+        let sizes = || self.device.get_data(SUB_GROUP_SIZES_INTEL).unwrap_or_default();
+        has("cl_intel_subgroups")
+            && has("cl_intel_required_subgroup_size")
+            && sizes().as_chunks().0.contains(&(WAVE_SIZE as usize).to_ne_bytes())
     }
 
     /// Catalyst calls a device by its chip. Later drivers call theirs `gfx803` and the like.

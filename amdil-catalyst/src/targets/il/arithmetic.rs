@@ -10,6 +10,7 @@ use crate::{Chip, Family};
 
 pub(crate) fn has_instruction(chip: Chip, op: Op, from: Scalar, to: Scalar) -> bool {
     match op {
+        _ if from.is_half() && !op.only_moves() => false,
         Op::Cvt if from.is_half() || to.is_half() => false,
         Op::Cvt if from.is_float() => to.is_float(),
         Op::Cvt if from.bits() == 64 => to.is_integer(),
@@ -22,7 +23,8 @@ pub(crate) fn has_instruction(chip: Chip, op: Op, from: Scalar, to: Scalar) -> b
         Op::MulHi | Op::Rotl | Op::Popcnt | Op::Clz | Op::Brev => from.bits() == 32,
         Op::Min | Op::Max | Op::Sqrt | Op::Rcp | Op::Rsqrt | Op::Exp2 | Op::Log2 | Op::Sin | Op::Cos => from != F64,
         Op::Floor | Op::Ceil | Op::Trunc | Op::Round => from != F64,
-        Op::Exp | Op::Log => false,
+        Op::Exp | Op::Log | Op::Tanh | Op::Rotr | Op::Ctz | Op::Bswap | Op::Permute | Op::Dot4 => false,
+        Op::FastDiv | Op::FastSqrt | Op::FastRcp | Op::FastRsqrt | Op::FastExp2 | Op::FastLog2 | Op::FastTanh => false,
         Op::Mov | Op::Bitcast | Op::Select | Op::Add | Op::Sub | Op::Mul | Op::Mad | Op::Fma | Op::Neg => true,
         Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr => true,
         Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => true,
@@ -147,7 +149,7 @@ impl Writer<'_> {
             Op::Log2 => "log_vec",
             Op::Sin => "sin_vec",
             Op::Cos => "cos_vec",
-            Op::Dot | Op::Exp | Op::Log => unreachable!("lowering removes `{}`", op.row().mnemonic),
+            _ => unreachable!("lowering removes `{}`", op.row().mnemonic),
         };
         if matches!(op, Op::Gt | Op::Le) {
             sources.reverse();

@@ -180,10 +180,13 @@ impl Writer<'_> {
                 }
                 Action::Barrier => self.code.line("fence_threads_memory_lds"),
                 // What AMD's compiler writes for `mem_fence`.
-                Action::Fence => self.code.line("fence_lds_memory_gds"),
+                Action::Fence | Action::GroupFence => self.code.line("fence_lds_memory_gds"),
                 Action::Native { form, .. } => self.raw(form),
                 Action::Shuffle { .. }
                 | Action::Ballot { .. }
+                | Action::Wave { .. }
+                | Action::WaveBarrier
+                | Action::Carry { .. }
                 | Action::GridBarrier
                 | Action::Copy { .. }
                 | Action::Commit

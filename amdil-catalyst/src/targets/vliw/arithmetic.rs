@@ -141,10 +141,7 @@ impl Selector<'_> {
                 let fraction = self.alu(ADD, &[&turns, &with_sign(F32, &whole, Input::negated)]);
                 return self.alu(if op == Op::Sin { SIN } else { COS }, &[&fraction]);
             }
-            (Op::Mov | Op::Bitcast | Op::Select | Op::Neg | Op::Abs | Op::And | Op::Or | Op::Xor | Op::Not, _)
-            | (Op::Lt | Op::Le | Op::Div | Op::Rem | Op::Dot | Op::Exp | Op::Log, _) => {
-                unreachable!("`{}` is dealt with earlier", op.row().mnemonic)
-            }
+            _ => unreachable!("`{}` is dealt with earlier", op.row().mnemonic),
         };
         self.alu(opcode, &sources.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }

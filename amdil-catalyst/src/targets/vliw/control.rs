@@ -21,13 +21,16 @@ impl Selector<'_> {
                     self.settle();
                     self.effect(GROUP_BARRIER, Vec::new());
                 }
-                Ir::Fence => self.settle(),
+                Ir::Fence | Ir::GroupFence => self.settle(),
                 Ir::If { condition, then, otherwise } => self.fork(condition, then, otherwise),
                 Ir::Loop { body, .. } => self.cycle(body),
                 Ir::Break => self.push(Action::Break),
                 Ir::Continue => self.push(Action::Continue),
                 Ir::Shuffle { .. }
                 | Ir::Ballot { .. }
+                | Ir::Wave { .. }
+                | Ir::WaveBarrier
+                | Ir::Carry { .. }
                 | Ir::GridBarrier
                 | Ir::Copy { .. }
                 | Ir::Commit

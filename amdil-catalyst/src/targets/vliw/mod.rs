@@ -57,7 +57,7 @@ impl Machine for Vliw {
             latches: Latches::Repeated,
             guards: Guards::BufferLoads { zero_words: memory::ZEROS },
             routine_lanes: 4,
-            is_launched_in_parts: false,
+            ..Conventions::UNRESTRICTED
         }
     }
 }

@@ -59,12 +59,13 @@ impl Builder<'_> {
         let then_falls_through = self.is_reachable;
         self.add_path_to(&mut after_arms);
 
-        self.go_on_from(before_arms);
+        self.go_on_from(before_arms, Kind::Merge);
         self.build_scope(otherwise, branch, Some(Event::Assume { condition: value, holds: false }));
         let otherwise_falls_through = self.is_reachable;
         self.add_path_to(&mut after_arms);
 
-        self.go_on_from(after_arms);
+        self.go_on_from(after_arms, Kind::Chosen);
+        self.graph.events.push(Event::JoinArms);
         if then_falls_through != otherwise_falls_through {
             // Whoever gets here took the one arm that leads here.
             self.graph.events.push(Event::Assume { condition: value, holds: then_falls_through });
@@ -79,11 +80,11 @@ impl Builder<'_> {
         let first_exit = self.exits.len();
 
         let carried = self.carry_written_lanes([body, latch]);
-        if let Some(Counter { lane, end, step }) = counter {
+        if let Some(Counter { lane, end, step, is_reversed }) = counter {
             let counter = self.read(&Operand::from(*lane), 0);
             let end = self.read(end, 0);
             let step = self.read(step, 0);
-            self.graph.events.push(Event::Count { counter, end, step });
+            self.graph.events.push(Event::Count { counter, end, step, is_reversed: *is_reversed });
         }
         let head = self.add_untyped_node(Kind::Control, vec![outer_control]);
 
@@ -107,7 +108,7 @@ impl Builder<'_> {
                 self.exits.push(exit);
             }
         }
-        self.go_on_from(after_loop);
+        self.go_on_from(after_loop, Kind::Merge);
         self.restore_control(outer_control, first_exit);
         self.compact_log(log_start);
     }
@@ -124,13 +125,14 @@ impl Builder<'_> {
         self.is_reachable = false;
     }
 
-    /// Builds `block` under `control`, with an assumption that holds inside it.
+    /// Builds `block` under `control`, with an assumption if it is an arm of an `If`.
     fn build_scope(&mut self, block: &[Statement], control: Id, assumption: Option<Event>) {
         self.control = control;
         self.graph.events.push(Event::OpenScope);
+        let end = if assumption.is_some() { Event::CloseArm } else { Event::CloseScope };
         self.graph.events.extend(assumption);
         self.block(block);
-        self.graph.events.push(Event::CloseScope);
+        self.graph.events.push(end);
     }
 
     /// Builds a loop's body or its latch. It returns `after_loop` with the path of each `Break` added.
@@ -139,7 +141,7 @@ impl Builder<'_> {
         self.build_scope(block, head, None);
         let LoopJoins { for_break, mut for_continue } = self.loops.pop().expect("it was pushed above");
         self.add_path_to(&mut for_continue);
-        self.go_on_from(for_continue);
+        self.go_on_from(for_continue, Kind::Merge);
         for_break
     }
 
@@ -171,7 +173,7 @@ impl Builder<'_> {
     }
 
     /// Moves to the place of `join`. Each lane then holds what the paths bring, merged where they differ.
-    fn go_on_from(&mut self, join: Join) {
+    fn go_on_from(&mut self, join: Join, kind: Kind) {
         if self.is_past_limit() {
             return;
         }
@@ -181,7 +183,7 @@ impl Builder<'_> {
                 self.cells.set(cell, only);
             } else {
                 self.merges += 1;
-                let merge = self.add_untyped_node(Kind::Merge, values);
+                let merge = self.add_untyped_node(kind, values);
                 self.cells.set(cell, merge);
             }
         }

@@ -17,11 +17,11 @@ use std::collections::HashSet;
 use cells::Cells;
 use control::{Exit, ExitKind, LoopJoins};
 
-use super::graph::{Event, Graph, Id, Kind, Node, Read, START, UNWRITTEN};
+use super::graph::{Collective, Event, Graph, Id, Kind, Node, Read, START, UNWRITTEN};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{self, Access, Action, Lanes, Native, Operand, Origin, Program, RegisterId, Statement};
+use crate::ir::{self, Access, Action, Lanes, Native, Operand, Origin, Program, RegisterId, Statement, WAVE_SIZE};
 use crate::limits;
-use crate::table::{Form, Op};
+use crate::table::{Form, Op, WaveOp};
 use crate::types::Scalar;
 
 impl Graph {
@@ -35,6 +35,7 @@ impl Graph {
         }
         let mut graph = builder.graph;
         graph.mutable_slots = program.slots.iter().map(|slot| !slot.is_read_only()).collect();
+        graph.has_waves_in_rows = program.group[0].is_multiple_of(WAVE_SIZE);
         graph.users = users_of(&graph.nodes);
         Ok(graph)
     }
@@ -154,6 +155,7 @@ impl<'a> Builder<'a> {
         }
         for (&lane, value) in dest.picks.iter().zip(values) {
             self.cells.set(self.cells.of(dest.register, lane), value);
+            self.graph.writes.push((dest.register, value));
         }
     }
 
@@ -163,8 +165,8 @@ impl<'a> Builder<'a> {
                 return;
             }
             self.origin = statement.origin;
-            if statement.action.is_collective() {
-                self.graph.collectives.push((self.origin, self.control));
+            if let Some(scope) = statement.action.scope() {
+                self.graph.collectives.push(Collective { origin: self.origin, control: self.control, scope });
             }
             self.action(&statement.action);
         }
@@ -173,6 +175,13 @@ impl<'a> Builder<'a> {
     fn action(&mut self, action: &Action) {
         match action {
             Action::Compute { op, dest, sources } => self.compute(*op, *dest, sources),
+            Action::Carry { op: _, dest, out, sources, carry } => {
+                // `DOT` serves, since no analysis concludes more from it than that it depends on its inputs.
+                let inputs = self.read_all(sources.iter().chain([carry]));
+                for result in [*dest].into_iter().chain(*out) {
+                    self.write(result, |_, _| (Kind::Compute(Op::Dot), inputs.clone()));
+                }
+            }
             Action::Load { dest, access } => self.load(*dest, access),
             Action::Store { access, value } => {
                 self.access(access);
@@ -198,9 +207,13 @@ impl<'a> Builder<'a> {
                 self.write(*dest, |this, position| (Kind::Shuffled, vec![this.read(value, position), lane]));
             }
             Action::Ballot { dest, condition } => {
-                self.write(*dest, |this, _| (Kind::Shuffled, vec![this.read(condition, 0)]));
+                self.write(*dest, |this, _| (Kind::Folded, vec![this.read(condition, 0)]));
             }
-            Action::Barrier | Action::GridBarrier | Action::Fence | Action::Commit | Action::Wait(_) => {}
+            Action::Wave { op, dest, value } => {
+                let kind = if matches!(op, WaveOp::Scan | WaveOp::Match) { Kind::Scanned } else { Kind::Folded };
+                self.write(*dest, |this, position| (kind, vec![this.read(value, position)]));
+            }
+            Action::Barrier | Action::WaveBarrier | Action::GridBarrier | Action::Fence | Action::GroupFence | Action::Commit | Action::Wait(_) => {}
             Action::Native { form, fallback } => self.native(form, fallback),
             Action::Print { format: _, values } => _ = self.read_all(values),
             Action::Assert { condition, rule: _ } => {
@@ -269,7 +282,7 @@ impl<'a> Builder<'a> {
                     }
                 }
             }
-            Native::Mma { .. } | Native::GroupMmaEnd => {}
+            Native::Mma { .. } | Native::GroupMmaEnd | Native::Regroup { .. } => {}
         }
         self.block(fallback);
     }

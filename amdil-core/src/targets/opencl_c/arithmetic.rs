@@ -7,11 +7,14 @@ use crate::types::{Scalar, Type};
 
 pub(super) fn has_instruction(op: Op, from: Scalar, to: Scalar) -> bool {
     match op {
+        _ if from.is_half() && !op.only_moves() => false,
         // `convert_*_sat` should take NaN to 0, but not every driver's does.
-        Op::Cvt => !(from.is_half() || to.is_half() || (from.is_float() && to.is_integer())),
+        Op::Cvt => !(from.is_small_float() || to.is_small_float() || (from.is_float() && to.is_integer())),
         // `fmod` should be exact, but some drivers give up when the operands are far apart.
         Op::Rem => from.is_integer(),
-        Op::Brev => false,
+        Op::Brev | Op::Rotr | Op::Ctz | Op::Bswap | Op::Permute | Op::Dot4 | Op::Tanh => false,
+        // The `native_` functions promise no bound.
+        Op::FastDiv | Op::FastSqrt | Op::FastRcp | Op::FastRsqrt | Op::FastExp2 | Op::FastLog2 | Op::FastTanh => false,
         Op::Div | Op::Min | Op::Max | Op::Abs | Op::MulHi | Op::Rotl | Op::Popcnt | Op::Clz => true,
         Op::Sqrt | Op::Rcp | Op::Rsqrt | Op::Floor | Op::Ceil | Op::Trunc | Op::Round => true,
         Op::Exp2 | Op::Log2 | Op::Exp | Op::Log | Op::Sin | Op::Cos => true,
@@ -102,7 +105,7 @@ impl Writer<'_> {
             Op::Cvt | Op::Bitcast => converted(a, from, to.scalar),
             Op::Select if to.lanes == 1 => format!("{a} ? {} : {last}", values[1]),
             Op::Select => {
-                let mask = [Scalar::I16, Scalar::I64].into_iter().find(|mask| mask.bytes() == to.scalar.bytes());
+                let mask = [Scalar::I8, Scalar::I16, Scalar::I64].into_iter().find(|mask| mask.bytes() == to.scalar.bytes() && to.scalar != Scalar::Bool);
                 format!("select({last}, {}, {})", values[1], converted(a, from, mask.unwrap_or(Scalar::I32)))
             }
             Op::Add => wrapped("+"),
@@ -155,7 +158,7 @@ impl Writer<'_> {
             Op::Log => library("log"),
             Op::Sin => library("sin"),
             Op::Cos => library("cos"),
-            Op::Dot | Op::Brev => unreachable!("lowering removes `{}`", op.row().mnemonic),
+            _ => unreachable!("lowering removes `{}`", op.row().mnemonic),
         }
     }
 }

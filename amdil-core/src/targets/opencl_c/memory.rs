@@ -2,9 +2,18 @@
 
 use super::arithmetic::{converted, reinterpreted};
 use super::{Writer, slot_name, type_name};
-use crate::ir::{Access, Lanes, Operand, Space};
+use crate::ir::{Access, Lanes, Operand, Slot, Space};
 use crate::table::AtomicOp;
 use crate::types::Type;
+
+fn address_space(slot: &Slot) -> &'static str {
+    match slot.space {
+        Space::Lds(_) => "__local",
+        Space::Table(_) => "__constant",
+        _ if slot.is_read_only() => "__global const",
+        _ => "__global",
+    }
+}
 
 impl Writer<'_> {
     fn pointer(&self, access: &Access) -> String {
@@ -12,8 +21,15 @@ impl Writer<'_> {
         if access.offset != 0 || terms.is_empty() {
             terms.push(format!("{}l", access.offset));
         }
-        let (name, sum) = (slot_name(self.program, access.slot), terms.join(" + "));
-        match self.program.slots[access.slot.0].element.lanes {
+        let (slot, sum) = (&self.program.slots[access.slot.0], terms.join(" + "));
+        let name = slot_name(self.program, self.program.owner(access.slot));
+        // A view's owner and a table are declared with another type.
+        if slot.view.is_some() || !slot.contents.is_empty() {
+            let (space, scalar) = (address_space(slot), type_name(slot.element.scalar.into()));
+            let offset = slot.view.map_or(0, |view| view.offset);
+            return format!("({space} {scalar} *)(({space} uchar *){name} + ({sum}) * {} + {offset})", slot.stride);
+        }
+        match slot.element.lanes {
             1 => format!("{name} + ({sum})"),
             lanes => format!("{name} + ({sum}) * {lanes}"),
         }
@@ -27,20 +43,14 @@ impl Writer<'_> {
 
     fn is_volatile(&self, access: &Access) -> bool {
         let slot = &self.program.slots[access.slot.0];
-        access.is_volatile || (self.is_fenced && !slot.is_read_only() && !matches!(slot.space, Space::Lds(_)))
+        // C lets a compiler take it that accesses of two types never overlap.
+        access.is_volatile || slot.is_punned || (self.is_fenced && !slot.is_read_only() && !slot.is_lds())
     }
 
     /// The access's address, as a pointer to `ty`.
     fn cast(&self, access: &Access, ty: Type) -> String {
-        let slot = &self.program.slots[access.slot.0];
-        let space = if matches!(slot.space, Space::Lds(_)) { "__local" } else { "__global" };
-        let qualifier = if slot.is_read_only() {
-            " const"
-        } else if self.is_volatile(access) {
-            " volatile"
-        } else {
-            ""
-        };
+        let space = address_space(&self.program.slots[access.slot.0]);
+        let qualifier = if self.is_volatile(access) { " volatile" } else { "" };
         format!("(({space}{qualifier} {} *)({}))", type_name(ty), self.pointer(access))
     }
 
@@ -85,6 +95,10 @@ impl Writer<'_> {
         let value = converted(&self.value(value), value.ty(), ty.scalar);
         let effect = if is_aligned {
             format!("*{} = {value}", self.cast(access, ty))
+        } else if self.program.slots[access.slot.0].is_punned {
+            let pointer = self.cast(access, ty.scalar.into());
+            let lanes: String = (0..ty.lanes).map(|lane| format!(" {pointer}[{lane}] = stored.s{lane:x};")).collect();
+            format!("{{ {} stored = {value};{lanes} }}", type_name(ty))
         } else {
             format!("vstore{}({value}, 0, {})", ty.lanes, self.pointer(access))
         };

@@ -1,6 +1,7 @@
 //! OpenCL C 1.2: a statement for each instruction, on real vector types.
 //!
-//! A `bool` lane is an `int` that is 0 or -1, as vector compares give it. A 16-bit float is a `ushort`.
+//! A `bool` lane is an `int` that is 0 or -1, as vector compares give it. A 16-bit float is a `ushort`, and an 8-bit
+//! one a `uchar`.
 
 mod arithmetic;
 mod barriers;
@@ -12,14 +13,23 @@ use std::collections::HashSet;
 use super::text::{Text, register_name, slot_name};
 use super::{Code, Target};
 use crate::check::Checked;
-use crate::ir::{self, Action, Input, Lanes, Operand, Origin, Program, RegisterId, Role, SlotId, Statement};
+use crate::ir::{self, Action, Input, Lanes, Operand, Origin, Program, RegisterId, Role, Scope, SlotId, Statement, WAVE_SIZE};
 use crate::lower::{Argument, Conventions, Feature, Lowered, Machine};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
 
+/// OpenCL C, with what one driver needs or offers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct OpenClC {
+    /// Whose faults it works round.
+    pub dialect: Dialect,
+    /// Whether waves are sub-groups, by `cl_intel_subgroups` and `cl_intel_required_subgroup_size`.
+    pub has_sub_groups: bool,
+}
+
 /// OpenCL C, plain or in the form that one driver needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum OpenClC {
+pub enum Dialect {
     /// For any driver that is not named here.
     Plain,
     /// With a single barrier. The `barriers` module says why.
@@ -28,33 +38,50 @@ pub enum OpenClC {
     ForIntelCpu,
 }
 
+/// The constant memory that every driver has. That of a CPU has far more.
+const CONSTANT_BYTES: u64 = 64 << 10;
+
 impl Machine for OpenClC {
     fn has_instruction(&self, op: Op, from: Scalar, to: Scalar) -> bool {
         arithmetic::has_instruction(op, from, to)
     }
 
     fn has_feature(&self, feature: Feature) -> bool {
-        feature == Feature::Images
+        feature == Feature::Images || (feature == Feature::SubGroups && self.has_sub_groups)
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions::UNRESTRICTED
+        Conventions { barriers_keep_all_registers: self.dialect == Dialect::ForPocl, ..Conventions::UNRESTRICTED }
     }
 }
 
 impl Target for OpenClC {
     fn name(&self) -> &'static str {
-        match self {
-            OpenClC::Plain => "opencl-c",
-            OpenClC::ForPocl => "pocl-c",
-            OpenClC::ForIntelCpu => "intel-cpu-c",
+        match (self.dialect, self.has_sub_groups) {
+            (Dialect::Plain, false) => "opencl-c",
+            (Dialect::Plain, true) => "sub-group-c",
+            (Dialect::ForPocl, _) => "pocl-c",
+            (Dialect::ForIntelCpu, false) => "intel-cpu-c",
+            (Dialect::ForIntelCpu, true) => "intel-cpu-sub-group-c",
         }
     }
 
+    fn require_support(&self, kernel: &Checked) -> Result<(), String> {
+        let slots = kernel.program().slots.iter();
+        let bytes: u64 = slots.map(|slot| (slot.contents.len() * slot.element.scalar.bytes()) as u64).sum();
+        if self.dialect == Dialect::Plain && bytes > CONSTANT_BYTES {
+            return Err(format!("its tables have {bytes} bytes, and OpenCL C has {CONSTANT_BYTES}; pass a buffer instead"));
+        }
+        Ok(())
+    }
+
     fn write(&self, _: &Checked, lowered: &Lowered) -> Result<Box<dyn Code>, String> {
-        Ok(Box::new(write(lowered, *self)))
+        Ok(Box::new(write(lowered, self.dialect)))
     }
 }
+
+/// A fence or a barrier with these orders both LDS and buffers.
+const ALL_MEMORY: &str = "CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE";
 
 /// A fence that other groups observe. OpenCL C 1.2 has none: its `mem_fence` may order only within the group, as it
 /// does on ROCm and rusticl. The text chooses for itself, so that an exported kernel is right wherever it is built:
@@ -70,7 +97,7 @@ const FENCE_DEFINITION: &str = "\
 #elif __OPENCL_C_VERSION__ == 200 || (__OPENCL_C_VERSION__ >= 300 && __opencl_c_atomic_scope_device && __opencl_c_atomic_order_acq_rel)
 #define DEVICE_FENCE atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device)
 #else
-#define DEVICE_FENCE mem_fence(CLK_GLOBAL_MEM_FENCE); write_mem_fence(CLK_GLOBAL_MEM_FENCE)
+#define DEVICE_FENCE mem_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE); write_mem_fence(CLK_GLOBAL_MEM_FENCE)
 #endif";
 
 struct Writer<'a> {
@@ -94,7 +121,7 @@ fn type_name(ty: Type) -> String {
         Scalar::I64 => "long",
         Scalar::F32 => "float",
         Scalar::F64 => "double",
-        Scalar::U8 => "uchar",
+        Scalar::U8 | Scalar::F8e4m3 | Scalar::F8e5m2 => "uchar",
         Scalar::I8 => "char",
         Scalar::U16 | Scalar::F16 | Scalar::Bf16 => "ushort",
         Scalar::I16 => "short",
@@ -111,7 +138,7 @@ fn literal(scalar: Scalar, bits: u64) -> String {
     let text = match scalar {
         _ if !is_plain => format!("as_{}({})", type_name(scalar.into()), literal(scalar.unsigned(), bits)),
         Scalar::Bool => (-(bits as i64)).to_string(),
-        Scalar::F16 | Scalar::Bf16 => format!("(ushort){bits}"),
+        _ if scalar.is_small_float() => format!("({}){bits}", type_name(scalar.into())),
         Scalar::F32 => scalar.show(bits) + "f",
         Scalar::U32 => scalar.show(bits) + "u",
         Scalar::U64 => scalar.show(bits) + "ul",
@@ -121,7 +148,7 @@ fn literal(scalar: Scalar, bits: u64) -> String {
     if text.starts_with('-') { format!("({text})") } else { text }
 }
 
-fn write(lowered: &Lowered, dialect: OpenClC) -> Text {
+fn write(lowered: &Lowered, dialect: Dialect) -> Text {
     let program = &lowered.program;
     let is_fenced = program.any(|action| matches!(action, Action::Fence));
     let mut writer = Writer {
@@ -136,9 +163,9 @@ fn write(lowered: &Lowered, dialect: OpenClC) -> Text {
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
     let volatile =
-        if dialect == OpenClC::ForIntelCpu { negations::volatile_registers(program) } else { HashSet::new() };
+        if dialect == Dialect::ForIntelCpu { negations::volatile_registers(program) } else { HashSet::new() };
     writer.declare(&lowered.arguments, &volatile);
-    if dialect == OpenClC::ForPocl {
+    if dialect == Dialect::ForPocl {
         writer.open_barrier_loop(&lowered.epilogue);
     }
     writer.block(&program.body);
@@ -167,6 +194,11 @@ impl Writer<'_> {
                 self.code.line(line);
             }
         }
+        self.tables();
+        if self.program.any(|action| action.scope() == Some(Scope::Wave)) {
+            self.code.line("#pragma OPENCL EXTENSION cl_intel_subgroups : enable");
+            self.code.line(format!("__attribute__((intel_reqd_sub_group_size({WAVE_SIZE})))"));
+        }
         let [x, y, z] = self.program.group;
         self.code
             .line(format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void {}(", self.code.entry));
@@ -187,6 +219,19 @@ impl Writer<'_> {
             self.code.line(format!("    {declaration}{}", if position + 1 < arguments.len() { "," } else { ")" }));
         }
         self.code.line("{");
+    }
+
+    /// They are written as bits, since not every float has a literal.
+    fn tables(&mut self) {
+        for (id, slot) in self.program.slots.iter().enumerate().filter(|(_, slot)| !slot.contents.is_empty()) {
+            let (scalar, name) = (slot.element.scalar.unsigned(), slot_name(self.program, SlotId(id)));
+            let (ty, align) = (type_name(scalar.into()), 16 * scalar.bytes());
+            self.code.line(format!("__constant {ty} {name}[{}] __attribute__((aligned({align}))) = {{", slot.contents.len()));
+            for line in slot.contents.chunks(8) {
+                self.code.line(line.iter().fold("   ".to_owned(), |text, bits| format!("{text} {bits:#x},")));
+            }
+            self.code.line("};");
+        }
     }
 
     fn declare(&mut self, arguments: &[Argument], volatile: &HashSet<RegisterId>) {
@@ -252,8 +297,17 @@ impl Writer<'_> {
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
                 Action::Barrier => self.barrier(),
                 Action::Fence => "DEVICE_FENCE;".into(),
-                Action::Shuffle { .. }
-                | Action::Ballot { .. }
+                Action::GroupFence => format!("mem_fence({ALL_MEMORY});"),
+                Action::WaveBarrier => format!("sub_group_barrier({ALL_MEMORY});"),
+                Action::Shuffle { dest, value, lane } => {
+                    format!("{} = intel_sub_group_shuffle({}, {});", self.lanes(*dest), self.value(value), self.value(lane))
+                }
+                Action::Ballot { dest, condition } => {
+                    let bit = format!("{} ? 1u << get_sub_group_local_id() : 0u", self.value(condition));
+                    format!("{} = sub_group_reduce_add({bit});", self.lanes(*dest))
+                }
+                Action::Carry { .. }
+                | Action::Wave { .. }
                 | Action::GridBarrier
                 | Action::Copy { .. }
                 | Action::Commit

@@ -1,22 +1,39 @@
 //! PTX for instructions on registers. Float arithmetic names its rounding, which keeps ptxas from fusing it.
 
-use super::{Writer, type_name};
+use super::versions::{AMPERE, TURING};
+use super::{Writer, small_floats, type_name};
 use crate::ir::{Lanes, Operand};
 use crate::table::{Form, Op};
 use crate::types::Scalar::{self, *};
 
-/// The first architecture that can round to `bf16`.
-const AMPERE: u32 = 80;
+/// The first architecture that has `dp4a`.
+const LATER_PASCAL: u32 = 61;
+
+/// The first architecture that has an instruction which is not in all.
+fn first_with(op: Op, to: Scalar) -> Option<u32> {
+    match op {
+        Op::Cvt if to == Bf16 => Some(AMPERE),
+        Op::Dot4 => Some(LATER_PASCAL),
+        Op::FastTanh => Some(TURING),
+        _ => None,
+    }
+}
 
 pub(super) fn has_instruction(architecture: u32, op: Op, from: Scalar, to: Scalar) -> bool {
+    let is_new_enough = first_with(op, to).is_none_or(|first| first <= architecture);
     match op {
-        Op::Cvt if (from, to) == (F32, Bf16) => architecture >= AMPERE,
+        _ if small_floats::is_for_them(op, from, to) => {
+            small_floats::first_with(op, from, to).is_some_and(|first| first <= architecture)
+        }
+        Op::Dot4 | Op::FastTanh => is_new_enough,
+        Op::Cvt if (from, to) == (F32, Bf16) => is_new_enough,
         Op::Cvt if from.is_half() || to.is_half() => matches!((from, to), (F16, F32) | (F32, F16)),
         // Only these take NaN to 0.
         Op::Cvt if from.is_float() && to.is_integer() => from == F32 && to.bits() == 32,
         Op::Rem => from.is_integer(),
-        Op::Exp | Op::Log => false,
-        Op::Rotl | Op::Exp2 | Op::Log2 | Op::Sin | Op::Cos => from.bits() == 32,
+        Op::Exp | Op::Log | Op::Tanh | Op::Ctz | Op::Bswap => false,
+        Op::Permute | Op::FastDiv | Op::FastSqrt | Op::FastRcp | Op::FastRsqrt | Op::FastExp2 | Op::FastLog2 => true,
+        Op::Rotl | Op::Rotr | Op::Exp2 | Op::Log2 | Op::Sin | Op::Cos => from.bits() == 32,
         Op::Cvt | Op::Div | Op::Min | Op::Max | Op::Abs | Op::MulHi | Op::Popcnt | Op::Clz | Op::Brev => true,
         Op::Sqrt | Op::Rcp | Op::Rsqrt | Op::Floor | Op::Ceil | Op::Trunc | Op::Round => true,
         Op::Mov | Op::Bitcast | Op::Select | Op::Add | Op::Sub | Op::Mul | Op::Mad | Op::Fma | Op::Neg => true,
@@ -28,7 +45,7 @@ pub(super) fn has_instruction(architecture: u32, op: Op, from: Scalar, to: Scala
 }
 
 fn bits_name(scalar: Scalar) -> String {
-    if scalar == Bool { "pred".into() } else { format!("b{}", scalar.bits()) }
+    if scalar == Bool { "pred".into() } else { format!("b{}", scalar.bits().max(16)) }
 }
 
 pub(super) fn negation(scalar: Scalar) -> String {
@@ -85,6 +102,8 @@ fn instruction(op: Op, from: Scalar, to: Scalar) -> String {
         Op::Shl => bitwise("shl"),
         Op::Shr => typed("shr"),
         Op::Rotl => bitwise("shf.l.wrap"),
+        Op::Rotr => bitwise("shf.r.wrap"),
+        Op::Permute => bitwise("prmt"),
         Op::Popcnt => bitwise("popc"),
         Op::Clz => bitwise("clz"),
         Op::Brev => bitwise("brev"),
@@ -106,12 +125,26 @@ fn instruction(op: Op, from: Scalar, to: Scalar) -> String {
         Op::Log2 => typed("lg2.approx"),
         Op::Sin => typed("sin.approx"),
         Op::Cos => typed("cos.approx"),
-        Op::Dot | Op::Exp | Op::Log => unreachable!("lowering removes `{}`", op.row().mnemonic),
+        Op::FastDiv => typed("div.approx.ftz"),
+        Op::FastSqrt => typed("sqrt.approx.ftz"),
+        Op::FastRcp => typed("rcp.approx.ftz"),
+        Op::FastRsqrt => typed("rsqrt.approx.ftz"),
+        Op::FastExp2 => typed("ex2.approx.ftz"),
+        Op::FastLog2 => typed("lg2.approx.ftz"),
+        Op::FastTanh => typed("tanh.approx"),
+        // The type of its second operand follows.
+        Op::Dot4 => typed("dp4a"),
+        Op::Dot | Op::Exp | Op::Log | Op::Tanh | Op::Ctz | Op::Bswap => unreachable!("lowering removes `{}`", op.row().mnemonic),
     }
 }
 
 impl Writer<'_> {
     pub(super) fn compute(&mut self, op: Op, dest: Lanes, sources: &[Operand]) {
+        let from = sources[usize::from(op == Op::Select)].ty().scalar;
+        if small_floats::is_for_them(op, from, dest.scalar) {
+            return self.on_small_floats(op, dest, sources);
+        }
+        self.needed = self.needed.max(first_with(op, dest.scalar).unwrap_or(0));
         let lanes = dest.picks.len();
         let overwrites_a_source = sources.iter().any(|source| match source {
             Operand::Register { lanes: read, .. } if read.register == dest.register => {
@@ -125,13 +158,19 @@ impl Writer<'_> {
         } else {
             registers.clone()
         };
-        let from = sources[usize::from(op == Op::Select)].ty().scalar;
         for (lane, result) in results.iter().enumerate() {
             let mut values: Vec<_> = sources.iter().map(|source| self.value(source, lane)).collect();
             if op.form() == Form::Shift {
                 values[1] = self.count(&sources[1], lane, &values[1], from);
             }
-            self.lane(op, from, dest.scalar, result, &values.iter().map(String::as_str).collect::<Vec<_>>());
+            if op == Op::Permute {
+                values[2] = self.selector(&sources[2], lane, &values[2]);
+            }
+            let mut name = instruction(op, from, dest.scalar);
+            if op == Op::Dot4 {
+                name += &format!(".{}", type_name(sources[1].ty().scalar));
+            }
+            self.lane(op, from, &name, result, &values.iter().map(String::as_str).collect::<Vec<_>>());
         }
         for (register, result) in registers.iter().zip(&results).filter(|_| overwrites_a_source) {
             self.emit(&instruction(Op::Mov, dest.scalar, dest.scalar), &[register, result]);
@@ -149,28 +188,33 @@ impl Writer<'_> {
         self.computed("and.b32", U32, &[&narrow, &mask.to_string()])
     }
 
-    fn lane(&mut self, op: Op, from: Scalar, to: Scalar, dest: &str, sources: &[&str]) {
-        let name = instruction(op, from, to);
-        if (op, to) == (Op::Cvt, Bf16) {
-            self.needed = self.needed.max(AMPERE);
+    /// The top bit of each nibble would ask for the byte's sign.
+    fn selector(&mut self, selector: &Operand, lane: usize, value: &str) -> String {
+        const NIBBLES: u64 = 0x7777;
+        match selector {
+            Operand::Constant(_, bits) => format!("{:#x}", bits[lane] & NIBBLES),
+            Operand::Register { .. } => self.computed("and.b32", U32, &[value, &format!("{NIBBLES:#x}")]),
         }
+    }
+
+    fn lane(&mut self, op: Op, from: Scalar, name: &str, dest: &str, sources: &[&str]) {
         match (op, sources) {
-            (Op::Select, &[condition, a, b]) if to == Bool => {
+            (Op::Select, &[condition, a, b]) if from == Bool => {
                 let differ = self.computed("xor.pred", Bool, &[a, b]);
                 let flip = self.computed("and.pred", Bool, &[condition, &differ]);
                 self.emit("xor.pred", &[dest, b, &flip]);
             }
-            (Op::Select, &[condition, a, b]) => self.emit(&name, &[dest, a, b, condition]),
+            (Op::Select, &[condition, a, b]) => self.emit(name, &[dest, a, b, condition]),
             (Op::Eq, _) if from == Bool => {
-                let differ = self.computed(&name, Bool, sources);
+                let differ = self.computed(name, Bool, sources);
                 self.emit("not.pred", &[dest, &differ]);
             }
-            (Op::Rotl, &[a, count]) => self.emit(&name, &[dest, a, a, count]),
+            (Op::Rotl | Op::Rotr, &[a, count]) => self.emit(name, &[dest, a, a, count]),
             (Op::Popcnt | Op::Clz, _) if from.bits() == 64 => {
-                let count = self.computed(&name, U32, sources);
+                let count = self.computed(name, U32, sources);
                 self.emit("cvt.u64.u32", &[dest, &count]);
             }
-            _ => self.emit(&name, &[&[dest], sources].concat()),
+            _ => self.emit(name, &[&[dest], sources].concat()),
         }
     }
 }

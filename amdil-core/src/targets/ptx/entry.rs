@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::versions::{self, OLDEST, STATIC_LDS_BYTES};
 use super::{HOPPER, PtxOptions, Writer, lines, registers, special, type_name};
-use crate::ir::{Input, Lanes, Origin, RegisterId, SlotId, Space};
+use crate::ir::{Input, Lanes, Origin, RegisterId, Slot, SlotId, Space};
 use crate::lower::{Argument, Lowered};
 use crate::source::Source;
 use crate::targets::text::{Text, slot_name, variant_entry};
@@ -46,6 +46,7 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
         temporaries: Vec::new(),
         labels: 0,
         loops: Vec::new(),
+        flag: None,
     };
     writer.code.depth = 1;
     writer.receive(&lowered.arguments);
@@ -72,14 +73,22 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
     code
 }
 
-impl Writer<'_> {
+impl<'p> Writer<'p> {
     /// The address of an LDS slot, as `mov` takes it.
     pub(super) fn lds_address(&self, slot: SlotId) -> String {
+        let (owner, within) = (self.program.owner(slot), self.program.slots[slot.0].view.map_or(0, |view| view.offset));
         if !self.has_launch_lds {
-            return slot_name(self.program, slot);
+            let name = slot_name(self.program, owner);
+            return if within == 0 { name } else { format!("{name}+{within}") };
         }
-        let offset = self.program.lds_offsets().nth(slot.0).flatten().expect("the slot is in LDS");
-        format!("{LAUNCH_LDS}+{offset}")
+        let offset = self.program.lds_offsets().nth(owner.0).flatten().expect("the slot is in LDS");
+        format!("{LAUNCH_LDS}+{}", offset + within)
+    }
+
+    fn tables(&self) -> impl Iterator<Item = (String, &'p Slot)> + use<'p> {
+        let program = self.program;
+        let tables = program.slots.iter().enumerate().filter(|(_, slot)| matches!(slot.space, Space::Table(_)));
+        tables.map(|(id, slot)| (slot_name(program, SlotId(id)), slot))
     }
 
     fn header(&self, lowered: &Lowered, code: &mut Text) {
@@ -100,6 +109,17 @@ impl Writer<'_> {
         }
         if self.has_launch_lds {
             code.line(format!(".extern .shared .align {LDS_ALIGNMENT} .b8 {LAUNCH_LDS}[];"));
+        }
+        // Constant memory would serve the work-items of a wave one at a time wherever their indexes differ.
+        for (name, table) in self.tables() {
+            let bits = table.element.scalar.bits();
+            code.line(format!(".global .align 16 .b{bits} {name}[{}] = {{", table.contents.len()));
+            let lines = table.contents.chunks(8).map(|line| line.iter().map(|bits| format!("{bits:#x}")).collect::<Vec<_>>());
+            let last = lines.len() - 1;
+            for (number, line) in lines.enumerate() {
+                code.line(format!("    {}{}", line.join(", "), if number < last { "," } else { "" }));
+            }
+            code.line("};");
         }
     }
 
@@ -143,6 +163,7 @@ impl Writer<'_> {
             match slot.lds_layout() {
                 Some(_) if self.has_launch_lds => {}
                 Some((bytes, align)) => code.line(format!(".shared .align {align} .b8 {name}[{bytes}];")),
+                None if slot.view.is_some() => {}
                 None => code.line(format!(".reg .u64 %{name};")),
             }
         }
@@ -172,6 +193,9 @@ impl Writer<'_> {
                 let size = self.program.slots[slot.0].element.bytes();
                 self.emit("mad.lo.u64", &[&base, &self.register(start, 0), &size.to_string(), &base]);
             }
+        }
+        for (name, _) in self.tables() {
+            self.emit("mov.u64", &[&format!("%{name}"), &name]);
         }
         self.receive_place(self.input(Input::Lid), "%tid");
         self.receive_place(self.input(Input::Group), "%ctaid");

@@ -1,8 +1,8 @@
 //! PTX for loads, stores and atomics. A guard becomes a predicate, so a check adds no branch.
 
 use super::{Writer, braced, slot_name, type_name};
-use crate::ir::{Access, Lanes, Operand, Space};
-use crate::lower::Feature;
+use crate::ir::{Access, Lanes, Operand, Order, Space};
+use crate::lower::{Feature, Machine};
 use crate::table::{AtomicOp, Op};
 use crate::types::Scalar;
 
@@ -29,12 +29,12 @@ impl Writer<'_> {
     /// The sum wraps, which does no harm where the guard holds.
     pub(super) fn address(&mut self, access: &Access) -> Address {
         let slot = &self.program.slots[access.slot.0];
-        let size = slot.element.bytes() as i64;
+        let size = slot.stride as i64;
         let (space, pointer, mut base) = match slot.space {
             Space::Lds(_) => {
                 ("shared", Scalar::U32, self.computed("mov.u32", Scalar::U32, &[&self.lds_address(access.slot)]))
             }
-            _ => ("global", Scalar::U64, format!("%{}", slot_name(self.program, access.slot))),
+            _ => ("global", Scalar::U64, format!("%{}", slot_name(self.program, self.program.owner(access.slot)))),
         };
         if let Some(index) = &access.index {
             let (scalar, mut lane) = (index.ty().scalar, self.value(index, 0));
@@ -48,7 +48,8 @@ impl Writer<'_> {
             };
             base = self.computed(&scale, pointer, &[&lane, &size.to_string(), &base]);
         }
-        let mut offset = access.offset.wrapping_mul(size);
+        let within = slot.view.filter(|_| !slot.is_lds()).map_or(0, |view| view.offset as i64);
+        let mut offset = access.offset.wrapping_mul(size).wrapping_add(within);
         if !(-NEAR..NEAR).contains(&offset) {
             let far = std::mem::take(&mut offset) as u64 & pointer.mask();
             base = self.computed(&format!("add.{pointer}"), pointer, &[&base, &far.to_string()]);
@@ -58,6 +59,20 @@ impl Writer<'_> {
 
     pub(super) fn predicate(&self, access: &Access) -> String {
         access.guard.map_or(String::new(), |guard| format!("@{} ", self.register(guard, 0)))
+    }
+
+    /// The order of `access` and its scope. Before Volta, lowering has put fences round it instead.
+    fn order(&mut self, access: &Access) -> String {
+        let order = match access.order {
+            _ if !self.options.has_feature(Feature::Ordered) => return String::new(),
+            Order::Plain => return String::new(),
+            Order::Relaxed => "relaxed",
+            Order::Acquire => "acquire",
+            Order::Release => "release",
+            Order::AcquireRelease => "acq_rel",
+        };
+        self.uses(Feature::Ordered);
+        format!(".{order}.{}", if self.program.slots[access.slot.0].is_lds() { "cta" } else { "gpu" })
     }
 
     fn aligned_lanes(&self, access: &Access) -> usize {
@@ -75,7 +90,8 @@ impl Writer<'_> {
             if self.is_paired(access) { Scalar::U32 } else { self.program.slots[access.slot.0].element.scalar };
         let width = self.aligned_lanes(access).min(WIDEST.0 / scalar.bytes()).min(WIDEST.1);
         let piece = |(number, lanes): (usize, &[String])| {
-            let (ty, at) = (type_name(scalar), address.at(number * width * scalar.bytes()));
+            let stored = if scalar.is_quarter() { Scalar::U8 } else { scalar };
+            let (ty, at) = (type_name(stored), address.at(number * width * scalar.bytes()));
             match lanes {
                 [lane] => (ty, lane.clone(), at),
                 _ => (format!("v{width}.{ty}"), braced(lanes), at),
@@ -96,10 +112,10 @@ impl Writer<'_> {
         if access.guard.is_some() && pairs.is_none() {
             self.compute(Op::Mov, dest, &[Operand::splat(dest.ty(), 0)]);
         }
-        let volatile = if access.is_volatile { ".volatile" } else { "" };
+        let order = if access.is_volatile && access.order == Order::Plain { ".volatile".into() } else { self.order(access) };
         let cached = if self.program.slots[access.slot.0].is_read_only() { ".nc" } else { "" };
         for (ty, registers, at) in self.pieces(access, &address, pairs.as_ref().unwrap_or(&lanes)) {
-            self.emit(&format!("{}ld{volatile}.{}{cached}.{ty}", address.predicate, address.space), &[&registers, &at]);
+            self.emit(&format!("{}ld{order}.{}{cached}.{ty}", address.predicate, address.space), &[&registers, &at]);
         }
         for (pair, lanes) in pairs.iter().flatten().zip(lanes.chunks(2)) {
             self.emit("mov.b32", &[&braced(lanes), pair]);
@@ -124,8 +140,9 @@ impl Writer<'_> {
         if self.is_paired(access) {
             lanes = lanes.chunks(2).map(|pair| self.computed("mov.b32", Scalar::U32, &[&braced(pair)])).collect();
         }
+        let order = self.order(access);
         for (ty, registers, at) in self.pieces(access, &address, &lanes) {
-            self.emit(&format!("{}st.{}.{ty}", address.predicate, address.space), &[&at, &registers]);
+            self.emit(&format!("{}st{order}.{}.{ty}", address.predicate, address.space), &[&at, &registers]);
         }
     }
 
@@ -150,8 +167,9 @@ impl Writer<'_> {
         // The result goes through a new register, since `old` may also be one of the values.
         let zero = self.value(&Operand::splat(scalar.into(), 0), 0);
         let found = self.computed(&format!("mov.{ty}"), scalar, &[&zero]);
+        let order = self.order(access);
         self.emit(
-            &format!("{}atom.{}.{operation}", address.predicate, address.space),
+            &format!("{}atom{order}.{}.{operation}", address.predicate, address.space),
             &[&found, &address.at(0), &values],
         );
         if let Some(old) = old {

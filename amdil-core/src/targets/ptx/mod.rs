@@ -1,11 +1,13 @@
 //! PTX, for NVIDIA's CUDA and OpenCL drivers. Each lane is a register of its own.
 
 mod arithmetic;
+mod carries;
 mod entry;
 mod lines;
 mod memory;
 mod options;
 mod registers;
+mod small_floats;
 mod special;
 mod versions;
 
@@ -32,13 +34,15 @@ struct Writer<'a> {
     labels: usize,
     /// The label number of each enclosing loop.
     loops: Vec<usize>,
+    flag: Option<carries::Flag>,
 }
 
 /// The type of a register that holds `scalar`, and of most instructions on it.
 fn type_name(scalar: Scalar) -> String {
     let letter = match scalar {
         Scalar::Bool => return "pred".into(),
-        _ if scalar.is_half() => 'b',
+        // There are no instructions on registers of 8 bits.
+        _ if scalar.is_small_float() => return "b16".into(),
         _ if scalar.is_float() => 'f',
         _ if scalar.is_signed() => 's',
         _ => 'u',
@@ -97,9 +101,14 @@ impl Writer<'_> {
     }
 
     fn block(&mut self, block: &[Statement]) {
-        for statement in block {
+        self.flag = None;
+        for (position, statement) in block.iter().enumerate() {
             self.code.origin = statement.origin;
             match &statement.action {
+                Action::Carry { .. } => {
+                    self.carry(&block[position..]);
+                    continue;
+                }
                 Action::Compute { op, dest, sources } => self.compute(*op, *dest, sources),
                 Action::Load { dest, access } => self.load(*dest, access),
                 Action::Store { access, value } => self.store(access, value),
@@ -113,7 +122,10 @@ impl Writer<'_> {
                     }
                     self.code.line("bar.sync 0;");
                 }
+                Action::WaveBarrier => self.code.line("bar.warp.sync -1;"),
                 Action::Fence => self.fence(),
+                Action::GroupFence => self.code.line("membar.cta;"),
+                Action::Wave { dest, value, .. } => self.wave_match(*dest, value),
                 Action::Shuffle { dest, value, lane } => self.shuffle(*dest, value, lane),
                 Action::Ballot { dest, condition } => self.ballot(*dest, condition),
                 Action::Copy { to, from, .. } => self.copy(to, from),
@@ -135,6 +147,7 @@ impl Writer<'_> {
                     self.emit("bra", &[&label]);
                 }
             }
+            self.flag = self.flag.filter(|flag| flag.outlasts(&statement.action));
         }
     }
 
@@ -153,15 +166,18 @@ impl Writer<'_> {
     }
 
     fn fork(&mut self, condition: &Operand, then: &[Statement], otherwise: &[Statement]) {
+        let is_uniform = condition.lanes().is_some_and(|it| self.program.registers[it.register.0].uniform_in.is_some());
+        // The assembler then need not prepare for a wave that splits.
+        let branch = if is_uniform { "bra.uni" } else { "bra" };
         let condition = self.value(condition, 0);
         if let ([only], []) = (then, otherwise)
             && let Some(label) = self.exit_label(&only.action)
         {
             self.code.origin = only.origin;
-            return self.emit(&format!("@{condition} bra"), &[&label]);
+            return self.emit(&format!("@{condition} {branch}"), &[&label]);
         }
         let label = self.label();
-        self.code.line(format!("@!{condition} bra ${}{label};", if otherwise.is_empty() { "after" } else { "else" }));
+        self.code.line(format!("@!{condition} {branch} ${}{label};", if otherwise.is_empty() { "after" } else { "else" }));
         self.block(then);
         if !otherwise.is_empty() {
             self.code.line(format!("bra $after{label};"));

@@ -1,5 +1,6 @@
 //! PTX for the units beside the ALUs: waves, textures, the copy engine and the tensor cores.
 
+use super::versions::VOLTA;
 use super::{Writer, braced, slot_name, type_name};
 use crate::ir::{Access, BLOCK, Blocks, Lanes, Language, Native, Operand, SlotId};
 use crate::lower::Feature;
@@ -13,10 +14,12 @@ pub(super) const SAMPLER: &str = "clamped";
 pub(super) fn first_with(feature: Feature) -> Option<u32> {
     match feature {
         Feature::Waves | Feature::Images | Feature::FloatAtomic(Scalar::F32) | Feature::Raw(Language::Ptx) => Some(50),
+        Feature::SymmetricF32 | Feature::Carries | Feature::Regroup => Some(50),
         Feature::FloatAtomic(_) => Some(60),
+        Feature::WaveMatch | Feature::Ordered => Some(VOLTA),
         Feature::Mma(Scalar::F64) | Feature::GroupMma => Some(HOPPER),
         Feature::AsyncCopy | Feature::Mma(_) => Some(80),
-        Feature::Raw(Language::Il) => None,
+        Feature::Raw(Language::Il) | Feature::SubGroups => None,
     }
 }
 
@@ -31,7 +34,6 @@ impl Writer<'_> {
     }
 
     pub(super) fn fence(&mut self) {
-        const VOLTA: u32 = 70;
         if self.options.architecture() < VOLTA {
             return self.code.line("membar.gl;");
         }
@@ -47,6 +49,12 @@ impl Writer<'_> {
     pub(super) fn ballot(&mut self, dest: Lanes, condition: &Operand) {
         let condition = self.value(condition, 0);
         self.emit("vote.sync.ballot.b32", &[&self.register(dest, 0), &condition, "-1"]);
+    }
+
+    pub(super) fn wave_match(&mut self, dest: Lanes, value: &Operand) {
+        self.uses(Feature::WaveMatch);
+        let (bits, value) = (value.ty().scalar.bits(), self.value(value, 0));
+        self.emit(&format!("match.any.sync.b{bits}"), &[&self.register(dest, 0), &value, "-1"]);
     }
 
     /// `count` registers that start with the lanes of `operand`.
@@ -117,6 +125,7 @@ impl Writer<'_> {
                 self.uses(Feature::GroupMma);
                 self.code.line("wgmma.wait_group.sync.aligned 0;");
             }
+            Native::Regroup { dest, source } => self.regroup(*dest, *source),
             Native::Raw { format, operands, .. } => {
                 // The line may use anything that the device has.
                 self.needed = self.needed.max(self.options.architecture().min(HOPPER));

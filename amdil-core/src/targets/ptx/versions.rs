@@ -8,9 +8,10 @@ use super::{HOPPER, PtxOptions};
 
 /// Maxwell, the first architecture that amdil writes for.
 pub(super) const OLDEST: u32 = 50;
-const VOLTA: u32 = 70;
-const TURING: u32 = 75;
-const AMPERE: u32 = 80;
+pub(super) const VOLTA: u32 = 70;
+pub(super) const TURING: u32 = 75;
+pub(super) const AMPERE: u32 = 80;
+pub(super) const ADA: u32 = 89;
 
 /// The LDS that a kernel may declare with any driver, on any chip.
 pub(super) const STATIC_LDS_BYTES: u64 = 48 << 10;
@@ -34,6 +35,8 @@ pub(super) fn header(options: PtxOptions, needed: u32, argument_bytes: u64) -> (
         ..AMPERE => ("7.0", needed),
         // `cp.async` can bring zeros from this version on.
         AMPERE => ("7.5", needed),
+        // It can convert 8-bit floats from this one on.
+        ADA => ("8.1", needed),
         _ => ("8.0", needed),
     }
 }
@@ -61,6 +64,7 @@ impl PtxSupport {
             ..450 => return Err(format!("its driver is of release {release}, and amdil's PTX needs 450")),
             450..495 => capability.min(TURING),
             495..525 => capability.min(AMPERE),
+            525..530 if capability == ADA => AMPERE,
             525.. => capability,
         };
         let has_much_lds = architecture == HOPPER && release >= 580;

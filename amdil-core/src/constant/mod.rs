@@ -1,5 +1,7 @@
 //! Compile-time values: literals, Rust's operators on them, and their fit to a lane type.
 
+mod methods;
+
 use std::fmt;
 
 use crate::syntax::{BinaryOp, UnaryOp};
@@ -75,6 +77,17 @@ impl Constant {
         }
     }
 
+    /// `PI`, `TAU` or `E`.
+    pub(crate) fn named(name: &str) -> Option<Constant> {
+        let value = match name {
+            "PI" => std::f64::consts::PI,
+            "TAU" => std::f64::consts::TAU,
+            "E" => std::f64::consts::E,
+            _ => return None,
+        };
+        Some(Constant { number: float(value), ty: None })
+    }
+
     /// A constant such as `u32::MAX` or `f32::INFINITY`.
     pub(crate) fn associated(ty: Scalar, name: &str) -> Option<Constant> {
         let pick = |single: f32, double: f64| float(if ty == Scalar::F32 { single.into() } else { double });
@@ -116,7 +129,9 @@ impl Constant {
             }
             Float(value, single) => {
                 let bits = if ty == Scalar::F32 { single.to_bits().into() } else { ty.round_float(value) };
-                (ty.float(bits).is_finite() || !value.is_finite()).then_some(bits)
+                // An 8-bit float would saturate where another becomes infinite.
+                let is_saturated = ty.is_quarter() && value.abs() > ty.float(ty.round_float(f64::MAX));
+                (!is_saturated && (ty.float(bits).is_finite() || !value.is_finite())).then_some(bits)
             }
         };
         bits.ok_or_else(|| match self.ty {
@@ -137,6 +152,12 @@ impl Constant {
     /// The same value as a `ty`, which it must fit.
     pub(crate) fn with_type(self, ty: Scalar) -> Outcome<Constant> {
         Ok(Constant::from_bits(ty, self.bits(ty)?))
+    }
+
+    /// The same for a `CONST` that is declared a `ty`. There an `f64` is rounded to any other float.
+    pub(crate) fn declared_as(self, ty: Scalar) -> Outcome<Constant> {
+        let is_rounded = self.ty == Some(Scalar::F64) && (ty.is_float() || ty.is_small_float());
+        Constant { ty: self.ty.filter(|_| !is_rounded), ..self }.with_type(ty)
     }
 
     /// Rust's `as`.
