@@ -30,7 +30,11 @@ pub trait Given {
 /// The argument that `text` stands for.
 pub fn given(device: &Device, parameter: &Parameter, text: &str) -> Outcome<Box<dyn Given>> {
     if let Some(record) = &parameter.record {
-        return Err(format!("`amdil run` cannot make a `{}`; launch a kernel that takes structs from Rust", record.name).into());
+        return Err(format!(
+            "`amdil run` cannot make a `{}`; launch a kernel that takes structs from Rust",
+            record.name
+        )
+        .into());
     }
     let read = match parameter.ty.scalar {
         Scalar::U8 => typed::<u8>,

@@ -58,7 +58,9 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
         Argument::Value(lanes, Input::FirstGroup) => typed("first_group", None, lanes.ty()),
         Argument::Value(lanes, Input::KernelId) => typed("one", None, lanes.ty()),
         Argument::Value(_, Input::Bytes(..)) => {
-            return Err("a kernel that takes a struct by value cannot be exported; pass its fields, or a buffer of one".into());
+            return Err(
+                "a kernel that takes a struct by value cannot be exported; pass its fields, or a buffer of one".into(),
+            );
         }
         Argument::Image(_) | Argument::Value(..) => {
             return Err("a kernel that takes an image or is `#[resident]` cannot be exported".into());

@@ -76,7 +76,9 @@ impl Format {
             let show = |&bits: &u64| match style {
                 Style::Hex => format!("{bits:x}"),
                 Style::Display if scalar == Scalar::F64 => scalar.float(bits).to_string(),
-                Style::Display if scalar == Scalar::F32 || scalar.is_small_float() => (scalar.float(bits) as f32).to_string(),
+                Style::Display if scalar == Scalar::F32 || scalar.is_small_float() => {
+                    (scalar.float(bits) as f32).to_string()
+                }
                 _ => scalar.show(bits),
             };
             let shown = lanes.iter().map(show).collect::<Vec<_>>().join(", ");

@@ -35,7 +35,8 @@ impl Scalar {
 
     /// The spelling, in kernels as in Rust.
     pub const fn name(self) -> &'static str {
-        ["u32", "i32", "u64", "i64", "f32", "f64", "bool", "f16", "bf16", "u8", "i8", "u16", "i16", "f8e4m3", "f8e5m2"][self as usize]
+        ["u32", "i32", "u64", "i64", "f32", "f64", "bool", "f16", "bf16", "u8", "i8", "u16", "i16", "f8e4m3", "f8e5m2"]
+            [self as usize]
     }
 
     /// The type with this spelling.

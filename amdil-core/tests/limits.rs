@@ -6,7 +6,7 @@ use amdil_catalyst::{AmdIl, Chip, Vliw};
 use amdil_core::check::{check, compile};
 use amdil_core::limits;
 use amdil_core::source::Source;
-use amdil_core::targets::{OpenClC, PtxOptions, Target, generate};
+use amdil_core::targets::{Dialect, OpenClC, PtxOptions, Target, generate};
 
 fn errors(text: &str) -> Vec<String> {
     match Source::from_text("test", text) {
@@ -99,8 +99,8 @@ fn the_deepest_kernel_goes_through_every_stage() {
     ] {
         let checked = compile(&Arc::new(Source::from_text("test", &text).unwrap()), "k", 0).unwrap();
         assert!(checked.program().any(|action| action.accesses().next().is_some()));
-        let targets: [&dyn Target; 5] =
-            [&PtxOptions::new(90), &OpenClC::Plain, &OpenClC::ForPocl, &AmdIl(Chip::CYPRESS), &Vliw(Chip::CYPRESS)];
+        let [plain, pocl] = [Dialect::Plain, Dialect::ForPocl].map(|dialect| OpenClC { dialect, has_sub_groups: false });
+        let targets: [&dyn Target; 5] = [&PtxOptions::new(90), &plain, &pocl, &AmdIl(Chip::CYPRESS), &Vliw(Chip::CYPRESS)];
         for target in targets {
             let (_, code) = generate(&checked, target).unwrap();
             assert!(code.listing(checked.source()).contains("STORE(x)"));

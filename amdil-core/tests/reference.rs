@@ -16,6 +16,9 @@ number. Integers wrap. Floats round to nearest, ties to even. A NaN's bits and t
 
 ε is the type's `EPSILON`. An ulp is the gap between the two floats of that type nearest to the true result.
 
+`.fast` asks for the hardware's bare approximation. On `f32` it takes a subnormal source or result as zero. On `f64` it
+changes nothing. Arithmetic on `f16` and `bf16` is rounded once, to that type.
+
 | Form | V | Types | Meaning |
 |---|---|---|---|
 ";
@@ -44,7 +47,8 @@ fn every_form_compiles_as_shown_with_every_type_shown() {
             let sum = if ty == "f64" { ty } else { "f32" };
             let declarations = match row.kind {
                 Kind::Compute(op) if op.form() == Form::Compare => "REG d: bool".into(),
-                Kind::Wave(WaveOp::Ballot) => "REG d: u32".into(),
+                Kind::Wave(WaveOp::Ballot | WaveOp::Match) => "REG d: u32".into(),
+Kind::Carry(_) => "REG d: type, out: bool".into(),
                 Kind::Copy => "LDS m: [type; 4] CONST count = 2".into(),
                 Kind::Wait => "CONST count = 2".into(),
                 Kind::MatrixLoad | Kind::MatrixStore => "REG d: FragA<type>, s: FragA<type> VECMOV s, a".into(),
@@ -62,8 +66,8 @@ fn every_form_compiles_as_shown_with_every_type_shown() {
                 let text = format!(
                     "{attribute} #[group(128)] fn k<type in [{ty}]>(m: &mut [type], source: &[type], a: type, b: type, c: type, \
  s: type, expected: type, new: type, lane: u32, from: u32, stride: u32, first_a: u32, first_b: u32, \
-                     cond: bool, count: i64, index: u32) {{ IF true {{ {declarations}  {prefix}{} }} }}",
-                    row.usage(false)
+                     cond: bool, carry: bool, selector: u32, count: i64, index: u32) {{ IF true {{ {declarations}  {prefix}{} }} }}",
+                    row.usage(false).replace(", in", ", carry").replace("carrydex", "index")
                 );
                 assert_eq!(check(&Source::from_text("form", &text).unwrap()).errors, [], "{text}");
             }

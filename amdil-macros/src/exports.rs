@@ -50,7 +50,13 @@ impl Exporter<'_> {
         rust::identifier(self.export.name.text, self.input.span(self.export.name.span.start))
     }
 
-    fn constant(&self, visibility: &TokenStream, ty: ExportType, lengths: &[usize], numbers: &[Constant]) -> TokenStream {
+    fn constant(
+        &self,
+        visibility: &TokenStream,
+        ty: ExportType,
+        lengths: &[usize],
+        numbers: &[Constant],
+    ) -> TokenStream {
         let mut rust_type = rust::export_type(self.amdil, ty);
         let number = |constant: &Constant| match (constant.number, constant.ty.unwrap_or(Scalar::F64)) {
             (Number::Float(value, _), scalar) => {
@@ -65,7 +71,8 @@ impl Exporter<'_> {
             rust_type = quote!([#rust_type; #len]);
         }
         let (header, name, value) = (&self.export.header, self.name(), &values[0]);
-        let (attributes, configuration) = (rust::attributes(self.input, header, |_| true), rust::configuration(self.input, header));
+        let (attributes, configuration) =
+            (rust::attributes(self.input, header, |_| true), rust::configuration(self.input, header));
         // The kernels may be its only users, which rustc cannot see.
         quote!(#attributes #visibility const #name: #rust_type = #value; #configuration const _: #rust_type = #name;)
     }
@@ -86,13 +93,16 @@ impl Exporter<'_> {
         let Exporter { amdil, input, export, .. } = *self;
         let names: Vec<_> = written.iter().map(|field| rust::identifier(field.name.text, Span::call_site())).collect();
         let fields = own.fields.iter().zip(written).zip(&names).map(|((field, written), name)| {
-            let (docs, ty) = (rust::attributes(input, &written.header, |_| true), self.field_type(&field.shape, written.base.text));
+            let (docs, ty) =
+                (rust::attributes(input, &written.header, |_| true), self.field_type(&field.shape, written.base.text));
             let place = format!("At byte {}.", field.offset);
             let docs = if docs.is_empty() { quote!(#[doc = #place]) } else { docs };
             quote!(#docs pub #name: #ty)
         });
-        let (attributes, configuration) = (rust::attributes(input, &export.header, |_| true), rust::configuration(input, &export.header));
-        let (name, signature, size, bytes) = (self.name(), &own.signature, own.bytes, Literal::byte_string(&letters(own)));
+        let (attributes, configuration) =
+            (rust::attributes(input, &export.header, |_| true), rust::configuration(input, &export.header));
+        let (name, signature, size, bytes) =
+            (self.name(), &own.signature, own.bytes, Literal::byte_string(&letters(own)));
         let offsets = own.fields.iter().map(|field| field.offset);
         quote! {
             #attributes

@@ -16,7 +16,13 @@ use crate::input::Input;
 use crate::rust;
 
 /// Has the macro at `path` hand its item to the macro `own`, in front of all the `tokens` that `own` had.
-pub fn request(input: &Input, (path, place): (&str, source::Span), amdil: &TokenStream, own: &str, tokens: TokenStream) -> TokenStream {
+pub fn request(
+    input: &Input,
+    (path, place): (&str, source::Span),
+    amdil: &TokenStream,
+    own: &str,
+    tokens: TokenStream,
+) -> TokenStream {
     let span = input.span(place.start);
     let (item, own) = (rust::path(path, span), format_ident!("{own}"));
     let mut literal = Literal::string(path);

@@ -49,7 +49,8 @@ struct Flattener {
 impl Flattener {
     /// It starts with `IMPORT "path" name { items }` for each import.
     fn new(imports: Vec<[TokenTree; 3]>) -> syn::Result<Flattener> {
-        let mut flattener = Flattener { builder: SourceBuilder::new(""), places: Vec::new(), names_files: !imports.is_empty() };
+        let mut flattener =
+            Flattener { builder: SourceBuilder::new(""), places: Vec::new(), names_files: !imports.is_empty() };
         for [path, name, items] in imports {
             let span = path.span();
             flattener.push(TokenKind::Word, "IMPORT", span)?;
@@ -143,7 +144,8 @@ impl Input {
         let mut flattener = Flattener::new(invocation.imports)?;
         let files = files::read_all(invocation.rest)?;
         for file in &files {
-            let source = Source::from_text(&file.shown, &file.text).map_err(|error| syn::Error::new(file.span, error))?;
+            let source =
+                Source::from_text(&file.shown, &file.text).map_err(|error| syn::Error::new(file.span, error))?;
             flattener.text(&source, file.span.unwrap())?;
         }
         flattener.finish(files)
@@ -169,7 +171,9 @@ impl Input {
         let mut outer = Vec::new();
         let mut tokens = Vec::new();
         for index in spans.iter().flat_map(|span| span.tokens()) {
-            let (text, Place { span, is_own: true }) = (self.source.text(index), self.places[index]) else { return None };
+            let (text, Place { span, is_own: true }) = (self.source.text(index), self.places[index]) else {
+                return None;
+            };
             let mut token: TokenTree = match self.source.kind(index) {
                 TokenKind::Open => {
                     outer.push((std::mem::take(&mut tokens), span));
@@ -177,7 +181,8 @@ impl Input {
                 }
                 TokenKind::Close => {
                     let (before, open) = outer.pop()?;
-                    let delimiter = [("]", Delimiter::Bracket), ("}", Delimiter::Brace)].into_iter().find(|it| it.0 == text);
+                    let delimiter =
+                        [("]", Delimiter::Bracket), ("}", Delimiter::Brace)].into_iter().find(|it| it.0 == text);
                     let inside = std::mem::replace(&mut tokens, before).into_iter().collect();
                     let mut group = proc_macro::Group::new(delimiter.map_or(Delimiter::Parenthesis, |it| it.1), inside);
                     group.set_span(open);
@@ -186,7 +191,9 @@ impl Input {
                 }
                 TokenKind::Mark => proc_macro::Punct::new(text.chars().next()?, Spacing::Alone).into(),
                 TokenKind::JoinedMark => proc_macro::Punct::new(text.chars().next()?, Spacing::Joint).into(),
-                TokenKind::Word | TokenKind::Literal => text.parse::<proc_macro::TokenStream>().ok()?.into_iter().next()?,
+                TokenKind::Word | TokenKind::Literal => {
+                    text.parse::<proc_macro::TokenStream>().ok()?.into_iter().next()?
+                }
             };
             token.set_span(span);
             tokens.push(token);

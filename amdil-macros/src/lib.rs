@@ -27,7 +27,11 @@ pub fn include_kernel(tokens: proc_macro::TokenStream) -> proc_macro::TokenStrea
     expand("include_kernel", tokens, Input::included)
 }
 
-fn expand(own_name: &str, tokens: proc_macro::TokenStream, read: fn(Invocation) -> syn::Result<Input>) -> proc_macro::TokenStream {
+fn expand(
+    own_name: &str,
+    tokens: proc_macro::TokenStream,
+    read: fn(Invocation) -> syn::Result<Input>,
+) -> proc_macro::TokenStream {
     let mut tokens = tokens.into_iter();
     let amdil = TokenStream::from(tokens.by_ref().take(1).collect::<proc_macro::TokenStream>());
     let input = match read(Invocation::new(tokens.clone())) {
@@ -54,7 +58,9 @@ fn items(amdil: &TokenStream, input: &Input) -> TokenStream {
     });
     let SharedTokens { item: shared_item, value: shared } = &SharedTokens::of(input, module);
     let launchers = module.kernels.iter().zip(&report.kernels).filter_map(|(item, (signature, warnings))| {
-        Some(launcher::Launcher { amdil, input, module, item, signature: signature.as_ref()?, shared, warnings }.items())
+        Some(
+            launcher::Launcher { amdil, input, module, item, signature: signature.as_ref()?, shared, warnings }.items(),
+        )
     });
     let errors = report.errors.iter().map(|error| errors::error(input, error));
     let tracking = input.files.iter().map(files::IncludedFile::tracking);

@@ -62,7 +62,13 @@ impl KeptArgument {
             Content::Value(bytes) => KeptContent::Value(bytes.to_vec()),
             Content::Buffer(region) => KeptContent::Buffer(KeptRegion::of(*region)),
         };
-        KeptArgument { ty: argument.ty, record: argument.record, is_writable: argument.is_writable, width: argument.width, content }
+        KeptArgument {
+            ty: argument.ty,
+            record: argument.record,
+            is_writable: argument.is_writable,
+            width: argument.width,
+            content,
+        }
     }
 
     fn argument(&self) -> Argument<'_> {

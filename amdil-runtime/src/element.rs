@@ -12,7 +12,9 @@ use crate::record::Layout;
 /// What a buffer can hold and a kernel can take: a [`Scalar`], an array of one, which is a vector, or a `STRUCT`.
 ///
 /// A buffer can hold arrays of any length. A kernel takes those of 2, 4, 8 or 16, so [`view`](crate::Buffer::view) others.
-#[diagnostic::on_unimplemented(note = "a kernel takes numbers and `bool`s, arrays of 2, 4, 8 or 16 of them, and what a `STRUCT` declares")]
+#[diagnostic::on_unimplemented(
+    note = "a kernel takes numbers and `bool`s, arrays of 2, 4, 8 or 16 of them, and what a `STRUCT` declares"
+)]
 pub trait Element: sealed::Bytes + Copy + Send + Sync + 'static {
     /// The type of each lane. For a struct it is `u8`.
     type Scalar: Scalar;

@@ -42,7 +42,10 @@ impl Device {
 
     fn unwritten_image<T: Element>(&self, width: usize, height: usize) -> Result<Image2D<T>> {
         let ty = T::KERNEL_TYPE;
-        if T::KERNEL_STRUCT.is_some() || !matches!(ty.lanes, 1 | 4) || !matches!(ty.scalar.lane(), Scalar::U32 | Scalar::I32 | Scalar::F32) {
+        if T::KERNEL_STRUCT.is_some()
+            || !matches!(ty.lanes, 1 | 4)
+            || !matches!(ty.scalar.lane(), Scalar::U32 | Scalar::I32 | Scalar::F32)
+        {
             return Err(Error::Shape(format!(
                 "a pixel has one or four lanes of `f32` or of integers of up to 32 bits, not `{}`",
                 name_of::<T>()

@@ -64,14 +64,19 @@ impl Target {
     }
 
     pub(crate) fn is_opencl_c(self) -> bool {
-        matches!(self, Target::OpenClC | Target::PoclC | Target::IntelCpuC | Target::SubGroupC | Target::IntelCpuSubGroupC)
+        matches!(
+            self,
+            Target::OpenClC | Target::PoclC | Target::IntelCpuC | Target::SubGroupC | Target::IntelCpuSubGroupC
+        )
     }
 
     /// Whether the language has a fence between groups on every driver that takes it.
     pub(crate) fn has_device_fence(self) -> bool {
         match self {
             Target::Ptx | Target::PtxFor(_) | Target::PtxWith(_) => true,
-            Target::OpenClC | Target::PoclC | Target::IntelCpuC | Target::SubGroupC | Target::IntelCpuSubGroupC => false,
+            Target::OpenClC | Target::PoclC | Target::IntelCpuC | Target::SubGroupC | Target::IntelCpuSubGroupC => {
+                false
+            }
             #[cfg(feature = "amd")]
             Target::AmdIl(_) | Target::Vliw(_) => true,
         }

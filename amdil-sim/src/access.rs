@@ -96,10 +96,16 @@ impl Group<'_> {
         }
         self.locate(access, active);
         self.watch(access, Touch::Load, true, active);
-        let (element, memory) = (self.program.slots[access.slot.0].element, self.slots.memory(self.launch, access.slot));
+        let (element, memory) =
+            (self.program.slots[access.slot.0].element, self.slots.memory(self.launch, access.slot));
         self.results.resize(dest.picks.len() * active.len(), 0);
         for (lane, values) in self.results.chunks_exact_mut(active.len()).enumerate() {
-            memory.gather(element.scalar, &self.places[lane / element.lanes * active.len()..], lane % element.lanes, values);
+            memory.gather(
+                element.scalar,
+                &self.places[lane / element.lanes * active.len()..],
+                lane % element.lanes,
+                values,
+            );
         }
         if matches!(element.scalar, Scalar::I8 | Scalar::I16) {
             self.results.iter_mut().for_each(|bits| *bits = element.scalar.integer(*bits) as u64 & dest.scalar.mask());
@@ -113,7 +119,8 @@ impl Group<'_> {
         }
         self.locate(access, active);
         self.watch(access, Touch::Store, false, active);
-        let (element, memory) = (self.program.slots[access.slot.0].element, self.slots.memory(self.launch, access.slot));
+        let (element, memory) =
+            (self.program.slots[access.slot.0].element, self.slots.memory(self.launch, access.slot));
         let is_polled = self.launch.polled.includes(access);
         let mut changes_polled = false;
         for lane in 0..value.ty().lanes {
@@ -132,7 +139,15 @@ impl Group<'_> {
         self.update(Touch::Atomic, op, old, access, values, active);
     }
 
-    fn update(&mut self, touch: Touch, op: AtomicOp, old: Option<Lanes>, access: &Access, values: &[Operand], active: &Active) {
+    fn update(
+        &mut self,
+        touch: Touch,
+        op: AtomicOp,
+        old: Option<Lanes>,
+        access: &Access,
+        values: &[Operand],
+        active: &Active,
+    ) {
         self.locate(access, active);
         let reads = op != AtomicOp::Xchg || old.is_some();
         // What it acquires is ordered before the access itself, so such a one is judged afterwards.

@@ -149,7 +149,9 @@ impl<'a> Group<'a> {
                 row.clear();
                 match input {
                     Input::Value(position) => row.resize(self.local_ids.len(), self.value(position, None, lane)),
-                    Input::Field(position, offset) => row.resize(self.local_ids.len(), self.value(position, Some(offset), lane)),
+                    Input::Field(position, offset) => {
+                        row.resize(self.local_ids.len(), self.value(position, Some(offset), lane))
+                    }
                     _ => row.extend((0..self.local_ids.len()).map(|item| self.input(input, lane, item))),
                 }
                 self.registers.row_mut(lanes, lane).copy_from_slice(&row);
@@ -160,7 +162,9 @@ impl<'a> Group<'a> {
 
     /// One lane of the value parameter at `position`, or of the `field` that starts at this byte of it.
     fn value(&self, position: usize, field: Option<usize>, lane: usize) -> u64 {
-        let Argument::Value(bytes) = self.launch.arguments[position] else { unreachable!("arguments match parameters") };
+        let Argument::Value(bytes) = self.launch.arguments[position] else {
+            unreachable!("arguments match parameters")
+        };
         let parameter = &self.program.parameters[position];
         let scalar = field.and_then(|offset| parameter.field_at(offset)).unwrap_or(parameter.ty).scalar;
         let mut bits = [0; 8];

@@ -253,7 +253,13 @@ impl Handoffs {
     }
 
     /// Sees the releases at `flag`. Unless it `acquires` them at once, its next fence does.
-    pub fn see(&mut self, flags: &BTreeMap<Flag, Releases>, flag: Flag, item: u16, acquires: bool) -> Result<(), OutOfMemory> {
+    pub fn see(
+        &mut self,
+        flags: &BTreeMap<Flag, Releases>,
+        flag: Flag,
+        item: u16,
+        acquires: bool,
+    ) -> Result<(), OutOfMemory> {
         self.include(item)?;
         let own = &mut self.items[usize::from(item)];
         let knowledge = if acquires { &mut own.known } else { &mut own.seen };

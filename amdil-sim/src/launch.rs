@@ -159,7 +159,9 @@ pub fn run(
     let windows = windows(program, arguments, &own);
     let layouts = slots::layouts(program, &windows);
     let histories = histories(program, &windows, &layouts, sanitizer)?;
-    let hands_off = |action: &Action| matches!(action, Action::Fence) || action.accesses().any(|access| access.order != Order::Plain);
+    let hands_off = |action: &Action| {
+        matches!(action, Action::Fence) || action.accesses().any(|access| access.order != Order::Plain)
+    };
     let groups = [0, 1, 2].map(|axis| range[axis].div_ceil(program.group[axis]));
     let wanted_threads = if program.is_resident { RESIDENT_GROUPS.into() } else { count(groups).min(threads as u64) };
 

@@ -198,7 +198,12 @@ impl<'a> Group<'a> {
         paused
     }
 
-    fn take_snapshot(&mut self, statement: &'a Statement, active: &Active, steps_of_others: u64) -> Result<Snapshot<'a>, OutOfMemory> {
+    fn take_snapshot(
+        &mut self,
+        statement: &'a Statement,
+        active: &Active,
+        steps_of_others: u64,
+    ) -> Result<Snapshot<'a>, OutOfMemory> {
         let analyse = || Rc::new(Deciders::of(statement, &self.launch.polled));
         let deciders = self.progress.deciders.entry(statement).or_insert_with(analyse).clone();
         Ok(Snapshot {
@@ -225,7 +230,12 @@ impl<'a> Group<'a> {
         }
         let own = usize::from(active[0])..usize::from(active[active.len() - 1]) + 1;
         let rows = snapshot.rows.chunks_exact(self.program.group_size() as usize);
-        snapshot.deciders.lanes.iter().zip(rows).all(|(&lane, row)| self.registers.row(lane)[own.clone()] == row[own.clone()])
+        snapshot
+            .deciders
+            .lanes
+            .iter()
+            .zip(rows)
+            .all(|(&lane, row)| self.registers.row(lane)[own.clone()] == row[own.clone()])
     }
 
     /// How long the group would go on repeating the `steps` since `snapshot`, or `None` if a timeout would end that

@@ -43,7 +43,8 @@ fn grain_bytes(program: &Program, owner: SlotId) -> Option<usize> {
 pub fn layouts(program: &Program, windows: &[Option<Window>]) -> Vec<Layout> {
     let has_views = program.slots.iter().any(|slot| slot.view.is_some());
     let own = |id| has_views.then(|| grain_bytes(program, SlotId(id))).flatten();
-    let grains: Vec<_> = program.slots.iter().enumerate().map(|(id, slot)| slot.view.map_or_else(|| own(id), |_| None)).collect();
+    let grains: Vec<_> =
+        program.slots.iter().enumerate().map(|(id, slot)| slot.view.map_or_else(|| own(id), |_| None)).collect();
     let layout = |(id, slot): (usize, &Slot)| {
         let owner = program.owner(SlotId(id)).0;
         let (start, len) = windows[owner].map_or((0, 0), |window| (window.start, window.len));

@@ -98,7 +98,14 @@ impl<'a> Group<'a> {
         }
     }
 
-    fn carry(&mut self, op: CarryOp, (dest, out): (Lanes, Option<Lanes>), sources: &[Operand], carry: &Operand, active: &Active) {
+    fn carry(
+        &mut self,
+        op: CarryOp,
+        (dest, out): (Lanes, Option<Lanes>),
+        sources: &[Operand],
+        carry: &Operand,
+        active: &Active,
+    ) {
         self.compute(Op::Mov, carry.ty(), std::slice::from_ref(carry), active);
         self.results.resize(2 * active.len(), 0);
         let mut rows: [&[u64]; 3] = [&[]; 3];
@@ -107,7 +114,8 @@ impl<'a> Group<'a> {
         }
         let (carries, sums) = self.results.split_at_mut(active.len());
         for (position, (carry, sum)) in carries.iter_mut().zip(&mut *sums).enumerate() {
-            [*sum, *carry] = alu::with_carry(op, dest.scalar, rows.map(|row| row.get(position).copied().unwrap_or(0)), *carry);
+            [*sum, *carry] =
+                alu::with_carry(op, dest.scalar, rows.map(|row| row.get(position).copied().unwrap_or(0)), *carry);
         }
         self.registers.write(dest, active, sums);
         if let Some(out) = out {

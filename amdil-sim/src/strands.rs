@@ -74,7 +74,8 @@ fn rejoin(active: &mut Vec<u16>, others: &mut Vec<u16>) {
 impl<'a> Group<'a> {
     /// Runs `block` to its end for `active`.
     pub fn run_strands(&mut self, block: &'a [Statement], active: &Active) {
-        let is_together = |a: &u16, b: &u16| !self.launch.has_waiting_waves || usize::from(*a) / WAVE == usize::from(*b) / WAVE;
+        let is_together =
+            |a: &u16, b: &u16| !self.launch.has_waiting_waves || usize::from(*a) / WAVE == usize::from(*b) / WAVE;
         let mut strands: Vec<_> = active.chunk_by(is_together).map(|items| Strand::new(block, items)).collect();
         loop {
             let mut has_run = false;

@@ -15,7 +15,8 @@ type Wave = [u64; WAVE];
 
 fn are_whole_waves(active: &Active) -> bool {
     let (waves, rest) = active.as_chunks::<WAVE>();
-    let is_whole = |wave: &[u16; WAVE]| usize::from(wave[0]).is_multiple_of(WAVE) && usize::from(wave[WAVE - 1] - wave[0]) < WAVE;
+    let is_whole =
+        |wave: &[u16; WAVE]| usize::from(wave[0]).is_multiple_of(WAVE) && usize::from(wave[WAVE - 1] - wave[0]) < WAVE;
     rest.is_empty() && waves.iter().all(is_whole)
 }
 
@@ -23,7 +24,12 @@ fn are_whole_waves(active: &Active) -> bool {
 fn fold(op: Op, scalar: Scalar, wave: &mut Wave) {
     for distance in [16, 8, 4, 2, 1] {
         let before = *wave;
-        alu::apply(op, scalar, scalar, Rows { sources: [&before, &before[distance..], &[]], results: &mut wave[..distance] });
+        alu::apply(
+            op,
+            scalar,
+            scalar,
+            Rows { sources: [&before, &before[distance..], &[]], results: &mut wave[..distance] },
+        );
     }
     *wave = [wave[0]; WAVE];
 }
@@ -31,7 +37,12 @@ fn fold(op: Op, scalar: Scalar, wave: &mut Wave) {
 fn scan(scalar: Scalar, wave: &mut Wave) {
     for distance in [1, 2, 4, 8, 16] {
         let before = *wave;
-        alu::apply(Op::Add, scalar, scalar, Rows { sources: [&before[distance..], &before, &[]], results: &mut wave[distance..] });
+        alu::apply(
+            Op::Add,
+            scalar,
+            scalar,
+            Rows { sources: [&before[distance..], &before, &[]], results: &mut wave[distance..] },
+        );
     }
 }
 
@@ -60,7 +71,9 @@ impl Group<'_> {
                 WaveOp::Max => fold(Op::Max, dest.scalar, wave),
                 WaveOp::Scan => scan(dest.scalar, wave),
                 WaveOp::Match => *wave = matches(wave),
-                WaveOp::Shuffle | WaveOp::Ballot | WaveOp::Any | WaveOp::All => unreachable!("{op:?} is another action"),
+                WaveOp::Shuffle | WaveOp::Ballot | WaveOp::Any | WaveOp::All => {
+                    unreachable!("{op:?} is another action")
+                }
             }),
             other => unreachable!("{other:?} is no wave instruction"),
         }

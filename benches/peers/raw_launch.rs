@@ -225,9 +225,8 @@ pub fn replays(device: &Device) -> Outcome<()> {
         let (x, mut y) = (device.upload(&ONES)?, device.upload(&ONES)?);
         let raw = Raw::new(device, form, addresses(&x, &mut y)?)?;
         let raw_graph = raw.graph(count)?;
-        let mut graph = device.record(y, |y| {
-            factors().take(count).try_for_each(|a| saxpy(device, LEN, a, &x, y).map(drop))
-        })?;
+        let mut graph =
+            device.record(y, |y| factors().take(count).try_for_each(|a| saxpy(device, LEN, a, &x, y).map(drop)))?;
         // SAFETY: that is its signature.
         let launch_graph =
             *unsafe { raw.cuda.0.get::<unsafe extern "C" fn(Handle, Handle) -> c_int>("cuGraphLaunch") }?;

@@ -64,6 +64,7 @@ fn work_items_take_their_own_paths() {
 }
 
 #[test]
+#[expect(deprecated, reason = "that is how a macro warns, here of the step of 0")]
 fn a_for_loop_never_wraps_and_reads_its_bounds_once() {
     kernel! {
         fn count<T in [u32, i32, u64, i64]>(bounds: &[[T; 4]], out: &mut [[T; 2]]) {

@@ -11,6 +11,7 @@ pub fn extremes(scalar: Scalar) -> Vec<u64> {
             [0, 1, -1, scalar.range().0, scalar.range().1].map(|value| value as u64 & scalar.mask()).into()
         }
         Scalar::F16 | Scalar::Bf16 => floats(scalar, &[0.0, -1.0, 2.5, 65504.0]),
+        Scalar::F8e4m3 | Scalar::F8e5m2 => vec![0x00, 0xb8, 0x42, 0x7b],
         _ => floats(scalar, &[-0.0, -1.0, 2.5, 4294967296.0, f64::INFINITY, f64::NAN]),
     }
 }
@@ -50,6 +51,8 @@ pub fn values(scalar: Scalar) -> Vec<u64> {
         ];
         values.extend(special.map(|value: i128| value as u64 & scalar.mask()));
         values.push(scalar.mask() / 2 + 1);
+    } else if scalar.is_quarter() {
+        values.extend([0x01, 0x03, 0x04, 0x07, 0x08, 0x80, 0x7c, 0x7e, 0xfe, 0x7f]);
     } else if scalar != Scalar::Bool {
         let two = |power| 2f64.powi(power);
         let near_ties = [
@@ -59,6 +62,10 @@ pub fn values(scalar: Scalar) -> Vec<u64> {
             1.0 + 3.0 * two(-8),
             two(-25),
             1.5 * two(-24),
+            1.0 + two(-4) + two(-40),
+            1.0 + two(-3),
+            two(-10),
+            464.0,
         ];
         let whole = [two(31), -two(31) - 256.0, two(63), -two(63), two(64), 65520.0, 1e30, -1e300];
         let ordinary =

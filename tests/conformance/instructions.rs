@@ -10,7 +10,7 @@ use amdil_core::types::Scalar;
 
 use crate::edges;
 use crate::oracle::{self, Expected};
-use crate::support::{column, compile, has_f64, on_every_device};
+use crate::support::{column, compile, has_type, on_every_device};
 
 /// One instruction with its types settled.
 #[derive(Clone, Debug)]
@@ -36,11 +36,15 @@ fn cases(from: Scalar, device: &Device) -> Vec<Case> {
             Form::Compare => cases.push(case(Scalar::Bool, alike)),
             Form::Select => cases.push(case(from, vec![Scalar::Bool, from, from])),
             Form::Shift => cases.extend(row.types.iter().map(|&count| case(from, vec![from, count]))),
+            Form::Packed => {
+                let pairs = row.types.iter().flat_map(|&a| row.types.iter().map(move |&b| (a, b)));
+                cases.extend(pairs.map(|(a, b)| case(from, vec![a, b, from])));
+            }
             Form::Retype => cases
                 .extend(row.types.iter().filter(|&&to| can_retype(op, from, to)).map(|&to| case(to, alike.clone()))),
         }
     }
-    cases.retain(|case| ![case.from, case.to].contains(&Scalar::F64) || has_f64(device));
+    cases.retain(|case| has_type(device, case.from) && has_type(device, case.to));
     cases
 }
 
@@ -62,6 +66,8 @@ impl Case {
                     .into_iter()
                     .collect(),
             )
+        } else if self.op == Op::Dot4 {
+            oracle::byte_products([self.sources[0], self.sources[1]], sources[0])
         } else {
             oracle::expected(self.op, self.from, self.to, sources[0], limits)
         };
@@ -92,7 +98,7 @@ struct Sheet {
 impl Sheet {
     fn new(device: &Device) -> Sheet {
         let types: Vec<_> =
-            lane_types().iter().copied().filter(|&scalar| scalar != Scalar::F64 || has_f64(device)).collect();
+            lane_types().iter().copied().filter(|&scalar| has_type(device, scalar)).collect();
         Sheet { body: String::new(), used: vec![0; types.len()], types }
     }
 
@@ -188,7 +194,7 @@ fn loaded(
         for n in (0..lanes.len()).step_by(step) {
             // The sign of a negated NaN is left open.
             let shows_a_nan =
-                negated && case.op == Op::Bitcast && case.from.is_float() && case.from.float(lanes[n][0]).is_nan();
+                negated && case.op == Op::Bitcast && !case.from.is_integer() && case.from.float(lanes[n][0]).is_nan();
             if !shows_a_nan {
                 case.judge(device, &lanes[n..n + step], outputs[output][first + n], &mut wrong);
             }
@@ -243,16 +249,19 @@ fn sweep(scalar: Scalar) {
     const COUNT: usize = 1 << 16;
     let mut random = fastrand::Rng::with_seed(7);
     let mut draw = |n: usize| match n % 4 {
-        _ if scalar.is_half() => n as u64 & 0xffff,
+        // The first source takes every value.
+        _ if scalar.is_small_float() && n < COUNT => n as u64 & scalar.mask(),
         0 => random.u64(..) & scalar.mask(),
         kind => scalar.round_float((random.f64() * 2.0 - 1.0) * [2.0, 20.0, 800.0][kind - 1]),
     };
-    let values: Vec<u64> = (0..2 * COUNT).map(&mut draw).collect();
+    let values: Vec<u64> = (0..3 * COUNT).map(&mut draw).collect();
     on_every_device(|device| {
         let mut cases = cases(scalar, device);
-        cases.retain(|case| {
-            case.op == Op::Cvt || matches!(case.op, Op::Div | Op::Rem) || !case.op.row().types.contains(&Scalar::U32)
-        });
+        let is_for_floats = |op: Op| !op.row().types.contains(&Scalar::U32);
+        cases.retain(|case| scalar.is_half() || matches!(case.op, Op::Cvt | Op::Div | Op::Rem) || is_for_floats(case.op));
+        if cases.is_empty() {
+            return Ok(());
+        }
         loaded(device, &cases, 1, false, COUNT, |position, _, n| values[position * COUNT + n])
     });
 }
@@ -312,6 +321,8 @@ suite! {
     on_f32: F32, negated, swept;
     on_f64: F64, negated, swept;
     on_bool: Bool;
-    on_f16: F16, swept;
-    on_bf16: Bf16, swept;
+    on_f16: F16, negated, swept;
+    on_bf16: Bf16, negated, swept;
+    on_f8e4m3: F8e4m3, swept;
+    on_f8e5m2: F8e5m2, swept;
 }

@@ -1,6 +1,6 @@
 //! Buffers whose scalar type is chosen at run time, holding values as their bits.
 
-use amdil::{Argument, Buffer, Device, Result, SliceMut, bf16, f16};
+use amdil::{Argument, Buffer, Device, Result, SliceMut, bf16, f8e4m3, f8e5m2, f16};
 use amdil_core::types::Scalar;
 
 /// A Rust scalar as the bits that amdil's tables speak of: its own, with zeros above.
@@ -66,6 +66,8 @@ scalars! {
     I64 i64: u64::cast_signed, i64::cast_unsigned;
     F16 f16: |bits| f16::from_bits(bits as u16), f16::to_bits;
     Bf16 bf16: |bits| bf16::from_bits(bits as u16), bf16::to_bits;
+    F8e4m3 f8e4m3: |bits| f8e4m3::from_bits(bits as u8), f8e4m3::to_bits;
+    F8e5m2 f8e5m2: |bits| f8e5m2::from_bits(bits as u8), f8e5m2::to_bits;
     F32 f32: |bits| f32::from_bits(bits as u32), f32::to_bits;
     F64 f64: f64::from_bits, f64::to_bits;
     Bool bool: |bits| bits != 0, u64::from;

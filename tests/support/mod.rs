@@ -8,9 +8,10 @@ pub mod ptxas;
 mod skips;
 
 use amdil::{Device, Fault, Kernel, Result, Route};
+use amdil_core::types::Scalar;
 pub use devices::{by_each_route, devices, native_devices, round_trips};
 pub use ptxas::assemble;
-pub use skips::{has_64_bit_atomics, has_f64, offers, skip};
+pub use skips::{has_64_bit_atomics, has_f64, is_catalyst, offers, skip};
 
 /// Runs `test` on every device, and then has `ptxas` assemble every kernel that it launched.
 pub fn on_every_device(test: impl Fn(&Device) -> Result<()>) {
@@ -20,6 +21,26 @@ pub fn on_every_device(test: impl Fn(&Device) -> Result<()>) {
         if device.route() == Route::Simulator {
             device.simulated_kernels().iter().for_each(assemble);
         }
+    }
+}
+
+/// The same for a test whose first kernel uses `addition`, which Catalyst's targets must refuse by that name.
+pub fn on_all_but_catalyst(addition: &str, test: impl Fn(&Device) -> Result<()>) {
+    on_every_device(|device| {
+        if !is_catalyst(device) {
+            return test(device);
+        }
+        let refusal = test(device).expect_err("Catalyst's targets should refuse it").to_string();
+        assert!(refusal.contains(addition) && refusal.contains("Catalyst"), "{refusal}");
+        Ok(())
+    });
+}
+
+pub fn has_type(device: &Device, scalar: Scalar) -> bool {
+    match scalar {
+        Scalar::F64 => has_f64(device),
+        Scalar::F8e4m3 | Scalar::F8e5m2 => offers(device, !is_catalyst(device), "8-bit floats"),
+        _ => true,
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::Mutex;
 
-use amdil::Device;
+use amdil::{Device, Route};
 
 /// Writes `line` where the test runner does not hide it, unless this process has done so before.
 pub fn say_once(line: String) {
@@ -36,4 +36,8 @@ pub fn has_f64(device: &Device) -> bool {
 
 pub fn has_64_bit_atomics(device: &Device) -> bool {
     offers(device, device.limits().has_64_bit_atomics, "64-bit atomics")
+}
+
+pub fn is_catalyst(device: &Device) -> bool {
+    matches!(device.route(), Route::AmdIl(_) | Route::Vliw(_))
 }

@@ -86,7 +86,8 @@ pub fn describe(lowered: &Lowered, chip: Chip, uav: impl Fn(SlotId) -> u32) -> M
 /// Fails if `program` has a kind of memory or of number that neither target can write.
 fn refuse_additions(program: &Program) -> Result<(), String> {
     let is_quarter = |operand: &Operand| operand.ty().scalar.is_quarter();
-    let mut types = program.registers.iter().map(|register| register.ty).chain(program.slots.iter().map(|slot| slot.element));
+    let mut types =
+        program.registers.iter().map(|register| register.ty).chain(program.slots.iter().map(|slot| slot.element));
     let has_quarters = types.any(|ty| ty.scalar.is_quarter())
         || program.any(|action| matches!(action, Action::Compute { sources, .. } if sources.iter().any(is_quarter)));
     let any_slot = |test: fn(&Slot) -> bool| program.slots.iter().any(test);
@@ -107,14 +108,17 @@ pub fn refuse_instructions(kernel: &Checked, chip: Chip) -> Result<(), String> {
     refuse_additions(kernel.program())?;
     let is_double = |operand: &Operand| operand.ty().scalar == Scalar::F64;
     let slots = &kernel.program().slots;
-    let is_ordered_and_wide = |access: &Access| access.order != Order::Plain && slots[access.slot.0].element.bytes() == 8;
+    let is_ordered_and_wide =
+        |access: &Access| access.order != Order::Plain && slots[access.slot.0].element.bytes() == 8;
     let lack = |action: &Action| match action {
         Action::Atomic { values, .. } if values[0].ty().bytes() == 8 && !chip.has_64_bit_atomics() => {
             Some("64-bit atomics")
         }
         _ if action.accesses().any(is_ordered_and_wide) && !chip.has_64_bit_atomics() => Some("64-bit atomics"),
         _ if chip.has_doubles() => None,
-        Action::Compute { op: Op::Fma, dest, .. } if dest.scalar == Scalar::F32 || dest.scalar.is_half() => Some("fused multiply-add"),
+        Action::Compute { op: Op::Fma, dest, .. } if dest.scalar == Scalar::F32 || dest.scalar.is_half() => {
+            Some("fused multiply-add")
+        }
         Action::Compute { sources, .. } if sources.iter().any(is_double) => Some("`f64`"),
         Action::Store { value, .. } if is_double(value) => Some("`f64`"),
         _ if action.defs().iter().any(|dest| dest.scalar == Scalar::F64) => Some("`f64`"),

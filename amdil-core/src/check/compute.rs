@@ -39,7 +39,9 @@ impl<'m> Expander<'m, '_> {
             Kind::Barrier => plain(self, Action::Barrier),
             Kind::Uniform => self.uniform(written),
             Kind::Wave(op) => self.wave(op, written),
-            Kind::WaveBarrier => self.require_multiple_of(WAVE_SIZE, "a wave instruction").and_then(|()| plain(self, Action::WaveBarrier)),
+            Kind::WaveBarrier => self
+                .require_multiple_of(WAVE_SIZE, "a wave instruction")
+                .and_then(|()| plain(self, Action::WaveBarrier)),
             Kind::Fence => plain(self, Action::Fence),
             Kind::GridBarrier if !self.program.is_resident => {
                 let help = "mark the kernel `#[resident]`";
@@ -209,7 +211,9 @@ impl<'m> Expander<'m, '_> {
         let what = format!("`{}`", written.row.mnemonic);
         [dest].into_iter().chain(out).try_for_each(|result| self.require_one_lane(result, &what))?;
         sources.iter().try_for_each(|source| self.require_width(source, 1, &format!("{what} takes")))?;
-        if let Some(out) = out.filter(|out| out.place.storage == dest.place.storage && *out.place.picks == *dest.place.picks) {
+        if let Some(out) =
+            out.filter(|out| out.place.storage == dest.place.storage && *out.place.picks == *dest.place.picks)
+        {
             return self.fail(out.span, "the result and its carry need a lane each");
         }
         let (carry, terms) = sources.split_last().expect("each row has a carry");

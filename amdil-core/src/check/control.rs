@@ -279,7 +279,8 @@ impl<'m> Expander<'m, '_> {
                 this.assign(lane, start.clone());
                 if matches!(start, Operand::Constant(..)) { start } else { lane.into() }
             };
-            let tests = [this.less(first.clone(), end.clone(), span), this.less(Operand::splat(ty, 0), step.clone(), span)];
+            let tests =
+                [this.less(first.clone(), end.clone(), span), this.less(Operand::splat(ty, 0), step.clone(), span)];
             let runs = match tests {
                 [always, other] | [other, always] if decided(&always) == Some(true) => other,
                 tests => this.computed(Op::And, tests.into(), span),
@@ -370,7 +371,8 @@ impl<'m> Expander<'m, '_> {
         if rounds > limits::STATEMENTS as u128 {
             return self.spend(usize::MAX, span);
         }
-        let (start, step) = if counted.is_reversed { (end.wrapping_sub(1), step.wrapping_neg()) } else { (start, step) };
+        let (start, step) =
+            if counted.is_reversed { (end.wrapping_sub(1), step.wrapping_neg()) } else { (start, step) };
         for round in 0..rounds as i128 {
             self.spend(usize::from(counted.body.is_empty()), span)?;
             self.scoped(|this| {

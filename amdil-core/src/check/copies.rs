@@ -44,7 +44,11 @@ impl<'m> Expander<'m, '_> {
             return self.fail(count.span, format!("a copy moves 4, 8 or 16 bytes, not {elements} of `{element}`"));
         }
         let lanes = elements as usize * element.lanes;
-        let mut from = self.new_access(slot, index, Modifiers { clip: to.clip, aligned: true, unchecked: to.bounds == Check::Waived, ..Modifiers::NONE });
+        let mut from = self.new_access(
+            slot,
+            index,
+            Modifiers { clip: to.clip, aligned: true, unchecked: to.bounds == Check::Waived, ..Modifiers::NONE },
+        );
         let mut to = Access { clip: false, aligned: true, ..to };
         self.fill(&mut from, lanes, count.span)?;
         self.fill(&mut to, lanes, count.span)?;

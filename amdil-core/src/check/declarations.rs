@@ -25,10 +25,11 @@ impl<'m> Expander<'m, '_> {
             let error = Diagnostic::new(name.span, format!("unknown type `{}`", name.text));
             self.report(match name.text.split_once('x') {
                 Some((scalar, _)) if Scalar::named(scalar).is_some() => error.help("a vector has 2, 4, 8 or 16 lanes"),
-                _ if name.text.starts_with(char::is_uppercase) && name.text.contains(char::is_lowercase) => {
-                    error.help("a kernel cannot see Rust's types; declare it above with `STRUCT`, or `USE` another block's")
-                }
-                _ => error.help("lanes are `u32`, `i32`, `u64`, `i64`, `f32`, `f64`, `bool`, `f16`, `bf16`, `f8e4m3` and `f8e5m2`"),
+                _ if name.text.starts_with(char::is_uppercase) && name.text.contains(char::is_lowercase) => error
+                    .help("a kernel cannot see Rust's types; declare it above with `STRUCT`, or `USE` another block's"),
+                _ => error.help(
+                    "lanes are `u32`, `i32`, `u64`, `i64`, `f32`, `f64`, `bool`, `f16`, `bf16`, `f8e4m3` and `f8e5m2`",
+                ),
             })
         })
     }
@@ -147,7 +148,11 @@ impl<'m> Expander<'m, '_> {
         };
         let (element, []) = (if record.is_some() { (base, inner) } else { Self::vector_within(base, inner) }) else {
             let help = "multiply the lengths, and index with `row * WIDTH + column`";
-            return self.fail_with(written.span, format!("{word} has one dimension, of lanes, vectors or structs"), help);
+            return self.fail_with(
+                written.span,
+                format!("{word} has one dimension, of lanes, vectors or structs"),
+                help,
+            );
         };
         let space = space(len as u64);
         let bytes = (len as u64).saturating_mul(record.as_ref().map_or(element.bytes(), |own| own.bytes) as u64);
@@ -164,7 +169,14 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// Where `bytes` of `element`s lie that are declared `IN other + offset`.
-    fn view(&mut self, other: Name, offset: Option<&'m Expr<'m>>, element: Type, bytes: u64, span: Span) -> Outcome<View> {
+    fn view(
+        &mut self,
+        other: Name,
+        offset: Option<&'m Expr<'m>>,
+        element: Type,
+        bytes: u64,
+        span: Span,
+    ) -> Outcome<View> {
         let slot = match self.lookup(other.text, other.span) {
             Some(Value::Spoiled) => return Err(Reported),
             Some(Value::Slot(slot)) => Some(slot),
@@ -179,11 +191,13 @@ impl<'m> Expander<'m, '_> {
         let room = i128::from(within.fixed_len().unwrap_or(0) * within.stride);
         let start = elements.saturating_mul(within.stride.into());
         if start < 0 || start.saturating_add(bytes.into()) > room {
-            return self.fail(span, format!("this has {bytes} bytes from byte {start} on, but `{}` has {room}", other.text));
+            return self
+                .fail(span, format!("this has {bytes} bytes from byte {start} on, but `{}` has {room}", other.text));
         }
         let offset = within.view.map_or(0, |view| view.offset) + start as u64;
         if !offset.is_multiple_of(element.bytes() as u64) {
-            return self.fail(span, format!("this would start at byte {offset}, and must be aligned to {}", element.bytes()));
+            return self
+                .fail(span, format!("this would start at byte {offset}, and must be aligned to {}", element.bytes()));
         }
         let owner = self.program.owner(slot);
         self.program.slots[owner.0].is_punned = true;
@@ -197,14 +211,10 @@ impl<'m> Expander<'m, '_> {
         if is_lds {
             self.lds_bytes = self.lds_bytes.saturating_add(bytes);
             if self.lds_bytes > limits::LDS_BYTES {
-                return self.past_limit(
-                    span,
-                    format!("the kernel declares more than {} bytes of LDS", limits::LDS_BYTES),
-                );
+                return self
+                    .past_limit(span, format!("the kernel declares more than {} bytes of LDS", limits::LDS_BYTES));
             }
-        } else if bytes > limits::GDS_BYTES
-            || self.program.slots.iter().filter(is_gds).count() == limits::GDS_SLOTS
-        {
+        } else if bytes > limits::GDS_BYTES || self.program.slots.iter().filter(is_gds).count() == limits::GDS_SLOTS {
             let message = format!(
                 "a kernel has at most {} arrays in GDS, each of at most {} bytes",
                 limits::GDS_SLOTS,

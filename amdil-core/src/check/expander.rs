@@ -151,7 +151,8 @@ impl<'m, 'e> Expander<'m, 'e> {
         self.scopes.push(Scope { names: Cow::default(), parent: None, is_def: false });
         for used in module.uses() {
             let value = imported.get(&used.path).cloned().unwrap_or_else(|| {
-                let error = Diagnostic::new(used.name.span, "only `kernel!` and `include_kernel!` can follow a Rust path");
+                let error =
+                    Diagnostic::new(used.name.span, "only `kernel!` and `include_kernel!` can follow a Rust path");
                 self.report(error.help("here, make one block of the file that declares it and this one"));
                 Value::Spoiled
             });
@@ -279,7 +280,8 @@ impl<'m, 'e> Expander<'m, 'e> {
 
     /// Whether a caller of the current `DEF` has `name`.
     pub fn is_a_callers(&self, name: &str) -> bool {
-        !self.calls.is_empty() && self.scopes.iter().any(|scope| scope.parent.is_some() && scope.names.contains_key(name))
+        !self.calls.is_empty()
+            && self.scopes.iter().any(|scope| scope.parent.is_some() && scope.names.contains_key(name))
     }
 
     /// The names to suggest for a slip at `place`. If it has had its error, only a few, since `UNROLL` may come here

@@ -45,12 +45,18 @@ impl<'m> Expander<'m, '_> {
         match (&module.shared[export.position].kind, value) {
             (StatementKind::Struct(item), Value::Struct(own)) => {
                 let fields = item.fields.iter();
-                let written = fields.map(|(header, name, ty)| WrittenField { header: header.clone(), name: *name, base: ty.base });
+                let written = fields.map(|(header, name, ty)| WrittenField {
+                    header: header.clone(),
+                    name: *name,
+                    base: ty.base,
+                });
                 Some(Exported::Struct(own, written.collect()))
             }
             (StatementKind::Const { ty: Some(ty), .. }, value) => {
                 let (numbers, lengths) = value.numbers()?;
-                let ty = numbers[0].ty.map_or_else(|| self.export_type(ty.base).ok(), |own| Some(ExportType::Scalar(own)))?;
+                let ty = numbers[0]
+                    .ty
+                    .map_or_else(|| self.export_type(ty.base).ok(), |own| Some(ExportType::Scalar(own)))?;
                 Some(Exported::Constant { ty, lengths, numbers: numbers.into() })
             }
             (_, Value::Def(..)) => Some(Exported::Def),

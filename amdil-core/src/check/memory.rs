@@ -161,17 +161,29 @@ impl<'m> Expander<'m, '_> {
                 return self.fail(name.span, format!("`.{}` is written twice", name.text));
             }
             let takes_it = match (MODIFIERS[which], written.row.kind) {
-                ("relaxed" | "acquire", Kind::Load) | ("relaxed" | "release", Kind::Store) | (_, Kind::Atomic(_)) => true,
+                ("relaxed" | "acquire", Kind::Load) | ("relaxed" | "release", Kind::Store) | (_, Kind::Atomic(_)) => {
+                    true
+                }
                 (word, _) => !["relaxed", "acquire", "release"].contains(&word),
             };
             if !takes_it {
                 let message = format!("`{}` has no modifier `.{}`", written.mnemonic.text, name.text);
-                return self.fail_with(name.span, message, "a `LOAD` can acquire, a `STORE` can release, and an atomic can do both");
+                return self.fail_with(
+                    name.span,
+                    message,
+                    "a `LOAD` can acquire, a `STORE` can release, and an atomic can do both",
+                );
             }
             match present {
-                [true, _, true, ..] => return self.fail(name.span, "`.clip` needs the check that `.unchecked` removes"),
-                [.., true, true, _] | [.., true, _, true] => return self.fail(name.span, "`.relaxed` neither acquires nor releases"),
-                [_, _, true, ..] if MODIFIERS[which] == "unchecked" => self.require_unsafe(name.span, "`.unchecked`")?,
+                [true, _, true, ..] => {
+                    return self.fail(name.span, "`.clip` needs the check that `.unchecked` removes");
+                }
+                [.., true, true, _] | [.., true, _, true] => {
+                    return self.fail(name.span, "`.relaxed` neither acquires nor releases");
+                }
+                [_, _, true, ..] if MODIFIERS[which] == "unchecked" => {
+                    self.require_unsafe(name.span, "`.unchecked`")?
+                }
                 _ => {}
             }
         }
@@ -204,7 +216,12 @@ impl<'m> Expander<'m, '_> {
             Value::Constant(_) if self.lacks_a_buffer => return Err(Reported),
             Value::Constant(constant) => {
                 let number = self.whole_number(constant, span)?;
-                let buffers = self.program.slots.iter().take_while(|slot| slot.fixed_len().is_none() && slot.view.is_none()).count();
+                let buffers = self
+                    .program
+                    .slots
+                    .iter()
+                    .take_while(|slot| slot.fixed_len().is_none() && slot.view.is_none())
+                    .count();
                 if !(0..buffers as i128).contains(&number) {
                     let message = format!("there is no slot {number}: the kernel has {}", counted(buffers, "buffer"));
                     return self.fail_with(span, message, "slot numbers count the buffer parameters from 0");

@@ -12,7 +12,13 @@ use crate::types::Scalar;
 
 impl<'m> Expander<'m, '_> {
     /// The `BITCAST` of `source` to lanes of `to`, unless it is an ordinary one that works on each lane alone.
-    pub fn regrouping(&mut self, written: &InstructionUse, dest: Dest, source: &Source, to: Scalar) -> Outcome<Option<Action>> {
+    pub fn regrouping(
+        &mut self,
+        written: &InstructionUse,
+        dest: Dest,
+        source: &Source,
+        to: Scalar,
+    ) -> Outcome<Option<Action>> {
         if source.width() == dest.width() && (written.is_vector || dest.width() == 1) {
             return Ok(None);
         }

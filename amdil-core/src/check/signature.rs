@@ -220,7 +220,8 @@ impl<'m> Expander<'m, '_> {
         let position = |name: &str| signature.generics.iter().position(|generic| generic.name == name);
         let base = position(written.base.text).map(Generically::Generic);
         let Some(length) = written.lengths.first() else {
-            let record = self.struct_named(written.base).filter(|_| base.is_none()).map(|_| written.base.text.to_owned());
+            let record =
+                self.struct_named(written.base).filter(|_| base.is_none()).map(|_| written.base.text.to_owned());
             return Ok(ParameterType { record, base: base.unwrap_or(Generically::Fixed(types[0])), lanes: None });
         };
         let lanes = match length.kind {
@@ -235,7 +236,11 @@ impl<'m> Expander<'m, '_> {
                 return self.fail(length.span, "a parameter's length is a constant or one `usize` generic, as in Rust");
             }
         };
-        Ok(ParameterType { record: None, base: base.unwrap_or(Generically::Fixed(types[0].scalar.into())), lanes: Some(lanes) })
+        Ok(ParameterType {
+            record: None,
+            base: base.unwrap_or(Generically::Fixed(types[0].scalar.into())),
+            lanes: Some(lanes),
+        })
     }
 
     /// Brings one variant's generics and parameters into scope.

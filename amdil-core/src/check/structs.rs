@@ -100,7 +100,8 @@ impl<'m> Expander<'m, '_> {
             text_bytes += field.text.len() + shape.signature().len();
             if text_bytes > limits::STRUCT_TEXT_BYTES {
                 let most = limits::STRUCT_TEXT_BYTES;
-                return self.fail(span, format!("written out with all that it holds, a struct has at most {most} characters"));
+                return self
+                    .fail(span, format!("written out with all that it holds, a struct has at most {most} characters"));
             }
             fields.push((field.text.to_owned(), shape));
         }
@@ -171,7 +172,8 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn field_in_memory(&mut self, records: &Records, field: Name) -> Outcome<Value<'m>> {
-        let is_field = matches!(&records.shape, Shape::Struct(own) if own.fields.iter().any(|it| it.name == field.text));
+        let is_field =
+            matches!(&records.shape, Shape::Struct(own) if own.fields.iter().any(|it| it.name == field.text));
         if !is_field && ["len", "len64"].iter().any(|word| word.eq_ignore_ascii_case(field.text)) {
             return self.length(records.slot, field);
         }
@@ -182,7 +184,11 @@ impl<'m> Expander<'m, '_> {
         }
         let (own, position) = self.position_of(&records.shape, field)?;
         let field = &own.fields[position];
-        Ok(Value::Records(Records { slot: records.slot, offset: records.offset + field.offset, shape: field.shape.clone() }))
+        Ok(Value::Records(Records {
+            slot: records.slot,
+            offset: records.offset + field.offset,
+            shape: field.shape.clone(),
+        }))
     }
 
     /// The slot of the piece of type `ty` that starts at this byte of each struct of `structs`.
@@ -246,11 +252,14 @@ impl<'m> Expander<'m, '_> {
             other => return self.mismatch(expr.span, &format!("a `{shape}`"), other),
         };
         if is_written && self.program.registers[first.0].role != Role::Variable {
-            return self.fail(expr.span, format!("`{}` is read-only: it is a parameter", self.source.spelling(expr.span)));
+            return self
+                .fail(expr.span, format!("`{}` is read-only: it is a parameter", self.source.spelling(expr.span)));
         }
         self.spend(shape.registers(), expr.span)?;
         let registers = (first.0..first.0 + shape.registers()).map(RegisterId);
-        Ok(registers.map(|id| Operand::Register { lanes: self.program.whole(id), negated: false, span: expr.span }).collect())
+        Ok(registers
+            .map(|id| Operand::Register { lanes: self.program.whole(id), negated: false, span: expr.span })
+            .collect())
     }
 
     /// A `LOAD` or a `STORE` of `records`, as one of each piece.
@@ -260,7 +269,8 @@ impl<'m> Expander<'m, '_> {
         self.require_permission(records.slot, slot_span(written), is_load, !is_load)?;
         let (modifiers, (index, offset)) = (self.modifiers(written)?, self.index(&written.operands[index])?);
         if modifiers.order != Order::Plain {
-            return self.fail(slot_span(written), format!("an ordered access moves one integer, not `{}`", records.shape));
+            return self
+                .fail(slot_span(written), format!("an ordered access moves one integer, not `{}`", records.shape));
         }
         // A piece that is loaded must not change the index of the next.
         let index = index.map(|index| self.op(Op::Mov, [index]).into());
@@ -321,7 +331,9 @@ impl<'m> Expander<'m, '_> {
     pub fn lane_field(&mut self, records: &Records, span: Span) -> Outcome<SlotId> {
         match records.shape {
             Shape::Lanes(ty) if ty.lanes == 1 => Ok(self.piece(records.slot, records.offset, ty)),
-            _ => self.fail(span, format!("only `LOAD` and `STORE` move a `{}`; pick a field of one lane", records.shape)),
+            _ => {
+                self.fail(span, format!("only `LOAD` and `STORE` move a `{}`; pick a field of one lane", records.shape))
+            }
         }
     }
 }

@@ -76,7 +76,8 @@ impl<'m> Expander<'m, '_> {
             }
             let first = first_lengths.get_or_insert_with(|| lengths.clone());
             if *first != lengths {
-                let message = format!("entry {position} is {}, but the first is {}", describe(&lengths), describe(first));
+                let message =
+                    format!("entry {position} is {}, but the first is {}", describe(&lengths), describe(first));
                 return self.fail(span, message);
             }
             lanes.extend_from_slice(numbers);
@@ -143,7 +144,8 @@ impl<'m> Expander<'m, '_> {
         }
         let name = self.source.spelling(span);
         if width > 1 && !VECTOR_WIDTHS.contains(&width) {
-            return self.fail(span, format!("a load takes entries of 1, 2, 4, 8 or 16 lanes, and `{name}` has {width}"));
+            return self
+                .fail(span, format!("a load takes entries of 1, 2, 4, 8 or 16 lanes, and `{name}` has {width}"));
         }
         let default = if lanes.iter().all(Constant::is_integer) { Scalar::U32 } else { Scalar::F32 };
         let element = Type::new(lanes.iter().find_map(|lane| lane.ty).unwrap_or(default), width);
@@ -157,7 +159,8 @@ impl<'m> Expander<'m, '_> {
             self.tables.bytes += lanes.len() * element.scalar.bytes();
         }
         if self.tables.bytes > limits::TABLE_BYTES {
-            return self.past_limit(span, format!("the kernel loads from more than {} bytes of tables", limits::TABLE_BYTES));
+            return self
+                .past_limit(span, format!("the kernel loads from more than {} bytes of tables", limits::TABLE_BYTES));
         }
         Ok(slot)
     }

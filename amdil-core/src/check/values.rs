@@ -11,9 +11,9 @@ use crate::diagnostic::{Diagnostic, counted, nearest};
 use crate::ir::{Input, Lanes, RegisterId, SlotId, Space, Swizzle};
 use crate::shape::{Shape, Struct};
 use crate::source::Span;
-use crate::{hints, limits};
 use crate::syntax::{self, BinaryOp, Def, Expr, ExprKind, Name, UnaryOp};
 use crate::types::{LANE_LETTERS, Scalar, Type, lane_letter};
+use crate::{hints, limits};
 
 #[derive(Clone)]
 pub(super) enum Value<'m> {
@@ -63,7 +63,16 @@ impl From<Lanes> for Value<'_> {
 
 impl Value<'_> {
     pub fn is_compile_time(&self) -> bool {
-        matches!(self, Value::Constant(_) | Value::Vector(_) | Value::Rows(..) | Value::Type(_) | Value::Struct(_) | Value::Def(..) | Value::Spoiled)
+        matches!(
+            self,
+            Value::Constant(_)
+                | Value::Vector(_)
+                | Value::Rows(..)
+                | Value::Type(_)
+                | Value::Struct(_)
+                | Value::Def(..)
+                | Value::Spoiled
+        )
     }
 
     fn describe(&self) -> &'static str {
@@ -93,7 +102,9 @@ impl<'m> Expander<'m, '_> {
             Value::Compound(Shape::Struct(own), _) => {
                 error.help(format!("pick a field, as in `{}.{}`", self.source.spelling(span), own.fields[0].name))
             }
-            Value::Array(..) | Value::Compound(..) | Value::Rows(..) => error.help(format!("pick one with `{}[0]`", self.source.spelling(span))),
+            Value::Array(..) | Value::Compound(..) | Value::Rows(..) => {
+                error.help(format!("pick one with `{}[0]`", self.source.spelling(span)))
+            }
             Value::Slot(_) | Value::Records(_) => error.help("memory is read with `LOAD` and written with `STORE`"),
             _ => error,
         }))
@@ -182,7 +193,9 @@ impl<'m> Expander<'m, '_> {
                     self.spoiled.extend(registers);
                 }
             }
-            Value::Compound(ref shape, first) if self.spoiled_arrays.insert((first, usize::MAX - shape.registers())) => {
+            Value::Compound(ref shape, first)
+                if self.spoiled_arrays.insert((first, usize::MAX - shape.registers())) =>
+            {
                 self.spoiled.extend((first.0..first.0 + shape.registers()).map(RegisterId));
             }
             _ => {}

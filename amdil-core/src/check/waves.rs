@@ -22,7 +22,9 @@ impl<'m> Expander<'m, '_> {
         self.require_one_layout(dest, &sources[..1])?;
         let value = match is_vote {
             true => self.operand(&sources[0], Scalar::Bool, 1)?,
-            false => self.alike(written.row, &sources[..1], dest.scalar.filter(|_| !gives_mask), dest.width())?.remove(0),
+            false => {
+                self.alike(written.row, &sources[..1], dest.scalar.filter(|_| !gives_mask), dest.width())?.remove(0)
+            }
         };
         let lane = sources.get(1).map(|lane| {
             self.require_width(lane, 1, "a lane's number has")?;

@@ -54,7 +54,9 @@ impl Constant {
         let Integer(value) = self.number else { return self.on_float(name, arguments)?.ok_or_else(undefined) };
         let mut others = [0; 2];
         for (other, argument) in others.iter_mut().zip(arguments) {
-            let Integer(integer) = argument.number else { return Err(format!("expected an integer, found `{argument}`")) };
+            let Integer(integer) = argument.number else {
+                return Err(format!("expected an integer, found `{argument}`"));
+            };
             *other = integer;
         }
         if ON_BITS.iter().any(|&(own, _)| own == name) {

@@ -29,7 +29,7 @@ pub use barriers::{AcrossBarriers, across_barriers};
 pub use graph::Graph;
 pub use pointers::pointers_behind_indexes;
 pub(crate) use proofs::prove;
-pub(crate) use uniformity::{divergent_collectives, mark_uniform_registers};
 pub use uniformity::divergent_conditions;
+pub(crate) use uniformity::{divergent_collectives, mark_uniform_registers};
 pub(crate) use volatile::mark_volatile_loads;
 pub(crate) use written::{unread_loads, unwritten_reads};

@@ -203,7 +203,9 @@ impl<'a> Pass<'a> {
         let scalar = slot.element.scalar;
         let values = slot.contents.iter().map(|&bits| Interval::exactly(scalar.integer(bits)));
         match slot.space {
-            Space::Table(len) if len <= LONGEST_TABLE_READ => values.fold(Interval::exactly(0), |all, one| all.union(&one)),
+            Space::Table(len) if len <= LONGEST_TABLE_READ => {
+                values.fold(Interval::exactly(0), |all, one| all.union(&one))
+            }
             _ => Interval::any(scalar),
         }
     }
@@ -242,7 +244,9 @@ impl<'a> Pass<'a> {
             Input::Groups | Input::Range => Interval::between(1, u32::MAX.into()),
             Input::Wave => below(self.program.group_size().div_ceil(WAVE_SIZE)),
             Input::Lane => below(self.program.group_size().min(WAVE_SIZE)),
-            Input::Len(slot) | Input::Len64(slot) => Interval { margins: vec![(Bound::Len(slot), 0)], ..Interval::any(scalar) },
+            Input::Len(slot) | Input::Len64(slot) => {
+                Interval { margins: vec![(Bound::Len(slot), 0)], ..Interval::any(scalar) }
+            }
             Input::Value(_)
             | Input::Field(..)
             | Input::Bytes(..)

@@ -158,7 +158,9 @@ impl Pass<'_> {
     /// The ways to read `product` as a row times a width.
     fn factors(&self, product: Id) -> Vec<(Id, Factor)> {
         match self.instruction(product) {
-            Some((Op::Shl, &[row, count])) => Vec::from_iter(self.power_of_two(product, count).map(|width| (row, width))),
+            Some((Op::Shl, &[row, count])) => {
+                Vec::from_iter(self.power_of_two(product, count).map(|width| (row, width)))
+            }
             Some((_, &[a, b, ..])) => vec![(a, self.factor(b)), (b, self.factor(a))],
             _ => Vec::new(),
         }

@@ -65,7 +65,9 @@ pub(crate) fn divergent_collectives(graph: &Graph, source: &Source) -> Vec<Diagn
                     "all load the same element, so say that they agree on it with `UNIFORM d, s`"
                 }
                 Scope::Group => "move it out of the branch, so that those with nothing to do reach it too",
-                Scope::Wave => "move it out of the branch, and give those with nothing to do a value that changes nothing",
+                Scope::Wave => {
+                    "move it out of the branch, and give those with nothing to do a value that changes nothing"
+                }
             };
             let error = Diagnostic::new(origin.span, format!("only some of {who} may reach this `{mnemonic}`"))
                 .help(help)
@@ -75,7 +77,8 @@ pub(crate) fn divergent_collectives(graph: &Graph, source: &Source) -> Vec<Diagn
         for &(origin, value) in graph.uniform_operands.iter().filter(|_| scope == Scope::Group) {
             if divergence[value] != Divergence::None {
                 let error = Diagnostic::new(origin.span, "the whole group must name the same blocks here");
-                errors.push(error.help("work the number out from constants, parameters and `GROUP`").within(origin.call));
+                errors
+                    .push(error.help("work the number out from constants, parameters and `GROUP`").within(origin.call));
             }
         }
     }

@@ -54,7 +54,9 @@ impl Action {
             Action::Compute { sources: values, op: _, dest: _ }
             | Action::Atomic { values, op: _, old: _, access: _ }
             | Action::Print { values, format: _ } => lanes_of(values),
-            Action::Store { value, access: _ } | Action::Uniform { value, dest: _ } | Action::Wave { value, op: _, dest: _ } => lanes_of([value]),
+            Action::Store { value, access: _ }
+            | Action::Uniform { value, dest: _ }
+            | Action::Wave { value, op: _, dest: _ } => lanes_of([value]),
             Action::Carry { sources, carry, op: _, dest: _, out: _ } => lanes_of(sources.iter().chain([carry])),
             Action::Shuffle { value, lane, dest: _ } => lanes_of([value, lane]),
             Action::Ballot { condition, dest: _ }

@@ -17,7 +17,8 @@ impl Lowering<'_> {
         let carry = self.retype(Op::Cvt, dest.scalar, carry);
         let result = self.op(step, [partial.into(), carry]);
         if let Some(out) = out {
-            let wraps = [[partial.into(), first], [result.into(), partial.into()]].map(|pair| self.op(has_wrapped, pair).into());
+            let wraps = [[partial.into(), first], [result.into(), partial.into()]]
+                .map(|pair| self.op(has_wrapped, pair).into());
             self.compute(Op::Or, out, wraps.into());
         }
         self.assign(dest, result);

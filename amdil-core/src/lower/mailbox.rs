@@ -115,7 +115,13 @@ impl Lowering<'_> {
         self.assign(dest, results);
     }
 
-    fn serve(&mut self, scalar: Scalar, plane: usize, first: Lanes, work: impl Fn(&mut Self, [Lanes; 2]) -> [Operand; 2]) {
+    fn serve(
+        &mut self,
+        scalar: Scalar,
+        plane: usize,
+        first: Lanes,
+        work: impl Fn(&mut Self, [Lanes; 2]) -> [Operand; 2],
+    ) {
         let places = self.halves(first);
         let values = places.map(|place| self.fetch(Type::new(scalar, HALF), plane, place));
         for (place, results) in places.into_iter().zip(work(self, values)) {
@@ -146,8 +152,10 @@ impl Lowering<'_> {
         self.through_first(dest, value, |this, [mut low, mut high]| {
             for distance in DISTANCES.into_iter().rev() {
                 // A lane finds its term in its own half if it is far enough along, and else at the end of the one before.
-                let is_in_own = Operand::Constant(Scalar::Bool, (0..HALF).map(|lane| (lane >= distance).into()).collect());
-                let rotated = |half: Lanes| Operand::from(half).pick((0..HALF).map(|lane| (lane + HALF - distance) % HALF));
+                let is_in_own =
+                    Operand::Constant(Scalar::Bool, (0..HALF).map(|lane| (lane >= distance).into()).collect());
+                let rotated =
+                    |half: Lanes| Operand::from(half).pick((0..HALF).map(|lane| (lane + HALF - distance) % HALF));
                 let terms = this.op(Op::Select, [is_in_own.clone(), rotated(high), rotated(low)]);
                 high = this.op(Op::Add, [high.into(), terms.into()]);
                 let sums = this.op(Op::Add, [low.into(), rotated(low)]);

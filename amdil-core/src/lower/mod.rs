@@ -285,7 +285,10 @@ impl<'k> Lowering<'k> {
         let needs_rounds = self.needs_rounds();
         let has_barriers = self.kernel.program().needs_whole_groups();
         if needs_rounds || (has_barriers && self.conventions.barriers_keep_all_registers) {
-            sharing::share_registers(&mut self.program, [&mut self.prologue, &mut range_test, &mut body, &mut epilogue]);
+            sharing::share_registers(
+                &mut self.program,
+                [&mut self.prologue, &mut range_test, &mut body, &mut epilogue],
+            );
         }
         if needs_rounds {
             body = self.in_rounds(std::mem::take(&mut range_test).into_iter().chain(body).collect());

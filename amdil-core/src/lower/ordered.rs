@@ -21,7 +21,9 @@ impl Lowering<'_> {
             Action::Load { dest, access } => {
                 Action::Atomic { op: AtomicOp::Or, old: Some(dest), access, values: vec![Operand::splat(dest.ty(), 0)] }
             }
-            Action::Store { access, value } => Action::Atomic { op: AtomicOp::Xchg, old: None, access, values: vec![value] },
+            Action::Store { access, value } => {
+                Action::Atomic { op: AtomicOp::Xchg, old: None, access, values: vec![value] }
+            }
             atomic => atomic,
         });
         if order.acquires() {

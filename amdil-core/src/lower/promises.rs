@@ -13,7 +13,8 @@ pub(super) fn of_first_pass(lowered: &Lowered, machine: &dyn Machine) -> Result<
     verify(program, &lowered.epilogue)?;
     require(program.slots.iter().all(|slot| slot.element.scalar != Scalar::Bool), || "a slot holds `bool`".into())?;
     for (_, input) in program.inputs() {
-        let is_derived = matches!(input, Input::Gid | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) | Input::Field(..));
+        let is_derived =
+            matches!(input, Input::Gid | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) | Input::Field(..));
         require(!is_derived, || format!("the input {input:?} is left"))?;
     }
     each_action(lowered, |action| is_for(machine, action))

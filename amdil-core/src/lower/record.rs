@@ -132,7 +132,9 @@ impl Lowered {
         let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
         let len = self.program.slots[accesses[0].1.slot.0].fixed_len().unwrap_or(wide(len_low, len_high));
         let first_element = |access: &Access| fault::first_element(access, wide(index_low, index_high));
-        let is_inside = |access: &Access| first_element(access).is_some_and(|first| first >= 0 && first + access.count as i128 <= len.into());
+        let is_inside = |access: &Access| {
+            first_element(access).is_some_and(|first| first >= 0 && first + access.count as i128 <= len.into())
+        };
         // One that is inside has been refused only if it is alone, and misaligned.
         let (origin, access) = accesses.iter().find(|(_, access)| !is_inside(access)).unwrap_or(&accesses[0]);
         let index = first_element(access);

@@ -167,7 +167,8 @@ impl Lowering<'_> {
         cutter.cut(Next::Paused(Pause::Ended, NOWHERE), NOWHERE, Origin::default());
         let Cutter { pieces, numbers, .. } = cutter;
 
-        let [piece, resume, pause, set] = ["piece", "resume", "pause", "set"].map(|name| self.variable(name, Scalar::U32.into()));
+        let [piece, resume, pause, set] =
+            ["piece", "resume", "pause", "set"].map(|name| self.variable(name, Scalar::U32.into()));
         let place = Place { piece, resume, pause, numbers: &numbers };
         // A set has a word for each wave, and then one for the group.
         let set_words = self.program.group_size().div_ceil(WAVE_SIZE) + 1;
@@ -207,8 +208,11 @@ impl Lowering<'_> {
         let wave = self.with(Op::Div, place, WAVE_SIZE.into());
         let of_wave = self.op(Op::Add, [set.into(), wave.into()]);
         let waves = self.program.group_size().div_ceil(WAVE_SIZE);
-        [(of_wave, 0), (set, waves.into())]
-            .map(|(index, offset)| Access { index: Some(index.into()), is_volatile: true, ..Access::fixed(posts, offset, 1) })
+        [(of_wave, 0), (set, waves.into())].map(|(index, offset)| Access {
+            index: Some(index.into()),
+            is_volatile: true,
+            ..Access::fixed(posts, offset, 1)
+        })
     }
 
     fn clear_posts(&mut self, posts: SlotId, set: Lanes) {

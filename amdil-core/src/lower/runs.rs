@@ -67,18 +67,26 @@ fn access_of(statement: &Statement) -> &Access {
 
 impl Lowering<'_> {
     fn key(&self, action: &Action) -> Option<Key> {
-        let (Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. }) = action else {
+        let (Action::Load { access, .. } | Action::Store { access, .. } | Action::Atomic { access, .. }) = action
+        else {
             return None;
         };
         let index = match access.index {
             _ if access.bounds != Check::Needed => return None,
             None => None,
-            Some(Operand::Register { lanes, negated: false, .. }) if lanes.scalar.is_integer() => Some((lanes.register, lanes.picks[0])),
+            Some(Operand::Register { lanes, negated: false, .. }) if lanes.scalar.is_integer() => {
+                Some((lanes.register, lanes.picks[0]))
+            }
             Some(_) => return None,
         };
         let phase = (access.slot, access.count, access.offset.rem_euclid(access.count as i64));
         let alignment = (access.alignment == Check::Needed).then_some(phase);
-        Some(Key { owner: self.program.owner(access.slot), len: self.program.slots[access.slot.0].fixed_len(), index, alignment })
+        Some(Key {
+            owner: self.program.owner(access.slot),
+            len: self.program.slots[access.slot.0].fixed_len(),
+            index,
+            alignment,
+        })
     }
 
     /// The members of the runs of `block`, by their positions in it.
@@ -96,13 +104,18 @@ impl Lowering<'_> {
                     open.len() - 1
                 });
                 match open[known].1.last_mut() {
-                    Some(shared) if shared.last().copied() == last_fallible && !access_of(statement).clip => shared.push(position),
+                    Some(shared) if shared.last().copied() == last_fallible && !access_of(statement).clip => {
+                        shared.push(position)
+                    }
                     _ => open[known].1.push(vec![position]),
                 }
             }
             let inside = std::slice::from_ref(statement);
             // A jump, even from inside a branch or a loop, may skip the rest of a run.
-            let is_control = matches!(action, Action::If { .. } | Action::Loop { .. } | Action::Break | Action::Continue | Action::Return);
+            let is_control = matches!(
+                action,
+                Action::If { .. } | Action::Loop { .. } | Action::Break | Action::Continue | Action::Return
+            );
             if is_control || ir::any(inside, can_fault) {
                 last_fallible = action.accesses().all(|access| !access.clip).then_some(position);
             }
@@ -110,7 +123,8 @@ impl Lowering<'_> {
             if !is_control {
                 ir::walk(inside, &mut |statement| written.extend(statement.action.defs()));
             }
-            let is_written = |(register, lane)| written.iter().any(|it: &Lanes| it.register == register && it.picks.contains(&lane));
+            let is_written =
+                |(register, lane)| written.iter().any(|it: &Lanes| it.register == register && it.picks.contains(&lane));
             ended.extend(open.extract_if(.., |(key, _)| is_control || key.index.is_some_and(is_written)));
         }
         let mut members = HashMap::new();
@@ -172,7 +186,11 @@ impl Lowering<'_> {
     }
 
     /// As `guarded`, for an access of a run. It also notes the faults that are this member's to note.
-    pub(super) fn guarded_within(&mut self, member: Member, written: &Access) -> (Access, Option<Lanes>, Option<Lanes>) {
+    pub(super) fn guarded_within(
+        &mut self,
+        member: Member,
+        written: &Access,
+    ) -> (Access, Option<Lanes>, Option<Lanes>) {
         let in_range = self.in_range_within(&member, written);
         let known = self.runs.all[member.run].is_aligned;
         let aligned = known.or_else(|| (written.alignment == Check::Needed).then(|| self.is_aligned(written)));
@@ -187,7 +205,8 @@ impl Lowering<'_> {
             let highest = accesses().max_by_key(|access| end_of(access)).expect("there are some");
             let lowest = accesses().min_by_key(|access| access.offset).expect("there are some");
             let mut holds = self.in_range_within(&member, highest);
-            let may_be_negative = lowest.offset < 0 || lowest.index.as_ref().is_some_and(|it| it.ty().scalar.is_signed());
+            let may_be_negative =
+                lowest.offset < 0 || lowest.index.as_ref().is_some_and(|it| it.ty().scalar.is_signed());
             if may_be_negative {
                 let starts_inside = self.in_range_within(&member, lowest);
                 holds = self.op(Op::And, [holds.into(), starts_inside.into()]);

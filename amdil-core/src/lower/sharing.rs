@@ -97,14 +97,20 @@ fn each_mention(action: &mut Action, mut visit: impl FnMut(&mut Lanes)) {
         access.index.iter_mut().for_each(&mut read);
     }
     match action {
-        Action::Compute { sources: values, .. } | Action::Atomic { values, .. } => values.iter_mut().for_each(&mut read),
-        Action::Store { value, .. } | Action::If { condition: value, .. } | Action::Ballot { condition: value, .. } => read(value),
+        Action::Compute { sources: values, .. } | Action::Atomic { values, .. } => {
+            values.iter_mut().for_each(&mut read)
+        }
+        Action::Store { value, .. } | Action::If { condition: value, .. } | Action::Ballot { condition: value, .. } => {
+            read(value)
+        }
         Action::Shuffle { value, lane, .. } => [value, lane].into_iter().for_each(&mut read),
         Action::Native { form, .. } => match &mut **form {
             Native::Raw { operands, .. } => operands.iter_mut().for_each(&mut read),
             other => unreachable!("a target that has {other:?} has waves too"),
         },
-        Action::Carry { .. } | Action::Wave { .. } | Action::Copy { .. } => unreachable!("only a target that has waves has these"),
+        Action::Carry { .. } | Action::Wave { .. } | Action::Copy { .. } => {
+            unreachable!("only a target that has waves has these")
+        }
         _ => {}
     }
     for access in action.accesses_mut() {

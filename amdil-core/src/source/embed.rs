@@ -18,7 +18,11 @@ impl Source {
     }
 
     /// The same for a reader that takes tokens to be of `known_file` until it is told another.
-    pub fn embed_naming<'a>(&'a self, spans: impl IntoIterator<Item = Span>, mut known_file: Option<&'a str>) -> String {
+    pub fn embed_naming<'a>(
+        &'a self,
+        spans: impl IntoIterator<Item = Span>,
+        mut known_file: Option<&'a str>,
+    ) -> String {
         let mut out = String::new();
         for index in spans.into_iter().flat_map(Span::tokens) {
             let file = self.file(Span::at(index));

@@ -46,8 +46,11 @@ impl<'s> Parser<'s, '_> {
         if self.at == start {
             self.skip();
         }
-        let starts_item =
-            |parser: &Self| ["#", "pub", "unsafe", "fn", "CONST", "DEF", "STRUCT", "USE", "IMPORT"].iter().any(|word| parser.sees_keyword(word));
+        let starts_item = |parser: &Self| {
+            ["#", "pub", "unsafe", "fn", "CONST", "DEF", "STRUCT", "USE", "IMPORT"]
+                .iter()
+                .any(|word| parser.sees_keyword(word))
+        };
         while !(self.is_done() || (starts_item(self) && (self.starts_line() || self.source.text(self.at - 1) == "}"))) {
             self.skip();
         }
@@ -72,7 +75,11 @@ impl<'s> Parser<'s, '_> {
         }
         let is_unsafe = self.eat_keyword("unsafe");
         if !self.eat_keyword("fn") {
-            return Err(self.expected(if is_kernel || is_unsafe { "`fn`" } else { "`fn`, `CONST`, `DEF`, `STRUCT` or `USE`" }));
+            return Err(self.expected(if is_kernel || is_unsafe {
+                "`fn`"
+            } else {
+                "`fn`, `CONST`, `DEF`, `STRUCT` or `USE`"
+            }));
         }
         let name = self.name("the kernel's name")?;
         let generics = self.generics()?;
@@ -119,14 +126,22 @@ impl<'s> Parser<'s, '_> {
                 (Some(item.name), attribute(|word| word == "repr", "a `STRUCT` is always `#[repr(C)]`"))
             }
             StatementKind::Invalid(_) => (None, None),
-            _ if !is_public => (None, attribute(|word| word != "doc", "only a kernel, a `STRUCT` or a `pub` item takes an attribute")),
+            _ if !is_public => {
+                (None, attribute(|word| word != "doc", "only a kernel, a `STRUCT` or a `pub` item takes an attribute"))
+            }
             StatementKind::Const { name, ty: Some(_), .. } => (Some(*name), None),
             StatementKind::Const { name, .. } => {
                 let error = Diagnostic::new(name.span, "a `pub CONST` is a Rust constant too, so it needs a type");
                 (None, Some(error.help(format!("write `pub CONST {}: usize = ..`", name.text))))
             }
             StatementKind::Def(def) => (Some(def.name), None),
-            _ => (None, Some(Diagnostic::new(header.visibility, "a `USE` cannot be `pub`; write Rust's `pub use` outside the block"))),
+            _ => (
+                None,
+                Some(Diagnostic::new(
+                    header.visibility,
+                    "a `USE` cannot be `pub`; write Rust's `pub use` outside the block",
+                )),
+            ),
         };
         module.exports.extend(exported.map(|name| Export { header, name, position: module.shared.len() }));
         module.shared.push(statement);

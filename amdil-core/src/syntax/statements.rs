@@ -124,7 +124,8 @@ impl<'s> Parser<'s, '_> {
         let Some((row, is_vector)) = Instruction::named(self.peek(0)) else { return !self.sees_statement() };
         let (start, depth) = (self.at, self.depth);
         self.at += 1;
-        let is_instruction = row.kind != Kind::GroupMma && self.instruction(self.name_at(start), row, is_vector).is_ok();
+        let is_instruction =
+            row.kind != Kind::GroupMma && self.instruction(self.name_at(start), row, is_vector).is_ok();
         (self.at, self.depth) = (start, depth);
         !is_instruction
     }

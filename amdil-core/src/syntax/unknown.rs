@@ -27,7 +27,11 @@ impl<'s> Parser<'s, '_> {
         let error = Diagnostic::new(word.span, format!("unknown instruction `{}`", word.text));
         let upper = word.text.to_ascii_uppercase();
         if let Some((row, false)) = upper.strip_prefix("VEC").and_then(Instruction::named) {
-            let why = if row.operands.contains(&"in") { "carries pass from one lane to the next" } else { "it takes vectors as it is" };
+            let why = if row.operands.contains(&"in") {
+                "carries pass from one lane to the next"
+            } else {
+                "it takes vectors as it is"
+            };
             return error.help(format!("`{}` has no `VEC` form: {why}", row.mnemonic));
         }
         match upper.as_str() {

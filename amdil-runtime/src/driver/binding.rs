@@ -113,7 +113,14 @@ pub(crate) fn sources(lowered: &Lowered) -> Vec<Source> {
             Input::FirstGroup => Source::FirstGroup,
             Input::IdlePolls => Source::IdlePolls,
             Input::KernelId => Source::KernelId,
-            Input::Gid | Input::Lid | Input::Group | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) | Input::Field(..) => {
+            Input::Gid
+            | Input::Lid
+            | Input::Group
+            | Input::Groups
+            | Input::Wave
+            | Input::Lane
+            | Input::Len(_)
+            | Input::Field(..) => {
                 unreachable!("the kernel finds these for itself")
             }
         },

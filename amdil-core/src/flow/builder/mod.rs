@@ -213,7 +213,13 @@ impl<'a> Builder<'a> {
                 let kind = if matches!(op, WaveOp::Scan | WaveOp::Match) { Kind::Scanned } else { Kind::Folded };
                 self.write(*dest, |this, position| (kind, vec![this.read(value, position)]));
             }
-            Action::Barrier | Action::WaveBarrier | Action::GridBarrier | Action::Fence | Action::GroupFence | Action::Commit | Action::Wait(_) => {}
+            Action::Barrier
+            | Action::WaveBarrier
+            | Action::GridBarrier
+            | Action::Fence
+            | Action::GroupFence
+            | Action::Commit
+            | Action::Wait(_) => {}
             Action::Native { form, fallback } => self.native(form, fallback),
             Action::Print { format: _, values } => _ = self.read_all(values),
             Action::Assert { condition, rule: _ } => {

@@ -105,7 +105,9 @@ impl Writer<'_> {
             Op::Cvt | Op::Bitcast => converted(a, from, to.scalar),
             Op::Select if to.lanes == 1 => format!("{a} ? {} : {last}", values[1]),
             Op::Select => {
-                let mask = [Scalar::I8, Scalar::I16, Scalar::I64].into_iter().find(|mask| mask.bytes() == to.scalar.bytes() && to.scalar != Scalar::Bool);
+                let mask = [Scalar::I8, Scalar::I16, Scalar::I64]
+                    .into_iter()
+                    .find(|mask| mask.bytes() == to.scalar.bytes() && to.scalar != Scalar::Bool);
                 format!("select({last}, {}, {})", values[1], converted(a, from, mask.unwrap_or(Scalar::I32)))
             }
             Op::Add => wrapped("+"),

@@ -13,7 +13,9 @@ use std::collections::HashSet;
 use super::text::{Text, register_name, slot_name};
 use super::{Code, Target};
 use crate::check::Checked;
-use crate::ir::{self, Action, Input, Lanes, Operand, Origin, Program, RegisterId, Role, Scope, SlotId, Statement, WAVE_SIZE};
+use crate::ir::{
+    self, Action, Input, Lanes, Operand, Origin, Program, RegisterId, Role, Scope, SlotId, Statement, WAVE_SIZE,
+};
 use crate::lower::{Argument, Conventions, Feature, Lowered, Machine};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -70,7 +72,9 @@ impl Target for OpenClC {
         let slots = kernel.program().slots.iter();
         let bytes: u64 = slots.map(|slot| (slot.contents.len() * slot.element.scalar.bytes()) as u64).sum();
         if self.dialect == Dialect::Plain && bytes > CONSTANT_BYTES {
-            return Err(format!("its tables have {bytes} bytes, and OpenCL C has {CONSTANT_BYTES}; pass a buffer instead"));
+            return Err(format!(
+                "its tables have {bytes} bytes, and OpenCL C has {CONSTANT_BYTES}; pass a buffer instead"
+            ));
         }
         Ok(())
     }
@@ -226,7 +230,10 @@ impl Writer<'_> {
         for (id, slot) in self.program.slots.iter().enumerate().filter(|(_, slot)| !slot.contents.is_empty()) {
             let (scalar, name) = (slot.element.scalar.unsigned(), slot_name(self.program, SlotId(id)));
             let (ty, align) = (type_name(scalar.into()), 16 * scalar.bytes());
-            self.code.line(format!("__constant {ty} {name}[{}] __attribute__((aligned({align}))) = {{", slot.contents.len()));
+            self.code.line(format!(
+                "__constant {ty} {name}[{}] __attribute__((aligned({align}))) = {{",
+                slot.contents.len()
+            ));
             for line in slot.contents.chunks(8) {
                 self.code.line(line.iter().fold("   ".to_owned(), |text, bits| format!("{text} {bits:#x},")));
             }
@@ -300,7 +307,12 @@ impl Writer<'_> {
                 Action::GroupFence => format!("mem_fence({ALL_MEMORY});"),
                 Action::WaveBarrier => format!("sub_group_barrier({ALL_MEMORY});"),
                 Action::Shuffle { dest, value, lane } => {
-                    format!("{} = intel_sub_group_shuffle({}, {});", self.lanes(*dest), self.value(value), self.value(lane))
+                    format!(
+                        "{} = intel_sub_group_shuffle({}, {});",
+                        self.lanes(*dest),
+                        self.value(value),
+                        self.value(lane)
+                    )
                 }
                 Action::Ballot { dest, condition } => {
                     let bit = format!("{} ? 1u << get_sub_group_local_id() : 0u", self.value(condition));

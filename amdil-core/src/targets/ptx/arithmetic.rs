@@ -134,7 +134,9 @@ fn instruction(op: Op, from: Scalar, to: Scalar) -> String {
         Op::FastTanh => typed("tanh.approx"),
         // The type of its second operand follows.
         Op::Dot4 => typed("dp4a"),
-        Op::Dot | Op::Exp | Op::Log | Op::Tanh | Op::Ctz | Op::Bswap => unreachable!("lowering removes `{}`", op.row().mnemonic),
+        Op::Dot | Op::Exp | Op::Log | Op::Tanh | Op::Ctz | Op::Bswap => {
+            unreachable!("lowering removes `{}`", op.row().mnemonic)
+        }
     }
 }
 

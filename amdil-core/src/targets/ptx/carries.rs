@@ -53,7 +53,15 @@ impl Flag {
 
 /// Whether it jumps, or may do anything to the flag.
 fn is_opaque(action: &Action) -> bool {
-    matches!(action, Action::If { .. } | Action::Loop { .. } | Action::Break | Action::Continue | Action::Return | Action::Native { .. })
+    matches!(
+        action,
+        Action::If { .. }
+            | Action::Loop { .. }
+            | Action::Break
+            | Action::Continue
+            | Action::Return
+            | Action::Native { .. }
+    )
 }
 
 fn is_false(carry: &Operand) -> bool {
@@ -77,7 +85,10 @@ impl Writer<'_> {
             CarryOp::MadHigh => ("mad", ".hi"),
         };
         let (takes, gives) = (if is_false(carry) { "" } else { "c" }, if out.is_some() { ".cc" } else { "" });
-        self.emit(&format!("{name}{takes}{half}{gives}.{}", dest.scalar), &operands.iter().map(String::as_str).collect::<Vec<_>>());
+        self.emit(
+            &format!("{name}{takes}{half}{gives}.{}", dest.scalar),
+            &operands.iter().map(String::as_str).collect::<Vec<_>>(),
+        );
 
         let Some(lane) = *out else { return };
         let flag = Flag { lane, is_borrow };

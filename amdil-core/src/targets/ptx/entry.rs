@@ -114,7 +114,8 @@ impl<'p> Writer<'p> {
         for (name, table) in self.tables() {
             let bits = table.element.scalar.bits();
             code.line(format!(".global .align 16 .b{bits} {name}[{}] = {{", table.contents.len()));
-            let lines = table.contents.chunks(8).map(|line| line.iter().map(|bits| format!("{bits:#x}")).collect::<Vec<_>>());
+            let lines =
+                table.contents.chunks(8).map(|line| line.iter().map(|bits| format!("{bits:#x}")).collect::<Vec<_>>());
             let last = lines.len() - 1;
             for (number, line) in lines.enumerate() {
                 code.line(format!("    {}{}", line.join(", "), if number < last { "," } else { "" }));

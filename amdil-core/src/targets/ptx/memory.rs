@@ -112,7 +112,8 @@ impl Writer<'_> {
         if access.guard.is_some() && pairs.is_none() {
             self.compute(Op::Mov, dest, &[Operand::splat(dest.ty(), 0)]);
         }
-        let order = if access.is_volatile && access.order == Order::Plain { ".volatile".into() } else { self.order(access) };
+        let order =
+            if access.is_volatile && access.order == Order::Plain { ".volatile".into() } else { self.order(access) };
         let cached = if self.program.slots[access.slot.0].is_read_only() { ".nc" } else { "" };
         for (ty, registers, at) in self.pieces(access, &address, pairs.as_ref().unwrap_or(&lanes)) {
             self.emit(&format!("{}ld{order}.{}{cached}.{ty}", address.predicate, address.space), &[&registers, &at]);

@@ -177,7 +177,8 @@ impl Writer<'_> {
             return self.emit(&format!("@{condition} {branch}"), &[&label]);
         }
         let label = self.label();
-        self.code.line(format!("@!{condition} {branch} ${}{label};", if otherwise.is_empty() { "after" } else { "else" }));
+        self.code
+            .line(format!("@!{condition} {branch} ${}{label};", if otherwise.is_empty() { "after" } else { "else" }));
         self.block(then);
         if !otherwise.is_empty() {
             self.code.line(format!("bra $after{label};"));

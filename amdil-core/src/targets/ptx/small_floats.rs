@@ -48,7 +48,8 @@ fn instruction(op: Op, sources: &[Operand]) -> (String, Vec<Operand>) {
 
 impl Writer<'_> {
     pub(super) fn on_small_floats(&mut self, op: Op, dest: Lanes, sources: &[Operand]) {
-        let mut first = first_with(op, sources[0].ty().scalar, dest.scalar).expect("lowering leaves only what there is");
+        let mut first =
+            first_with(op, sources[0].ty().scalar, dest.scalar).expect("lowering leaves only what there is");
         if first == ADA {
             // Hopper had these in an earlier version of PTX than Ada did.
             first = self.options.architecture().min(HOPPER);
@@ -62,11 +63,14 @@ impl Writer<'_> {
         // Every source is read before any result is put in place, since `dest` may be among them.
         let mut moves = Vec::new();
         for (number, targets) in registers.chunks(2).enumerate() {
-            let values: Vec<_> = sources.iter().map(|source| self.one_or_two(source, 2 * number, targets.len())).collect();
+            let values: Vec<_> =
+                sources.iter().map(|source| self.one_or_two(source, 2 * number, targets.len())).collect();
             let values: Vec<_> = values.iter().map(String::as_str).collect();
             match targets {
                 [target] if dest.scalar == Bool => self.emit(&name, &[&[target.as_str()], &values[..]].concat()),
-                [_, _] if dest.scalar == Bool => self.emit(&format!("{name}x2"), &[&[targets.join("|").as_str()], &values[..]].concat()),
+                [_, _] if dest.scalar == Bool => {
+                    self.emit(&format!("{name}x2"), &[&[targets.join("|").as_str()], &values[..]].concat())
+                }
                 [target] => moves.push(("mov.b16", target.clone(), self.computed(&name, dest.scalar, &values))),
                 _ => moves.push(("mov.b32", braced(targets), self.computed(&format!("{name}x2"), U32, &values))),
             }
@@ -104,9 +108,13 @@ impl Writer<'_> {
         let is_split = source.scalar.bytes() > dest.scalar.bytes();
         let (wide, narrow) = if is_split { (source, dest) } else { (dest, source) };
         let parts = self.registers(narrow);
-        for (whole, parts) in self.registers(wide).iter().zip(parts.chunks(wide.scalar.bytes() / narrow.scalar.bytes())) {
+        for (whole, parts) in self.registers(wide).iter().zip(parts.chunks(wide.scalar.bytes() / narrow.scalar.bytes()))
+        {
             let parts = braced(parts);
-            self.emit(&format!("mov.b{}", wide.scalar.bits()), &if is_split { [&parts[..], whole] } else { [whole, &parts[..]] });
+            self.emit(
+                &format!("mov.b{}", wide.scalar.bits()),
+                &if is_split { [&parts[..], whole] } else { [whole, &parts[..]] },
+            );
         }
     }
 }
