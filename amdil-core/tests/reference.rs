@@ -65,9 +65,9 @@ Kind::Carry(_) => "REG d: type, out: bool".into(),
             for prefix in ["", "VEC"].into_iter().take(1 + usize::from(row.is_lanewise())) {
                 let text = format!(
                     "{attribute} #[group(128)] fn k<type in [{ty}]>(m: &mut [type], source: &[type], a: type, b: type, c: type, \
- s: type, expected: type, new: type, lane: u32, from: u32, stride: u32, first_a: u32, first_b: u32, \
-                     cond: bool, carry: bool, selector: u32, count: i64, index: u32) {{ IF true {{ {declarations}  {prefix}{} }} }}",
-                    row.usage(false).replace(", in", ", carry").replace("carrydex", "index")
+                     s: type, expected: type, new: type, lane: u32, from: u32, stride: u32, first_a: u32, first_b: u32, \
+                     cond: bool, r#in: bool, selector: u32, count: i64, index: u32) {{ IF true {{ {declarations}  {prefix}{} }} }}",
+                    if matches!(row.kind, Kind::Carry(_)) { row.usage(false).replace(", in", ", r#in") } else { row.usage(false) }
                 );
                 assert_eq!(check(&Source::from_text("form", &text).unwrap()).errors, [], "{text}");
             }

@@ -1,7 +1,9 @@
 //! Small kernels against plain Rust, on every device present and by every route.
 
 mod atomics;
+mod carries;
 mod compile_time;
+mod composition;
 mod control;
 mod copies;
 mod edges;
@@ -12,9 +14,15 @@ mod launches;
 mod matrices;
 mod memory;
 mod oracle;
+mod ordered;
 mod raw;
 mod registers;
+mod regrouping;
+mod runs;
 mod sgemm;
+mod structs;
 #[path = "../support/mod.rs"]
 mod support;
+mod tables;
 mod waves;
+mod waves_apart;

@@ -4,7 +4,7 @@ use amdil::{FaultKind, kernel};
 use amdil_core::types::Scalar;
 
 use crate::edges;
-use crate::support::{column, compile, fault, has_f64, on_every_device};
+use crate::support::{column, compile, fault, has_type, on_every_device};
 
 #[test]
 fn every_element_type_passes_through_buffers_and_lds() {
@@ -44,7 +44,7 @@ fn every_element_type_passes_through_buffers_and_lds() {
         });
         let expected = [x.clone(), widened.collect(), lanes.iter().map(|bits| bits & scalar.mask()).collect()];
         on_every_device(|device| {
-            if scalar == Scalar::F64 && !has_f64(device) {
+            if !has_type(device, scalar) {
                 return Ok(());
             }
             let zeros = vec![0; at];

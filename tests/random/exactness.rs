@@ -4,7 +4,7 @@ use amdil::Device;
 use amdil_core::table::Op;
 use amdil_core::types::Scalar;
 
-use crate::support::{has_64_bit_atomics, has_f64, offers};
+use crate::support::{has_64_bit_atomics, has_f64, is_catalyst, offers};
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Exactness {
@@ -13,6 +13,8 @@ pub struct Exactness {
     has_division: bool,
     has_64_bit_atomics: bool,
     pub has_fence: bool,
+    /// Structs in memory, tables, LDS of two types and 8-bit floats.
+    pub has_every_memory: bool,
 }
 
 impl Exactness {
@@ -29,6 +31,7 @@ impl Exactness {
             has_division: offers(device, limits.has_exact_f32_division, "random `DIV` and `SQRT` on `f32`"),
             has_64_bit_atomics: has_64_bit_atomics(device),
             has_fence: offers(device, limits.has_device_fence, "`FENCE`"),
+            has_every_memory: offers(device, !is_catalyst(device), "random structs, tables and 8-bit floats"),
         }
     }
 
@@ -37,6 +40,7 @@ impl Exactness {
         match scalar {
             Scalar::F64 => self.has_f64,
             Scalar::F32 | Scalar::Bf16 => self.has_subnormals,
+            Scalar::F8e4m3 | Scalar::F8e5m2 => self.has_every_memory,
             _ => true,
         }
     }

@@ -10,6 +10,7 @@ use fastrand::Rng;
 
 use crate::exactness::Exactness;
 use crate::memory::Slot;
+use crate::statements::Together;
 
 /// Guard elements on each side of each slice. Some slices are therefore not aligned for the widest vectors.
 pub const MARGIN: usize = 8;
@@ -50,8 +51,8 @@ pub struct Generator {
     pub items: usize,
     /// Whether every access is `.clip`, so that the kernel should not fault.
     pub clips: bool,
-    /// Whether the range is whole groups, and no work-item has left the kernel on its own.
-    pub may_meet: bool,
+    /// Who may still meet. It takes a range of whole groups, and that none of them has left the kernel without the others.
+    pub may_meet: Together,
     /// Statements still to write.
     pub budget: usize,
     pub names: usize,
@@ -90,11 +91,11 @@ impl Generator {
         }
     }
 
-    fn constant(&mut self, scalar: Scalar) -> String {
+    pub fn constant(&mut self, scalar: Scalar) -> String {
         let bits = self.bits(scalar);
         match scalar.show(bits) {
             text if scalar == Bool => text,
-            text if text.contains(['N', 'n']) && scalar.is_half() => format!("1{scalar}"),
+            text if text.contains(['N', 'n']) && scalar.is_small_float() => format!("1{scalar}"),
             text if text == "NaN" => format!("{scalar}::NAN"),
             text if text.contains("inf") => format!("{scalar}::INFINITY"),
             text => format!("{text}{scalar}"),
@@ -161,7 +162,8 @@ impl Generator {
     /// Declares registers of a few types and fills them from a buffer of each.
     fn declare_registers(&mut self) {
         let mut types = vec![U32, Bool];
-        let others = [I32, U64, I64, F32, F32, F64, F16, Bf16].into_iter().filter(|&it| self.exactness.holds(it));
+        let others = [I32, U64, I64, F32, F32, F64, F16, Bf16, self.pick(&[F8e4m3, F8e5m2])];
+        let others = others.into_iter().filter(|&it| self.exactness.holds(it));
         types.extend(self.random.choose_multiple(others, 2));
         types.dedup();
         for (number, scalar) in types.into_iter().enumerate() {
@@ -195,7 +197,7 @@ impl Generator {
 
 pub fn generate(seed: u64, exactness: Exactness) -> Case {
     let mut random = Rng::with_seed(seed);
-    let shapes: [&[usize]; 10] = [&[1], &[2], &[7], &[32], &[40], &[16, 4], &[128], &[4, 2], &[3, 5], &[2, 3, 2]];
+    let shapes: [&[usize]; 12] = [&[1], &[2], &[7], &[32], &[40], &[96], &[16, 4], &[32, 2], &[128], &[4, 2], &[3, 5], &[2, 3, 2]];
     let (group, may_meet) = (shapes[random.usize(..shapes.len())], random.bool());
     let range: Vec<_> = group
         .iter()
@@ -215,13 +217,13 @@ pub fn generate(seed: u64, exactness: Exactness) -> Case {
         group_size: group.iter().product(),
         items: range.iter().product(),
         clips: random.bool(),
-        may_meet,
+        may_meet: if may_meet { Together::Group } else { Together::Nobody },
         budget: random.usize(8..32),
         names: 0,
         random,
         exactness,
     };
-    generator.line("REG item: u32, place: u32, index: u32, same: u32");
+    generator.line("REG item: u32, place: u32, index: u32, same: u32, same_in_wave: u32  ADD same_in_wave, WAVE, GROUP.x");
     generator.line("MAD item, GID.z, RANGE.y, GID.y  MAD item, item, RANGE.x, GID.x  ADD same, GROUP.x, GROUP.y");
     generator.line(format!(
         "MAD place, LID.z, {}, LID.y  MAD place, place, {}, LID.x",

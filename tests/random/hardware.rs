@@ -9,16 +9,28 @@ impl Generator {
         let scalar = self.pick(&self.types());
         let (dest, width) = self.dest(scalar, 2);
         let (value, condition) = (self.source(scalar, width), self.source(Bool, 1));
-        let line = match self.random.u32(..8) {
+        let line = match self.random.u32(..10) {
             0 => format!("WAVE_BALLOT {}, {condition}", self.dest(U32, 1).0),
             1 => format!("WAVE_{} {}, {condition}", self.pick(&["ANY", "ALL"]), self.dest(Bool, 1).0),
             2..6 if scalar.is_integer() || scalar.is_float() => {
                 // The sum settles the sign of a zero.
                 format!("WAVE_{} {dest}, {value}  VECADD {dest}, {dest}, 0", self.pick(&["ADD", "MIN", "MAX", "SCAN"]))
             }
+            6 if scalar.is_integer() => format!("WAVE_MATCH {}, {}", self.dest(U32, 1).0, self.source(scalar, 1)),
+            7 => format!("WAVE_MAX same_in_wave, {}  REM same_in_wave, same_in_wave, 3", self.source(U32, 1)),
             _ => format!("WAVE_SHUFFLE {dest}, {value}, {}", self.source(U32, 1)),
         };
         self.line(line);
+    }
+
+    /// Passes a value to another work-item of the wave through LDS.
+    pub fn wave_exchange(&mut self) {
+        let (name, value, dest, distance) = (self.fresh("x"), self.source(U32, 1), self.dest(U32, 1).0, self.random.u32(..32));
+        self.line(format!(
+            "LDS {name}: [u32; {}]  STORE({name}) place, {value}  WAVE_BARRIER
+             XOR index, place, {distance}  LOAD({name}) {dest}, index  WAVE_BARRIER",
+            self.group_size
+        ));
     }
 
     /// A product of small whole numbers, which is exact in any order.

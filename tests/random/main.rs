@@ -3,10 +3,12 @@
 //! `AMDIL_SEEDS=1000..2000` picks the kernels; the default is a quick set. The kernels are free of races, so any
 //! finding of the sanitizer is a false one, and the simulator also tests every check that was proved away.
 
+mod compounds;
 mod exactness;
 mod generator;
 mod hardware;
 mod memory;
+mod relations;
 mod statements;
 #[path = "../support/mod.rs"]
 mod support;

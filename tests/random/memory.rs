@@ -4,13 +4,14 @@ use amdil_core::types::Scalar::{self, *};
 use amdil_core::types::Type;
 
 use crate::generator::Generator;
+use crate::statements::Together;
 
 /// The elements that each work-item owns in a slot that is divided among them.
 const STRIDE: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
-    /// A buffer that is only read, at any index.
+    /// A buffer or a `CONST` that is only read, at any index.
     Table,
     /// LDS that is read at any index, and written only between two barriers.
     Shared,
@@ -24,11 +25,11 @@ enum Use {
 
 #[derive(Clone)]
 pub struct Slot {
-    name: String,
+    pub name: String,
     element: Scalar,
     /// Lanes in an element.
     lanes: usize,
-    len: usize,
+    pub len: usize,
     usage: Use,
     is_lds: bool,
 }
@@ -56,7 +57,7 @@ impl Generator {
             } else {
                 self.random.usize(1..40)
             };
-            if (usage == Use::Shared && !self.may_meet) || (usage != Use::Table && self.chance(35)) {
+            if (usage == Use::Shared && self.may_meet != Together::Group) || (usage != Use::Table && self.chance(35)) {
                 continue;
             }
             let lanes = if usage == Use::Shared { self.pick(&[1, 1, 2, 4]) } else { 1 };
@@ -64,6 +65,9 @@ impl Generator {
             if is_lds {
                 self.line(format!("LDS {}: [{}; {len}]", slot.name, Type::new(element, lanes)));
                 self.fill(&slot);
+            } else if usage == Use::Table && self.exactness.has_every_memory && self.chance(30) {
+                let entries: Vec<_> = (0..len).map(|_| self.constant(element)).collect();
+                self.line(format!("CONST {}: [{element}; {len}] = [{}]", slot.name, entries.join(", ")));
             } else {
                 self.buffer(&slot.name, if usage == Use::Table { "&" } else { "&mut " }, element, len);
             }
@@ -106,7 +110,7 @@ impl Generator {
     }
 
     /// Leaves in `R9.x` an index whose range the checker may be able to follow, and which is often at an end.
-    fn wandering_index(&mut self, slot: &Slot) -> Scalar {
+    pub fn wandering_index(&mut self, slot: &Slot) -> Scalar {
         let indexes: Vec<_> = self.types().into_iter().filter(|scalar| scalar.is_integer() || *scalar == F32).collect();
         let (scalar, len) = (self.pick(&indexes), slot.len);
         let first = self.source(scalar, 1);
@@ -148,7 +152,7 @@ impl Generator {
     }
 
     /// An access at `index`, which any work-item may make at any index of `slot`.
-    fn free_access(&mut self, slot: &Slot, index: &str) -> String {
+    pub fn free_access(&mut self, slot: &Slot, index: &str) -> String {
         let (name, scalar) = (&slot.name, slot.element.lane());
         let (mut lanes, mut width) = self.dest(scalar, 16);
         let mut copy = String::new();
@@ -183,15 +187,15 @@ impl Generator {
         format!("{clip}{aligned}")
     }
 
+    /// A slot that takes a [`free_access`](Self::free_access).
+    pub fn free_slot(&mut self) -> Slot {
+        let free: Vec<_> = self.slots.iter().filter(|slot| slot.usage != Use::Divided).cloned().collect();
+        free.iter().find(|slot| slot.is_lds).filter(|_| self.chance(70)).cloned().unwrap_or_else(|| self.pick(&free))
+    }
+
     /// A loop that walks a slot to about its end, by its counter or by an index that it carries.
     pub fn walk(&mut self) {
-        let free: Vec<_> = self.slots.iter().filter(|slot| slot.usage != Use::Divided).cloned().collect();
-        let slot = free
-            .iter()
-            .find(|slot| slot.is_lds)
-            .filter(|_| self.chance(70))
-            .cloned()
-            .unwrap_or_else(|| self.pick(&free));
+        let slot = self.free_slot();
         let (at, step) = (self.fresh("at"), self.fresh("s"));
         let near = (slot.len + self.random.usize(..4)).saturating_sub(self.random.usize(..4));
         let (start, stride, seed) =
@@ -201,7 +205,10 @@ impl Generator {
         let by = if self.chance(30) { step } else { stride.to_string() };
         let end = if self.chance(50) { format!("{}.len", slot.name) } else { near.to_string() };
         let access = self.free_access(&slot, &at);
-        let change = match self.random.u32(..6) {
+        let change = match self.random.u32(..9) {
+            6 => return self.line(format!("FOR {at} IN ({start}..{end}).rev() STEP {by} {{ {access} }}")),
+            7 => format!("ADD {at}, {at}, {by}  IF {at} {} {near} {{ MOV {at}, 0 }}", self.pick(&["==", ">=", ">"])),
+            8 => format!("ADD {at}, {at}, {by}  EQ R9.y, {at}, {near}  SELECT {at}, R9.y, 0, {at}"),
             0..3 => return self.line(format!("FOR {at} IN {start}..{end} STEP {by} {{ {access} }}")),
             3 => format!("ADD {at}, {at}, {by}  {} {at}, {at}, {near}", self.pick(&["MIN", "REM", "AND"])),
             _ => format!("{} {at}, {at}, {by}", self.pick(&["ADD", "ADD", "SUB", "XOR", "SHL"])),
@@ -223,11 +230,21 @@ impl Generator {
         let (within, owner) = (self.source(U32, 1), if slot.is_lds { "place" } else { "item" });
         self.line(format!("REM index, {within}, {}  MAD index, {owner}, {STRIDE}, index", STRIDE + 1 - width));
         let (value, one) = (self.source(scalar, width), self.dest(scalar, 1).0);
-        let access = match self.random.u32(..5) {
-            0 if scalar == slot.element && self.exactness.has_atomics_on(scalar) => {
+        let has_atomics = scalar == slot.element && self.exactness.has_atomics_on(scalar);
+        let access = match self.random.u32(..7) {
+            5 if has_atomics && self.exactness.has_fence => {
+                format!("LOAD{}{}({name}) {one}, index - 2", self.pick(&[".relaxed", ".acquire"]), self.clip())
+            }
+            6 if has_atomics && self.exactness.has_fence => {
+                let order = self.pick(&[".relaxed", ".release"]);
+                format!("STORE{order}{}({name}) index - 2, {}", self.clip(), self.source(scalar, 1))
+            }
+            0 if has_atomics => {
+                let orders: &[_] = if self.exactness.has_fence { &["", "", ".acquire", ".release"] } else { &[""] };
+                let order = self.pick(orders);
                 let op = self.pick(&["ADD", "MIN", "MAX", "AND", "OR", "XOR", "XCHG", "CAS"]);
                 let new = if op == "CAS" { format!(", {}", self.source(scalar, 1)) } else { String::new() };
-                format!("ATOMIC_{op}{}({name}) {one}, index - 2, {}{new}", self.clip(), self.source(scalar, 1))
+                format!("ATOMIC_{op}{order}{}({name}) {one}, index - 2, {}{new}", self.clip(), self.source(scalar, 1))
             }
             0..3 => format!("LOAD{modifiers}({name}) {lanes}, index - 2"),
             _ => format!("STORE{modifiers}({name}) index - 2, {value}"),
