@@ -61,7 +61,7 @@ fn names() {
     mistake("MOV R«256|255».x, 1", "R256", "`R0` to `R255`");
     mistake("REG i: u32, «i|j»: f32", "i", "declared twice");
     mistake("{ REG i: u32 «}|» MOV i, 1 «|}»", "i", "unknown name");
-    mistake("DEF f(«|a») { MOV R0.x, a } f(«|a»)", "a", "a `DEF` cannot see `a`");
+    mistake("DEF f(«|a») { MOV R0.x, a } fn k(a: f32) { f(«|a») }", "a", "this `DEF` cannot see `a`");
     mistake("DEF f(«|r») { MOV R1.x, «R0.x|r» } MOV R0.x, 1 f(«|R0.x»)", "R0.x", "its own `R` registers");
     mistake("DEF f() { «f()|» } f()", "f", "calls itself");
     mistake("DEF f(d) { MOV d, 1 } f(R0.x«, 2|») MOV R1.x, R0.x", "f", "takes 1 argument, found 2");
@@ -91,7 +91,7 @@ fn types() {
     mistake("REG i: «u32|f32» MOV i, a", "i", "`i` is `u32`, but the result is `f32`");
     mistake("REG i: «u32|bool» LT i, a, a", "i", "the result is `bool`");
     mistake("SQRT R0.x, «n|a»", "n", "expected `f32` or `f64` for `SQRT`");
-    mistake("CVT.f16 R0.x, a ADD R1.x, «R0.x|a», 1", "R0.x", "use `CVT.f32 d, a`");
+    mistake("CVT.f16 R0.x, a DIV R1.x, «R0.x|a», 1", "R0.x", "use `CVT.f32 d, a`");
     mistake("ADD R0.x, n, «0.5|2»", "0.5", "does not fit in `u32`");
     mistake("MOV R0.x, -1«|i32»", "-1", "as `-1i32` is");
     mistake(
@@ -100,7 +100,7 @@ fn types() {
         "help: for signed arithmetic every operand must be signed, as `-5000000000i64`",
     );
     mistake("ADD R0.x, n, «-1|!0u32»", "-1", "write `!0u32`");
-    mistake("CVT.f16 R0.x, a «|CVT.f32 R0.x, R0.x» IF R0.x «|!= 0» { }", "R0.x", "`CVT.f32`");
+    mistake("CVT.f8e4m3 R0.x, a «|CVT.f32 R0.x, R0.x» IF R0.x «|!= 0» { }", "R0.x", "`CVT.f32`");
     mistake("VECMOV R1, n LOAD(x) R0.x, R1«|.x» + 1", "R1", "as in `R1.x`");
     mistake("AND R0.x, n, !3«|u32»", "!3", "`!3u32` for its bits");
     mistake("MUL R0.x, a, 1677721«7|6»", "16777217", "does not fit in `f32`");
@@ -229,7 +229,7 @@ fn a_loaded_lane_that_is_never_read_is_a_warning() {
 #[test]
 fn waves_and_grids() {
     mistake("#[group(«48|96»)] fn k() { WAVE_ADD R0.x, 1 }", "WAVE_ADD R0.x, 1", "multiple of 32");
-    mistake("IF «LID.x|n» > 0 { WAVE_ADD R0.x, 1 }", "WAVE_ADD R0.x, 1", "only some of the group");
+    mistake("IF «LID.x|n» > 0 { WAVE_ADD R0.x, 1 }", "WAVE_ADD R0.x, 1", "only some of a wave");
     mistake("WAVE_ADD R0.x, LID.x\n«|UNIFORM R0.x, R0.x» IF R0.x > 0 { BARRIER }", "BARRIER", "only some");
     mistake("WAVE_BALLOT R0«|.x», true", "R0", "one lane");
     mistake("«|#[resident]» fn k() { GRID_BARRIER }", "GRID_BARRIER", "#[resident]");
@@ -290,4 +290,89 @@ fn what_runs_beside_a_product() {
     beside("«MEANWHILE|» { LOOP { RET } }", "RET", "cannot `RET`");
     mistake("BARRIER «MEANWHILE|» { }", "MEANWHILE", "follows no `GROUP_MMA`");
     mistake("unsafe fn k() { RAW.ptx \"exit;\" { «RET|» } }", "RET", "the fallback of `RAW` cannot `RET`");
+}
+
+#[test]
+fn a_wave_instruction_needs_only_its_wave() {
+    let in_wave = |case: &str| mistake(&format!("{case} {{ WAVE_BARRIER }}"), "WAVE_BARRIER", "only some of a wave");
+    in_wave("IF «LANE|WAVE» == 0");
+    in_wave("DIV R0.x, GID.x, «48|96» IF R0.x == 0");
+    in_wave("SHR R0.x, LID.x, «4|5» FOR i IN 0..R0.x");
+    in_wave("WAVE_«SCAN|ADD» R0.x, LID.x IF R0.x > 0");
+    in_wave("WAVE_SHUFFLE R0.x, LID.x, «LANE|WAVE» IF R0.x > 0");
+    in_wave("LOAD(«y|x») R0.x, WAVE IF R0.x > 0");
+    in_wave("MOV R0.x, 0 IF «LANE|WAVE» > 0 { MOV R0.x, WAVE } IF R0.x > 0");
+    in_wave("IF «LID.x|WAVE» > 0 { RET }");
+    let rows =
+        "#[group(«16, 4|64, 1»)] fn k() { SHR R0.x, GID.x, 5 ADD R0.x, R0.x, LID.y IF R0.x > 0 { WAVE_BARRIER } }";
+    mistake(rows, "WAVE_BARRIER", "only some of a wave");
+    mistake("IF WAVE == 0 { «BARRIER|WAVE_BARRIER» }", "BARRIER", "only some of the group");
+}
+
+#[test]
+fn hints_do_not_mislead() {
+    let hint = |statement: &str| errors(&format!("{HEAD}{statement}\n}}")).remove(0).1;
+    for (foreign, ours) in [
+        ("__syncthreads()", "`BARRIER`"),
+        ("syncwarp", "`WAVE_BARRIER`"),
+        ("__shfl_sync R0.x, n, 1", "`WAVE_SHUFFLE"),
+        ("shfl R0.x, n, 1", "`WAVE_SHUFFLE"),
+        ("ADC R0.x, n, n", "`ADDC"),
+        ("dp4a R0.x, n, n, n", "`DOT4"),
+        ("MOV R0.x, threadIdx.x", "`LID.x`"),
+        ("MOV R0.x, get_global_id", "`GID.x`"),
+        ("MOV R0.x, crate::TILE", "cannot see Rust's items"),
+        ("MOV R0.x, crate::TILE", "`USE crate::TILE`"),
+        ("MOV R0.x, std::f32::consts::PI", "write `PI` alone"),
+    ] {
+        assert!(hint(foreign).contains(ours), "{}", hint(foreign));
+    }
+    for near in
+        ["TAN R0.x, a", "ADDS R0.x, n, n", "WAVE_MUL R0.x, n", "MULX R0.x, n, n", "SINH R0.x, a", "QUAD_BARRIER"]
+    {
+        assert!(!hint(near).contains("did you mean"), "{}", hint(near));
+    }
+    assert!(!hint("IF LID.x > 0 { BARRIER }").contains("UNIFORM"));
+    assert!(!hint("LOAD(y) R0.x, LID.x IF R0.x > 0 { BARRIER }").contains("UNIFORM"));
+    assert!(hint("LOAD(y) R0.x, GROUP.x IF R0.x > 0 { BARRIER }").contains("UNIFORM"));
+}
+
+#[test]
+fn carries_and_orders() {
+    mistake("ADDC R0.x, R0.y, «a, a|n, n», false", "a", "`u32` or `u64`");
+    mistake("ADDC R0.x, _, n, n, «n|true»", "n", "`bool`");
+    mistake("«VECADDC|ADDC» R0.x, _, n, n, true", "VECADDC", "carries pass from one lane to the next");
+    mistake("LOAD.«release|acquire»(y) R0.x, 0", "release", "release");
+    mistake("STORE.«acquire|release»(y) 0, 1", "acquire", "acquire");
+    mistake("LOAD.relaxed(y) R0.x«y|», 0", "R0.xy", "one integer");
+    mistake("«ADD|DIV».fast R0.x, a, a", "fast", "modifier");
+}
+
+#[test]
+fn structs_and_tables() {
+    let with_struct =
+        |case: &str| format!("STRUCT S {{ a: f32, v: [u32; 3] }} fn k(s: &mut [S], p: S) {{ REG r: S {case} }}");
+    mistake(&with_struct("MOV R0.x, p.«b|a»"), "b", "`S` has no field `b`");
+    mistake(&with_struct("LOAD(s) «R0|r», 0"), "R0", "expected a `S`");
+    mistake(&with_struct("LOAD(s) «p|r», 0"), "p", "it is a parameter");
+    mistake(&with_struct("MOV r.a, 1.0 «|MOV r, p» STORE(s) 0, r"), "r", "read before it is written");
+    mistake(&with_struct("LOAD(s.v[«3|2»]) R0.x, 0"), "3", "out of range");
+    mistake(&with_struct("ATOMIC_ADD(s.v«|[0]») _, 0, 1"), "s.v", "pick a field of one lane");
+    mistake("STRUCT S { a: u32, «a|b»: u32 } fn k() {}", "a", "declared twice");
+    mistake("STRUCT S { a: «S|u32» } fn k() {}", "S", "unknown type");
+    mistake("CONST K: [u32; 3] = [1, 2«|, 3»]", "[1, 2]", "found 2 numbers");
+    mistake("CONST K: [u8; 3] = [«256|255»; 3]", "[256; 3]", "does not fit");
+    mistake("CONST K: [u32; 3] = [1, 2, 3] STORE(«K|y») 0, 1", "K", "`K`");
+    mistake("CONST K: [u32; 3] = [1, 2, 3] «MOV R0.x, K[n]|LOAD(K) R0.x, n»", "n", "LOAD");
+    mistake("LDS t: [u32; 4] LDS u: [u8; «17|16»] IN t", "[u8; 17]", "`t` has 16");
+    mistake("LDS t: [u8; 16] LDS u: [u32; 1] IN t + «2|4»", "[u32; 1]", "must be aligned to 4");
+}
+
+#[test]
+fn a_step_below_one_is_a_warning_that_shows_how_to_count_down() {
+    for statement in ["FOR i IN 8i32..0 STEP -1 { }", "UNROLL i IN 8..0 STEP -1 { }"] {
+        let source = Source::from_text("test.kernel", &format!("{HEAD}{statement}}}")).unwrap();
+        let report = check(&source);
+        assert!(report.errors.is_empty() && report.kernels[0].1[0].render(&source).contains(".rev()"), "{statement}");
+    }
 }

@@ -99,8 +99,10 @@ fn the_deepest_kernel_goes_through_every_stage() {
     ] {
         let checked = compile(&Arc::new(Source::from_text("test", &text).unwrap()), "k", 0).unwrap();
         assert!(checked.program().any(|action| action.accesses().next().is_some()));
-        let [plain, pocl] = [Dialect::Plain, Dialect::ForPocl].map(|dialect| OpenClC { dialect, has_sub_groups: false });
-        let targets: [&dyn Target; 5] = [&PtxOptions::new(90), &plain, &pocl, &AmdIl(Chip::CYPRESS), &Vliw(Chip::CYPRESS)];
+        let [plain, pocl] =
+            [Dialect::Plain, Dialect::ForPocl].map(|dialect| OpenClC { dialect, has_sub_groups: false });
+        let targets: [&dyn Target; 5] =
+            [&PtxOptions::new(90), &plain, &pocl, &AmdIl(Chip::CYPRESS), &Vliw(Chip::CYPRESS)];
         for target in targets {
             let (_, code) = generate(&checked, target).unwrap();
             assert!(code.listing(checked.source()).contains("STORE(x)"));
@@ -125,6 +127,27 @@ fn sizes() {
     let generics: String = (0..70).map(|n| format!("const N{n} in [0, 1],")).collect();
     refused(&format!("fn k<{generics}>() {{}}"), "more than 1024 combinations");
     assert_eq!(errors(&kernel(&"FOO\n".repeat(5000))).len(), limits::ERRORS);
+}
+
+#[test]
+fn tables_and_structs() {
+    refused(&kernel("CONST K: [u32; 1 << 60] = |i| i"), "at most 65536 numbers");
+    refused(&kernel("CONST K = [[0; 16]; 1 << 13]"), "at most 65536 numbers");
+    refused(
+        &kernel("UNROLL n IN 0..3 { CONST K: [u64; 65536] = |i| i + n LOAD(K) R0.x, 0 }"),
+        "1048576 bytes of tables",
+    );
+    refused(&kernel("UNROLL n IN 0..9999 { CONST K: [u32; 65536] = |i| i }"), "more than 100000 statements");
+    assert_eq!(errors(&kernel("CONST K: [f64; 65536] = |i| (i as f64).sin() LOAD(K) R0.x, n")), [""; 0]);
+    refused("STRUCT S { a: [[u64; 1 << 62]; 1 << 62] }", "at most 4096 bytes");
+    let doubling: String = (0..60).map(|n| format!("STRUCT S{} {{ a: S{n}, b: S{n} }}\n", n + 1)).collect();
+    refused(&format!("STRUCT S0 {{ a: u8 }} {doubling}"), "a struct has at most");
+    let chain: String = (0..5000).map(|n| format!("STRUCT S{} {{ a: S{n} }}\n", n + 1)).collect();
+    refused(&format!("STRUCT S0 {{ a: u8 }} {chain}"), "more than 100 deep");
+    refused(
+        &format!("STRUCT S {{ a: [u8; 4096] }} {}", kernel("REG r: [S; 1 << 40]")),
+        "more than 16384 register lanes",
+    );
 }
 
 #[test]

@@ -114,3 +114,49 @@ fn a_load_that_may_race_is_volatile_only_if_safety_depends_on_it() {
     }
     assert!(!is_volatile("t", "STORE(y) 0, R0.y"));
 }
+
+#[test]
+fn a_test_of_a_sum_bounds_its_terms() {
+    tight("AND i, n, 0xffff ADD R0.x, i, 32 IF R0.x < y.len { STORE(y) i + ?, 1 }", 32, 33);
+    // The sum may have wrapped.
+    tight("AND i, n, ? ADD R0.x, i, 32 IF R0.x < y.len { STORE(y) i, 1 }", 0xffff, "u32::MAX");
+    tight("ADD R0.x, GID.x, 32 IF R0.x < y.len && ? { STORE(y) GID.x, 1 }", "GID.x < R0.x", "GID.x > R0.x");
+    tight("AND i, n, 0xffff MUL R0.x, i, 4 IF R0.x < ? { STORE(t) i, 1 }", 512, 513);
+    tight("AND i, n, 0xffff ADD R0.x, i, 32 ? IF R0.x < y.len { STORE(y) i, 1 }", "", "ADD i, i, 33");
+}
+
+#[test]
+fn a_later_test_bounds_what_was_made_before_it() {
+    tight("MAD i, n, 2, 1 IF n < ? { STORE(t) i, 1 }", 64, 65);
+    tight("ADD i, n, 1 ? IF n < 127 { STORE(t) i, 1 }", "", "ADD i, i, i");
+}
+
+#[test]
+fn a_ring_counter_stays_in_its_ring() {
+    let ring = |wrap: &str| format!("MOV i, 0 LOOP {{ MUL R0.x, i, 32 STORE(t) R0.x + 31, 1 {wrap} }}");
+    tight(&ring("ADD i, i, 1 IF i == ? { MOV i, 0 }"), 4, 5);
+    tight(&ring("ADD i, i, ? IF i == 3 { MOV i, 0 }"), 1, 2);
+    tight(&ring("IF i == ? { MOV i, 0 } ELSE { ADD i, i, 1 }"), 3, 4);
+    tight(&ring("ADD i, i, 1 IF i >= ? { MOV i, 0 }"), 4, 5);
+    tight(&ring("ADD i, i, 1 EQ R1.x, i, ? SELECT i, R1.x, 0, i"), 4, 5);
+}
+
+#[test]
+fn a_row_and_a_column_that_are_inside_make_an_index_that_is() {
+    let cell = |tests: &str| format!("DIV R0.x, y.len, n IF {tests} {{ MAD i, GID.y, n, GID.x STORE(y) i, 1 }}");
+    tight(&cell("GID.y ? R0.x && GID.x < n"), "<", "<=");
+    tight(&cell("GID.y < R0.x && GID.x ? n"), "<", "<=");
+    tight("DIV R0.x, ?.len, n MAD i, GID.y, n, GID.x IF GID.y < R0.x && GID.x < n { STORE(y) i, 1 }", "y", "x");
+    tight("SHR R0.x, y.len, 10 IF n < R0.x { MAD i, n, 1024, LANE STORE(y) i + ?, 1 }", 992, 993);
+    // The product of the sides may have wrapped.
+    let area = "AND R0.x, n, ? LOAD.clip(x) R0.y, 0 AND R0.y, R0.y, 0xffff MUL R0.z, R0.x, R0.y \
+                IF R0.z <= y.len && GID.y < R0.x && GID.x < R0.y { MAD i, GID.y, R0.y, GID.x STORE(y) i, 1 }";
+    tight(area, 0xffff, 0x1_ffff);
+}
+
+#[test]
+fn counting_down_and_tables() {
+    tight("FOR j IN (0..?).rev() { STORE(t) j, 1 }", 128, 129);
+    tight("FOR j IN (?..y.len).rev() STEP 3 { STORE(y) j - 1, 1 }", 1, 0);
+    tight("CONST K: [u32; ?] = |k| k LOAD(K) i, LID.x", 64, 63);
+}

@@ -48,8 +48,8 @@ fn every_form_compiles_as_shown_with_every_type_shown() {
             let declarations = match row.kind {
                 Kind::Compute(op) if op.form() == Form::Compare => "REG d: bool".into(),
                 Kind::Wave(WaveOp::Ballot | WaveOp::Match) => "REG d: u32".into(),
-Kind::Carry(_) => "REG d: type, out: bool".into(),
-                Kind::Copy => "LDS m: [type; 4] CONST count = 2".into(),
+                Kind::Carry(_) => "REG d: type, out: bool".into(),
+                Kind::Copy => "LDS m: [type; 4] CONST count = 64 / type::BITS".into(),
                 Kind::Wait => "CONST count = 2".into(),
                 Kind::MatrixLoad | Kind::MatrixStore => "REG d: FragA<type>, s: FragA<type> VECMOV s, a".into(),
                 Kind::Mma => format!(
@@ -67,7 +67,11 @@ Kind::Carry(_) => "REG d: type, out: bool".into(),
                     "{attribute} #[group(128)] fn k<type in [{ty}]>(m: &mut [type], source: &[type], a: type, b: type, c: type, \
                      s: type, expected: type, new: type, lane: u32, from: u32, stride: u32, first_a: u32, first_b: u32, \
                      cond: bool, r#in: bool, selector: u32, count: i64, index: u32) {{ IF true {{ {declarations}  {prefix}{} }} }}",
-                    if matches!(row.kind, Kind::Carry(_)) { row.usage(false).replace(", in", ", r#in") } else { row.usage(false) }
+                    if matches!(row.kind, Kind::Carry(_)) {
+                        row.usage(false).replace(", in", ", r#in")
+                    } else {
+                        row.usage(false)
+                    }
                 );
                 assert_eq!(check(&Source::from_text("form", &text).unwrap()).errors, [], "{text}");
             }

@@ -149,7 +149,7 @@ impl Group<'_> {
         active: &Active,
     ) {
         self.locate(access, active);
-        let reads = op != AtomicOp::Xchg || old.is_some();
+        let reads = op != AtomicOp::Xchg || (old.is_some() && !self.program.stores_by_exchanges);
         // What it acquires is ordered before the access itself, so such a one is judged afterwards.
         if !access.order.acquires() {
             self.watch(access, touch, reads, active);

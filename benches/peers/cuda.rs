@@ -1,4 +1,4 @@
-//! cuBLAS and cuSOLVER, on the first CUDA device.
+//! cuBLAS, cuSOLVER and cuFFT, on the first CUDA device.
 #![expect(unsafe_code, reason = "it calls the peers' C interfaces")]
 
 use std::ffi::{c_int, c_void};
@@ -178,5 +178,35 @@ impl<T: Number> Cusolver<T> {
             self.host_workspace.as_mut_ptr() => *mut u8, self.host_workspace.len() => usize, self.failed_pivot.address => u64
         ));
         crate::measure::require(self.failed_pivot.to_vec()? == [0], "cuSOLVER found no factor")
+    }
+}
+
+/// cuFFT, with a plan for many short transforms.
+pub struct Cufft {
+    library: &'static Library,
+    plan: c_int,
+    points: Memory<[f32; 2]>,
+    pub results: Memory<[f32; 2]>,
+}
+
+impl Cufft {
+    pub fn new(device: &Device, points: &[[f32; 2]], len: usize) -> Outcome<Cufft> {
+        const COMPLEX_TO_COMPLEX: c_int = 0x29;
+        let (cuda, library, mut plan) = (Cuda::new(device)?, load(&["libcufft.so.12", "libcufft.so.11"])?, 0);
+        let count = (points.len() / len) as c_int;
+        call!(library, cufftPlan1d(
+            &mut plan => *mut c_int, len as c_int => c_int, COMPLEX_TO_COMPLEX => c_int, count => c_int
+        ));
+        Ok(Cufft { library, plan, points: cuda.upload(points)?, results: cuda.upload(points)? })
+    }
+
+    pub fn transform(&mut self, times: usize) -> Outcome<()> {
+        const FORWARD: c_int = -1;
+        for _ in 0..times {
+            call!(self.library, cufftExecC2C(
+                self.plan => c_int, self.points.address => u64, self.results.address => u64, FORWARD => c_int
+            ));
+        }
+        self.points.cuda.finish()
     }
 }

@@ -15,12 +15,15 @@ mod measure;
 mod openblas;
 mod pipeline;
 mod pool;
+mod programs;
 mod raw_launch;
 #[path = "../../examples/sgemm/reference.rs"]
 mod reference;
 mod sanitizer;
 mod transfer;
 mod tutorial;
+mod twins;
+mod waves;
 
 use amdil::Device;
 use measure::Outcome;
@@ -28,7 +31,7 @@ use measure::Outcome;
 type Case = fn(&Device) -> Outcome<()>;
 
 /// A filter picks the cases that have it in their names.
-const CASES: [(&str, Case); 19] = [
+const CASES: [(&str, Case); 25] = [
     ("sgemm", gemm::sgemm),
     ("dgemm", gemm::dgemm),
     ("bf16gemm", gemm::half_gemms),
@@ -38,6 +41,11 @@ const CASES: [(&str, Case); 19] = [
     ("axpy", bandwidth::axpy),
     ("gemv", bandwidth::gemv),
     ("transpose", bandwidth::transpose),
+    ("programs montgomery", programs::montgomery),
+    ("programs quantised", programs::quantised),
+    ("programs fft", programs::transforms),
+    ("programs normalise", programs::normalise),
+    ("programs nbody", programs::nbody),
     ("sweep", gemm::sweep),
     ("drivers", gemm::drivers),
     ("launch", raw_launch::launches),
@@ -47,6 +55,7 @@ const CASES: [(&str, Case); 19] = [
     ("pipeline", pipeline::run),
     ("transfer", transfer::run),
     ("tutorial", tutorial::run),
+    ("waves", waves::run),
     ("sanitizer", sanitizer::run),
 ];
 

@@ -102,7 +102,10 @@ fn items_come_from_other_blocks_with_all_that_they_need() {
 
 mod included_twice {
     super::include_kernel!("files/tile.kernel", "files/fill.kernel");
-    super::include_kernel!("files/tile.kernel", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/files/", "count.kernel"));
+    super::include_kernel!(
+        "files/tile.kernel",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/files/", "count.kernel")
+    );
 }
 
 #[test]

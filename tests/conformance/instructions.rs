@@ -97,8 +97,7 @@ struct Sheet {
 
 impl Sheet {
     fn new(device: &Device) -> Sheet {
-        let types: Vec<_> =
-            lane_types().iter().copied().filter(|&scalar| has_type(device, scalar)).collect();
+        let types: Vec<_> = lane_types().iter().copied().filter(|&scalar| has_type(device, scalar)).collect();
         Sheet { body: String::new(), used: vec![0; types.len()], types }
     }
 
@@ -258,7 +257,9 @@ fn sweep(scalar: Scalar) {
     on_every_device(|device| {
         let mut cases = cases(scalar, device);
         let is_for_floats = |op: Op| !op.row().types.contains(&Scalar::U32);
-        cases.retain(|case| scalar.is_half() || matches!(case.op, Op::Cvt | Op::Div | Op::Rem) || is_for_floats(case.op));
+        cases.retain(|case| {
+            scalar.is_half() || matches!(case.op, Op::Cvt | Op::Div | Op::Rem) || is_for_floats(case.op)
+        });
         if cases.is_empty() {
             return Ok(());
         }

@@ -9,7 +9,10 @@ const TYPES: [Scalar; 7] =
 
 /// `bytes` as lanes of `scalar`, low byte first.
 fn lanes_of(bytes: &[u8], scalar: Scalar) -> Vec<u64> {
-    bytes.chunks(scalar.bytes()).map(|lane| lane.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))).collect()
+    bytes
+        .chunks(scalar.bytes())
+        .map(|lane| lane.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+        .collect()
 }
 
 #[test]

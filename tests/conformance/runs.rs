@@ -61,7 +61,9 @@ fn outcome(device: &Device, kernel: &amdil::Kernel, base: i64, loads: usize) -> 
     let (mut x, mut out) = (device.upload(&Vec::from_iter(1..=LEN as u32))?, device.zeros::<u32>(4 * loads)?);
     kernel.launch(device, &[1], &[Argument::value(&base), Argument::write(&mut x), Argument::write(&mut out)])?;
     let fault = device.take_fault()?.map(|fault| match fault.kind {
-        FaultKind::OutOfRange { index: Some(index), .. } | FaultKind::Misaligned { index, .. } => (fault.at.line, index),
+        FaultKind::OutOfRange { index: Some(index), .. } | FaultKind::Misaligned { index, .. } => {
+            (fault.at.line, index)
+        }
         _ => panic!("{fault}"),
     });
     Ok((fault, x.to_vec()?, out.to_vec()?))

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{E, PI};
 
-use amdil::{FaultKind, f16, kernel};
+use amdil::{FaultKind, bf16, f16, kernel};
 
 use crate::support::{fault, on_all_but_catalyst, on_every_device};
 
@@ -32,6 +32,22 @@ fn methods_follow_rust() {
 }
 
 #[test]
+fn every_float_knows_its_limits() {
+    kernel! {
+        pub CONST DOUBLE: [f64; 4] = [f64::MIN, f64::MAX, f64::EPSILON, f64::MIN_POSITIVE]
+        pub CONST SINGLE: [f32; 4] = [f32::MIN, f32::MAX, f32::EPSILON, f32::MIN_POSITIVE]
+        pub CONST HALF: [f16; 5] = [f16::MIN, f16::MAX, f16::EPSILON, f16::MIN_POSITIVE, f16::NEG_INFINITY]
+        pub CONST BRAIN: [bf16; 5] = [bf16::MIN, bf16::MAX, bf16::EPSILON, bf16::MIN_POSITIVE, bf16::INFINITY]
+        pub CONST QUARTER: [f64; 3] = [f8e4m3::MAX as f64, f8e5m2::MIN as f64, f8e4m3::MIN_POSITIVE as f64]
+    }
+    assert_eq!(DOUBLE, [f64::MIN, f64::MAX, f64::EPSILON, f64::MIN_POSITIVE]);
+    assert_eq!(SINGLE, [f32::MIN, f32::MAX, f32::EPSILON, f32::MIN_POSITIVE]);
+    assert_eq!(HALF, [f16::MIN, f16::MAX, f16::EPSILON, f16::MIN_POSITIVE, f16::NEG_INFINITY]);
+    assert_eq!(BRAIN, [bf16::MIN, bf16::MAX, bf16::EPSILON, bf16::MIN_POSITIVE, bf16::INFINITY]);
+    assert_eq!(QUARTER, [448.0, -57344.0, 1.0 / 64.0]);
+}
+
+#[test]
 fn a_table_is_read_at_run_time() {
     kernel! {
         pub CONST TURN: [f32x2; 512] = |i| [(i as f64 * PI / 256.0).cos(), (i as f64 * PI / 256.0).sin()]
@@ -58,7 +74,9 @@ fn a_table_is_read_at_run_time() {
         }
     }
     let angle = |i: usize| i as f64 * PI / 256.0;
-    assert!((0..512).all(|i| (f64::from(TURN[i][0]) - angle(i).cos()).hypot(f64::from(TURN[i][1]) - angle(i).sin()) < 5e-8));
+    assert!(
+        (0..512).all(|i| (f64::from(TURN[i][0]) - angle(i).cos()).hypot(f64::from(TURN[i][1]) - angle(i).sin()) < 5e-8)
+    );
     on_all_but_catalyst(LOADS, |device| {
         let (mut turns, mut bytes) = (device.zeros(70)?, device.zeros(70)?);
         let (mut halves, mut longs) = (device.zeros(70)?, device.zeros(70)?);

@@ -113,7 +113,12 @@ fn a_match_finds_the_lanes_with_the_same_value() {
     let expected: Vec<u32> = (0..64).map(mask).collect();
     on_every_device(|device| {
         let mut out = device.zeros(64)?;
-        matches::<i32>(device, 64, &device.upload(&keys.iter().map(|&key| -(key as i32)).collect::<Vec<_>>())?, &mut out)?;
+        matches::<i32>(
+            device,
+            64,
+            &device.upload(&keys.iter().map(|&key| -(key as i32)).collect::<Vec<_>>())?,
+            &mut out,
+        )?;
         assert_eq!(out.to_vec()?, expected);
         // Some differ only in the high word, and some only in the low.
         let wide: Vec<_> = keys.iter().map(|&key| (key / 2) << 32 | key % 2).collect();

@@ -1,6 +1,7 @@
 //! The host side: devices, buffers, launches, faults and timing.
 
 mod buffers;
+mod casts;
 mod faults;
 mod graphs;
 mod hardware;
@@ -11,6 +12,7 @@ mod queues;
 mod sanitizer;
 #[path = "../support/mod.rs"]
 mod support;
+mod wave_races;
 mod work;
 
 use work::{add, churn, churned, ends_while_held_up, slow_rounds};

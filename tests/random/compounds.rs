@@ -36,7 +36,8 @@ impl Generator {
     pub fn structs(&mut self) {
         let held = self.types();
         let kinds: Vec<_> = Scalar::ALL.into_iter().filter(|scalar| held.contains(&scalar.lane())).collect();
-        let fields: Vec<_> = (0..self.random.usize(1..5)).map(|_| (self.pick(&kinds), self.pick(&[1, 1, 2, 3, 4]))).collect();
+        let fields: Vec<_> =
+            (0..self.random.usize(1..5)).map(|_| (self.pick(&kinds), self.pick(&[1, 1, 2, 3, 4]))).collect();
         let name = self.fresh("s");
         let (space, own, owners) = self.pick(&[("LDS", "place", self.group_size), ("GDS", "item", self.items)]);
         // A kernel has few arrays in GDS, and little room in LDS.
@@ -50,9 +51,10 @@ impl Generator {
             "STRUCT S{name} {{ {} }}  {space} {name}: [S{name}; {len}]  REG {name}a: S{name}, {name}b: S{name}",
             declared.join(", ")
         ));
-        let lanes = fields.iter().enumerate().flat_map(|(n, &(scalar, len))| {
-            (0..len).map(move |position| (format!("f{n}[{position}]"), scalar.lane()))
-        });
+        let lanes = fields
+            .iter()
+            .enumerate()
+            .flat_map(|(n, &(scalar, len))| (0..len).map(move |position| (format!("f{n}[{position}]"), scalar.lane())));
         let lanes: Vec<_> = lanes.collect();
         for (path, scalar) in &lanes {
             let value = self.source(*scalar, 1);

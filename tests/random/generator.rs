@@ -197,7 +197,8 @@ impl Generator {
 
 pub fn generate(seed: u64, exactness: Exactness) -> Case {
     let mut random = Rng::with_seed(seed);
-    let shapes: [&[usize]; 12] = [&[1], &[2], &[7], &[32], &[40], &[96], &[16, 4], &[32, 2], &[128], &[4, 2], &[3, 5], &[2, 3, 2]];
+    let shapes: [&[usize]; 12] =
+        [&[1], &[2], &[7], &[32], &[40], &[96], &[16, 4], &[32, 2], &[128], &[4, 2], &[3, 5], &[2, 3, 2]];
     let (group, may_meet) = (shapes[random.usize(..shapes.len())], random.bool());
     let range: Vec<_> = group
         .iter()
@@ -223,7 +224,8 @@ pub fn generate(seed: u64, exactness: Exactness) -> Case {
         random,
         exactness,
     };
-    generator.line("REG item: u32, place: u32, index: u32, same: u32, same_in_wave: u32  ADD same_in_wave, WAVE, GROUP.x");
+    generator
+        .line("REG item: u32, place: u32, index: u32, same: u32, same_in_wave: u32  ADD same_in_wave, WAVE, GROUP.x");
     generator.line("MAD item, GID.z, RANGE.y, GID.y  MAD item, item, RANGE.x, GID.x  ADD same, GROUP.x, GROUP.y");
     generator.line(format!(
         "MAD place, LID.z, {}, LID.y  MAD place, place, {}, LID.x",

@@ -25,7 +25,8 @@ impl Generator {
 
     /// Passes a value to another work-item of the wave through LDS.
     pub fn wave_exchange(&mut self) {
-        let (name, value, dest, distance) = (self.fresh("x"), self.source(U32, 1), self.dest(U32, 1).0, self.random.u32(..32));
+        let (name, value, dest, distance) =
+            (self.fresh("x"), self.source(U32, 1), self.dest(U32, 1).0, self.random.u32(..32));
         self.line(format!(
             "LDS {name}: [u32; {}]  STORE({name}) place, {value}  WAVE_BARRIER
              XOR index, place, {distance}  LOAD({name}) {dest}, index  WAVE_BARRIER",

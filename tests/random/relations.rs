@@ -8,7 +8,11 @@ use crate::memory::Slot;
 impl Generator {
     pub fn related_access(&mut self) {
         let slot = self.free_slot();
-        let end = if self.chance(60) { format!("{}.len", slot.name) } else { (slot.len + self.random.usize(..2)).to_string() };
+        let end = if self.chance(60) {
+            format!("{}.len", slot.name)
+        } else {
+            (slot.len + self.random.usize(..2)).to_string()
+        };
         match self.random.u32(..3) {
             0 => self.run(&slot),
             1 => self.tested_sum(&slot, &end),

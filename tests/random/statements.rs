@@ -83,7 +83,9 @@ impl Generator {
             63 if self.exactness.has_fence => self.line("FENCE"),
             82..85 => self.pixel(),
             85 if self.chance(50) => self.global_cell(),
-            86..88 if is_together && self.group_size == 128 && context.depth == 0 && !self.body.contains("GROUP_MMA") => {
+            86..88
+                if is_together && self.group_size == 128 && context.depth == 0 && !self.body.contains("GROUP_MMA") =>
+            {
                 self.group_product()
             }
             64..80 if has_waves => self.wave(),

@@ -43,14 +43,20 @@ impl Ptxas {
 
     /// Assembles and links `text` for `architecture`, or panics with the assembler's words.
     pub fn assemble(&self, name: &str, text: &str, architecture: u32) {
+        self.binary(name, text, architecture, "-O0");
+    }
+
+    /// The same with this `optimisation`. It gives the ELF file.
+    pub fn binary(&self, name: &str, text: &str, architecture: u32, optimisation: &str) -> Vec<u8> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("kernel.ptx"), text).unwrap();
         let machine = format!("-arch=sm_{architecture}{}", if architecture == 90 { "a" } else { "" });
         let mut command = Command::new(&self.path);
-        command.current_dir(&folder).args([&machine, "-O0", "-lineinfo", "kernel.ptx"]).stdin(Stdio::null());
+        command.current_dir(&folder).args([&machine, optimisation, "-lineinfo", "kernel.ptx"]).stdin(Stdio::null());
         let output = command.output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "ptxas {:?} refused `{name}` with {machine}:\n{said}", self.version);
+        std::fs::read(folder.path().join("elf.o")).unwrap()
     }
 }
 

@@ -45,6 +45,7 @@ fn cuda() {
 fn opencl_c() {
     snapshot("opencl-c", Target::OpenClC, &["saxpy", "control", "together", "pictures", "resident"]);
     snapshot("pocl-c", Target::PoclC, &["together"]);
+    snapshot("sub-group-c", Target::SubGroupC, &["together"]);
     snapshot("intel-cpu-c", Target::IntelCpuC, &["together"]);
 }
 

@@ -4,5 +4,8 @@ mod cuda;
 mod fences;
 mod listings;
 mod registers;
+mod sizes;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../../benches/peers/twins.rs"]
+mod twins;

@@ -99,7 +99,7 @@ impl<'a> Lifter<'a> {
             metadata,
             declarations,
             literals,
-            program: Program { name: metadata.name.clone(), ..Program::default() },
+            program: Program { name: metadata.name.clone(), stores_by_exchanges: true, ..Program::default() },
             block: Vec::new(),
             origin: Origin { span: il.main.span, call: None },
             prologue: Vec::new(),

@@ -90,16 +90,24 @@ impl Constant {
 
     /// A constant such as `u32::MAX` or `f32::INFINITY`.
     pub(crate) fn associated(ty: Scalar, name: &str) -> Option<Constant> {
-        let pick = |single: f32, double: f64| float(if ty == Scalar::F32 { single.into() } else { double });
+        let epsilon = || ty.float(ty.round_float(1.0) + 1) - 1.0;
+        // Rounding gives the greatest value, or the infinity just after it.
+        let greatest = || {
+            let rounded = ty.round_float(f64::INFINITY);
+            ty.float(rounded - u64::from(ty.float(rounded).is_infinite()))
+        };
         let number = match name {
             "BITS" => return Some(i128::from(ty.bits()).into()),
             "MIN" if ty.is_integer() => Integer(ty.range().0),
             "MAX" if ty.is_integer() => Integer(ty.range().1),
-            _ if !ty.is_float() => return None,
-            "MIN" => pick(f32::MIN, f64::MIN),
-            "MAX" => pick(f32::MAX, f64::MAX),
-            "EPSILON" => pick(f32::EPSILON, f64::EPSILON),
-            "MIN_POSITIVE" => pick(f32::MIN_POSITIVE, f64::MIN_POSITIVE),
+            _ if !ty.is_float() && !ty.is_small_float() => return None,
+            "MIN" => float(-greatest()),
+            "MAX" => float(greatest()),
+            "EPSILON" => float(epsilon()),
+            // Its bits are those of the fraction, plus one.
+            "MIN_POSITIVE" => float(ty.float(epsilon().recip() as u64)),
+            // No conversion to an 8-bit float gives an infinity.
+            "INFINITY" | "NEG_INFINITY" if ty.is_quarter() => return None,
             "INFINITY" => float(f64::INFINITY),
             "NEG_INFINITY" => float(f64::NEG_INFINITY),
             "NAN" => float(f64::NAN),

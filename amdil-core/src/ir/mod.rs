@@ -51,6 +51,8 @@ pub struct Program {
     pub register_bytes: usize,
     /// The most bytes that a launch's buffers may have together, if its addresses are short.
     pub buffer_bytes: Option<u64>,
+    /// Whether it is from a language in which an exchange has a result even if it is meant as a store.
+    pub stores_by_exchanges: bool,
     /// Whether some waves of a group may reach a wave instruction while others do not. The proofs set it.
     pub waves_run_apart: bool,
     /// The statements.

@@ -51,8 +51,8 @@ impl Flag {
     }
 }
 
-/// Whether it jumps, or may do anything to the flag.
-fn is_opaque(action: &Action) -> bool {
+/// Whether it jumps, or may do anything to the flag and the registers.
+pub(super) fn is_opaque(action: &Action) -> bool {
     matches!(
         action,
         Action::If { .. }

@@ -47,6 +47,7 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
         labels: 0,
         loops: Vec::new(),
         flag: None,
+        addresses: Vec::new(),
     };
     writer.code.depth = 1;
     writer.receive(&lowered.arguments);

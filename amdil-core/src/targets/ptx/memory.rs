@@ -1,7 +1,8 @@
 //! PTX for loads, stores and atomics. A guard becomes a predicate, so a check adds no branch.
 
+use super::carries::is_opaque;
 use super::{Writer, braced, slot_name, type_name};
-use crate::ir::{Access, Lanes, Operand, Order, Space};
+use crate::ir::{Access, Action, Lanes, Operand, Order, SlotId};
 use crate::lower::{Feature, Machine};
 use crate::table::{AtomicOp, Op};
 use crate::types::Scalar;
@@ -10,6 +11,23 @@ use crate::types::Scalar;
 const WIDEST: (usize, usize) = (16, 4);
 /// Offsets below this fit in the instruction.
 const NEAR: i64 = 1 << 22;
+/// How many addresses are kept for the accesses that follow.
+const KNOWN_ADDRESSES: usize = 4;
+
+/// The register that has the address of an index in a slot.
+///
+/// If guarded accesses each worked it out anew, the assembler would give each a copy, under its guard.
+pub(super) struct KnownAddress {
+    slot: SlotId,
+    index: Lanes,
+    register: String,
+}
+
+impl KnownAddress {
+    pub fn outlasts(&self, action: &Action) -> bool {
+        !is_opaque(action) && !action.defs().iter().any(|lanes| lanes.overlaps(&self.index))
+    }
+}
 
 /// Where an access is, and how its instructions begin.
 pub(super) struct Address {
@@ -26,28 +44,47 @@ impl Address {
 }
 
 impl Writer<'_> {
-    /// The sum wraps, which does no harm where the guard holds.
+    /// A register with the address of the index of `access`. The sum wraps, which does no harm where the guard holds.
+    fn indexed(&mut self, access: &Access, pointer: Scalar) -> String {
+        let slot = &self.program.slots[access.slot.0];
+        let start = match slot.is_lds() {
+            true => self.computed("mov.u32", pointer, &[&self.lds_address(access.slot)]),
+            false => format!("%{}", slot_name(self.program, self.program.owner(access.slot))),
+        };
+        let Some(index) = &access.index else { return start };
+        let (scalar, mut lane) = (index.ty().scalar, self.value(index, 0));
+        if scalar.bits() > pointer.bits() {
+            lane = self.computed("cvt.u32.u64", pointer, &[&lane]);
+        }
+        let scale = if scalar.bits() < pointer.bits() {
+            format!("mad.wide.{}", type_name(scalar))
+        } else {
+            format!("mad.lo.{pointer}")
+        };
+        self.computed(&scale, pointer, &[&lane, &slot.stride.to_string(), &start])
+    }
+
+    /// The same, shared between guarded accesses.
+    fn indexed_once(&mut self, access: &Access, pointer: Scalar) -> String {
+        let (Some(Operand::Register { lanes: index, negated: false, .. }), Some(_)) = (&access.index, access.guard)
+        else {
+            return self.indexed(access, pointer);
+        };
+        if let Some(known) =
+            self.addresses.iter().find(|known| known.slot == access.slot && known.index.overlaps(index))
+        {
+            return known.register.clone();
+        }
+        let register = self.indexed(access, pointer);
+        self.addresses.insert(0, KnownAddress { slot: access.slot, index: *index, register: register.clone() });
+        self.addresses.truncate(KNOWN_ADDRESSES);
+        register
+    }
+
     pub(super) fn address(&mut self, access: &Access) -> Address {
         let slot = &self.program.slots[access.slot.0];
-        let size = slot.stride as i64;
-        let (space, pointer, mut base) = match slot.space {
-            Space::Lds(_) => {
-                ("shared", Scalar::U32, self.computed("mov.u32", Scalar::U32, &[&self.lds_address(access.slot)]))
-            }
-            _ => ("global", Scalar::U64, format!("%{}", slot_name(self.program, self.program.owner(access.slot)))),
-        };
-        if let Some(index) = &access.index {
-            let (scalar, mut lane) = (index.ty().scalar, self.value(index, 0));
-            if scalar.bits() > pointer.bits() {
-                lane = self.computed("cvt.u32.u64", pointer, &[&lane]);
-            }
-            let scale = if scalar.bits() < pointer.bits() {
-                format!("mad.wide.{}", type_name(scalar))
-            } else {
-                format!("mad.lo.{pointer}")
-            };
-            base = self.computed(&scale, pointer, &[&lane, &size.to_string(), &base]);
-        }
+        let (space, pointer) = if slot.is_lds() { ("shared", Scalar::U32) } else { ("global", Scalar::U64) };
+        let (size, mut base) = (slot.stride as i64, self.indexed_once(access, pointer));
         let within = slot.view.filter(|_| !slot.is_lds()).map_or(0, |view| view.offset as i64);
         let mut offset = access.offset.wrapping_mul(size).wrapping_add(within);
         if !(-NEAR..NEAR).contains(&offset) {

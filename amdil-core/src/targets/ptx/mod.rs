@@ -35,6 +35,8 @@ struct Writer<'a> {
     /// The label number of each enclosing loop.
     loops: Vec<usize>,
     flag: Option<carries::Flag>,
+    /// The latest addresses of guarded accesses, while they hold.
+    addresses: Vec<memory::KnownAddress>,
 }
 
 /// The type of a register that holds `scalar`, and of most instructions on it.
@@ -102,11 +104,13 @@ impl Writer<'_> {
 
     fn block(&mut self, block: &[Statement]) {
         self.flag = None;
+        self.addresses.clear();
         for (position, statement) in block.iter().enumerate() {
             self.code.origin = statement.origin;
             match &statement.action {
                 Action::Carry { .. } => {
                     self.carry(&block[position..]);
+                    self.addresses.retain(|address| address.outlasts(&statement.action));
                     continue;
                 }
                 Action::Compute { op, dest, sources } => self.compute(*op, *dest, sources),
@@ -148,6 +152,7 @@ impl Writer<'_> {
                 }
             }
             self.flag = self.flag.filter(|flag| flag.outlasts(&statement.action));
+            self.addresses.retain(|address| address.outlasts(&statement.action));
         }
     }
 
