@@ -75,6 +75,8 @@ mod manual {
     struct FittingIn;
     #[doc = include_str!("../docs/language.md")]
     struct Language;
+    #[doc = include_str!("../docs/programs.md")]
+    struct Programs;
     #[doc = include_str!("../docs/host.md")]
     struct Host;
     #[doc = include_str!("../docs/queues.md")]

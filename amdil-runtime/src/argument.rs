@@ -125,9 +125,10 @@ pub(crate) fn check_arguments(owner: Owner, kernel: &Kernel, arguments: &[Argume
             Passing::WriteImage => (argument.is_writable, "a writable image"),
             _ => (argument.is_writable, "a writable buffer"),
         };
-        let wanted_struct = parameter.record.as_ref().map(|record| (record.signature.as_str(), record.bytes));
-        let found_struct = argument.record.map(|layout| (layout.signature, layout.bytes.len()));
-        let has_type = argument.ty == parameter.ty && found_struct == wanted_struct;
+        let wanted_struct = || parameter.record.as_ref().map(|record| (record.signature.as_str(), record.bytes));
+        let found_struct = || argument.record.map(|layout| (layout.signature, layout.bytes.len()));
+        let is_plain = parameter.record.is_none() && argument.record.is_none();
+        let has_type = argument.ty == parameter.ty && (is_plain || found_struct() == wanted_struct());
         if !is_passed_right || parameter.passing.is_image() != (argument.width > 0) || !has_type {
             let found = match (region, argument.width, argument.is_writable) {
                 (None, ..) => "a value",
@@ -135,7 +136,7 @@ pub(crate) fn check_arguments(owner: Owner, kernel: &Kernel, arguments: &[Argume
                 (_, 0, false) => "a buffer",
                 _ => "an image",
             };
-            let [wanted_type, found_type] = [(wanted_struct, parameter.ty), (found_struct, argument.ty)]
+            let [wanted_type, found_type] = [(wanted_struct(), parameter.ty), (found_struct(), argument.ty)]
                 .map(|(record, ty)| record.map_or(ty.to_string(), |(signature, _)| signature.to_owned()));
             return Err(format!("`{name}` takes {wanted} of `{wanted_type}`, not {found} of `{found_type}`"));
         }

@@ -28,6 +28,8 @@ pub fn radeon() -> Mock {
 kernel! {
     fn hand_off(x: &mut [u32]) { STORE(x) 0, 1  FENCE  ATOMIC_ADD(x) _, 1, 1 }
 
+    fn release(x: &mut [u32]) { STORE.release(x) 0, 1 }
+
     #[resident]
     fn count_groups(x: &mut [u32]) {
         GRID_BARRIER
@@ -43,6 +45,10 @@ fn fence() -> amdil::Result<()> {
     let device = Device::best()?;
     println!("groups of {}, progress {}", device.limits().group_size, device.limits().has_group_progress);
     println!("a fence gave {:?}", hand_off(&device, 1, &mut device.zeros(2)?).map(drop));
+    if !device.limits().has_device_fence {
+        let refusal = release(&device, 1, &mut device.zeros(1)?).map(drop).unwrap_err().to_string();
+        assert!(refusal.contains("`.acquire` or `.release` between groups"), "{refusal}");
+    }
     let mut groups = device.zeros(1)?;
     count_groups(&device, &mut groups)?;
     println!("{:?} groups ran", groups.to_vec()?);

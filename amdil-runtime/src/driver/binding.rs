@@ -8,7 +8,7 @@ use std::ops::Deref;
 use amdil_core::ir::{Input, Passing, SlotId};
 use amdil_core::lower::{self, Lowered};
 use amdil_core::types::{Scalar, Type};
-use bytemuck::bytes_of;
+use bytemuck::{Pod, bytes_of, bytes_of_mut};
 
 use super::Residency;
 use crate::argument::{Argument, Content, Region};
@@ -17,10 +17,8 @@ use crate::queue::Launch;
 
 /// The bytes of a value. It is small, as a launch makes and moves a dozen.
 pub(crate) enum Value<'a> {
-    Word(u32),
-    Pair([u32; 2]),
-    Long(u64),
-    Four([u32; 4]),
+    /// So many of these bytes.
+    Short([u64; 2], usize),
     /// A user's value, as it is.
     Bytes(&'a [u8]),
     /// A user's value, with a word for each narrow lane.
@@ -28,21 +26,28 @@ pub(crate) enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    #[inline(always)]
+    fn of(value: impl Pod) -> Value<'a> {
+        let mut bytes = [0; 2];
+        bytes_of_mut(&mut bytes)[..size_of_val(&value)].copy_from_slice(bytes_of(&value));
+        Value::Short(bytes, size_of_val(&value))
+    }
+
     /// A start or a length, in the type that the target has for those.
     fn of_count(count: usize, scalar: Scalar) -> Value<'a> {
-        if scalar == Scalar::U32 { Value::Word(count as u32) } else { Value::Long(count as u64) }
+        if scalar == Scalar::U32 { Value::of(count as u32) } else { Value::of(count as u64) }
     }
 
     fn of_axes([x, y, z]: [u32; 3]) -> Value<'a> {
-        Value::Four([x, y, z, 0])
+        Value::of([x, y, z, 0])
     }
 
     /// As many of the `rest` of a struct's bytes as one argument takes.
     fn of_part(rest: &[u8]) -> Value<'a> {
         let mut words = [0u32; 4];
         let len = rest.len().min(size_of_val(&words));
-        bytemuck::bytes_of_mut(&mut words)[..len].copy_from_slice(&rest[..len]);
-        Value::Four(words)
+        bytes_of_mut(&mut words)[..len].copy_from_slice(&rest[..len]);
+        Value::of(words)
     }
 
     /// A user's value as `ty`, which has a word for each lane that is narrower than one.
@@ -62,10 +67,7 @@ impl Deref for Value<'_> {
     #[inline]
     fn deref(&self) -> &[u8] {
         match self {
-            Value::Word(word) => bytes_of(word),
-            Value::Pair(words) => bytes_of(words),
-            Value::Long(long) => bytes_of(long),
-            Value::Four(words) => bytes_of(words),
+            Value::Short(bytes, len) => &bytes_of(bytes)[..*len],
             Value::Bytes(bytes) => bytes,
             Value::Widened(words) => bytemuck::cast_slice(words),
         }
@@ -183,12 +185,12 @@ impl<'a, 'l> Binding<'a, 'l> {
             Source::Len(position, scalar) => Value::of_count(region(position).len, scalar),
             Source::Size(position) => {
                 let width = self.arguments[position].width;
-                Value::Pair([width as u32, (region(position).len / width) as u32])
+                Value::of([width as u32, (region(position).len / width) as u32])
             }
             Source::Range => Value::of_axes(self.range),
             Source::FirstGroup => Value::of_axes(self.first_group),
-            Source::IdlePolls => Value::Word(self.idle_polls),
-            Source::KernelId => Value::Word(id),
+            Source::IdlePolls => Value::of(self.idle_polls),
+            Source::KernelId => Value::of(id),
         })
     }
 }

@@ -88,10 +88,12 @@ impl<D: Driver> DriverQueue<D> {
         }
 
         let mut turn = self.turn()?;
-        prepared.gds = match turn.is_captured {
-            true => self.own_gds(&prepared.built)?,
-            false => self.shared_gds(&mut turn.queued, &prepared.built)?,
-        };
+        if !prepared.built.gds.is_empty() {
+            prepared.gds = match turn.is_captured {
+                true => self.own_gds(&prepared.built)?,
+                false => self.shared_gds(&mut turn.queued, &prepared.built)?,
+            };
+        }
         let gds = prepared.gds.iter().map(|(_, storage)| (Region::whole(storage), true));
         let touches = turn.touches(launch.arguments.iter().filter_map(Argument::touched).chain(gds))?;
         let is_timed = clock.is_running() && !turn.is_captured;
@@ -142,7 +144,8 @@ impl<D: Driver> DriverQueue<D> {
         }
         let Built { lowered, sources, id, function, .. } = &*prepared.built;
         let program = &lowered.program;
-        let all = [0, 1, 2].map(|axis| prepared.binding.range[axis].div_ceil(program.group[axis]));
+        let ([x, y, z], [width, height, depth]) = (prepared.binding.range, program.group);
+        let all = [x.div_ceil(width), y.div_ceil(height), z.div_ceil(depth)];
         for (first_group, groups) in parts(all, D::MOST_GROUPS) {
             let mut binding = prepared.binding;
             binding.first_group = first_group;

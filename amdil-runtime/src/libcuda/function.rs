@@ -16,6 +16,8 @@ use crate::error::Result;
 
 /// Arguments of up to this size are put together on the stack.
 const FEW_ARGUMENT_BYTES: usize = 256;
+/// The size of a [`Value::Short`], for which there is room after the last argument.
+const SLACK: usize = 16;
 const LOG_BYTES: usize = 16 << 10;
 
 pub(crate) struct Function {
@@ -159,10 +161,10 @@ impl Function {
     ) -> Outcome<()> {
         let mut few = [0; FEW_ARGUMENT_BYTES];
         let mut many;
-        let block = match few.get_mut(..self.argument_bytes) {
+        let block = match few.get_mut(..self.argument_bytes + SLACK) {
             Some(few) => few,
             None => {
-                many = vec![0; self.argument_bytes];
+                many = vec![0; self.argument_bytes + SLACK];
                 &mut many[..]
             }
         };
@@ -170,12 +172,12 @@ impl Function {
             let place = &mut block[parameter.offset..];
             match argument {
                 Bound::Memory(memory) => place[..8].copy_from_slice(&parameter.number_for(memory).to_ne_bytes()),
-                // With these lengths known, the commonest copies need no call.
-                Bound::Value(Value::Word(word)) => place[..4].copy_from_slice(&word.to_ne_bytes()),
-                Bound::Value(Value::Long(long)) => place[..8].copy_from_slice(&long.to_ne_bytes()),
+                // A copy of a known length needs no call. The next argument overwrites what is too much.
+                Bound::Value(Value::Short(bytes, _)) => place[..SLACK].copy_from_slice(bytemuck::bytes_of(&bytes)),
                 Bound::Value(value) => place[..value.len()].copy_from_slice(&value),
             }
         }
+        let block = &mut block[..self.argument_bytes];
         self.module.context.queueing(|cuda| {
             if self.residency.is_some() {
                 // Under MPS a process may have fewer multiprocessors than the device reports.

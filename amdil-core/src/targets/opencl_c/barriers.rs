@@ -7,6 +7,8 @@
 //!
 //! Resuming inside a loop gives it a second entry, on which PoCL's compiler recurses for ever. So a loop that holds
 //! a barrier goes round by the same jump, which leaves no other cycle. The whole group goes round it together.
+//!
+//! A kernel in which nothing can skip or repeat a barrier needs none of this, and runs several times faster without it.
 
 use super::Writer;
 use crate::ir::{self, Action, Statement};
@@ -23,16 +25,24 @@ fn holds_barrier(block: &[Statement]) -> bool {
     count(block, Action::is_collective) > 0
 }
 
+/// Whether each barrier is passed exactly once.
+fn has_only_sure_barriers(body: &[Statement], epilogue: &[Statement]) -> bool {
+    let at_top = body.iter().filter(|statement| statement.action.is_collective()).count();
+    let last = body.iter().rposition(|statement| statement.action.is_collective()).unwrap_or(0);
+    let may_leave_early = ir::any(&body[..last], |action| matches!(action, Action::Return));
+    at_top == count(body, Action::is_collective) && !holds_barrier(epilogue) && !may_leave_early
+}
+
 impl Writer<'_> {
     pub(super) fn open_barrier_loop(&mut self, epilogue: &[Statement]) {
+        if has_only_sure_barriers(&self.program.body, epilogue) {
+            return;
+        }
         let resumes = count(epilogue, Action::is_collective)
             + count(&self.program.body, |action| match action {
                 Action::Loop { body, .. } => holds_barrier(body),
                 other => other.is_collective(),
             });
-        if resumes == 0 {
-            return;
-        }
         self.resumes = Some(0);
         // Being volatile keeps the compiler from seeing through the jumps and rebuilding what they replace.
         self.code.line("volatile uint resume = 0;");

@@ -78,12 +78,18 @@ impl Writer<'_> {
         if !is_false(carry) && !self.flag.is_some_and(|flag| flag.serves(*op, carry)) {
             self.put_in_flag(carry, is_borrow);
         }
-        let (name, half) = match op {
+        let (mut name, mut half) = match op {
             CarryOp::Add => ("add", ""),
             CarryOp::Sub => ("sub", ""),
             CarryOp::MadLow => ("mad", ".lo"),
             CarryOp::MadHigh => ("mad", ".hi"),
         };
+        // NVIDIA's assembler can mix up the operands of a `madc.hi.u64`. The machine has no such instruction in any case.
+        if name == "mad" && dest.scalar == Scalar::U64 {
+            let product = self.computed(&format!("mul{half}.u64"), Scalar::U64, &[&operands[1], &operands[2]]);
+            operands.splice(1..3, [product]);
+            (name, half) = ("add", "");
+        }
         let (takes, gives) = (if is_false(carry) { "" } else { "c" }, if out.is_some() { ".cc" } else { "" });
         self.emit(
             &format!("{name}{takes}{half}{gives}.{}", dest.scalar),
