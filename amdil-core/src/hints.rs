@@ -98,6 +98,20 @@ const OPERANDS: Answers = &[
     ("warpsize warp_sz warp_size wave_size get_sub_group_size", "a wave has 32 work-items on every device"),
 ];
 
+/// Each word is an instruction and a modifier, or a modifier of any.
+const MODIFIERS: Answers = &[
+    ("mul.hi", "write `MULHI d, a, b`"),
+    ("mad.hi", "write `MADC.hi d, _, a, b, c, false`"),
+    ("add.cc", "write `ADDC d, out, a, b, in`"),
+    ("sub.cc", "write `SUBC d, out, a, b, in`"),
+    ("mad.cc", "write `MADC d, out, a, b, c, in`"),
+    ("cc", "a carry is an operand here, and `_` drops it"),
+    ("approx ftz fast", "`DIV`, `SQRT`, `RCP`, `RSQRT`, `EXP2`, `LOG2` and `TANH` have a `.fast` form"),
+    ("wide", "widen the operands with `CVT` first"),
+    ("sat", "follow it with `MAX` and `MIN`"),
+    ("lo rn", "that is what it does already"),
+];
+
 fn answer(answers: Answers, word: &str) -> Option<&'static str> {
     let word = word.to_ascii_lowercase();
     // As in CUDA's `__shfl_sync`.
@@ -117,6 +131,11 @@ pub(crate) fn for_operand(word: &str) -> Option<&'static str> {
     answer(OPERANDS, word)
 }
 
+/// The same for a `modifier` that `mnemonic` does not have.
+pub(crate) fn for_modifier(mnemonic: &str, modifier: &str) -> Option<&'static str> {
+    answer(MODIFIERS, &format!("{mnemonic}.{modifier}")).or_else(|| answer(MODIFIERS, modifier))
+}
+
 /// Whether `word` is `mnemonic` after one slip of a finger. Both are in upper case.
 pub(crate) fn is_slip_for(word: &str, mnemonic: &str) -> bool {
     /// A part this long is still known by its other letters.
@@ -134,7 +153,8 @@ pub(crate) fn is_slip_for(word: &str, mnemonic: &str) -> bool {
         return true;
     };
     let lacks = |text: &str, letters: &str| letters.chars().find(|&letter| !text.contains(letter));
-    let is_dropped_vowel = typed.len() < meant.len() && lacks(typed, meant).is_some_and(|it| "AEIOU".contains(it));
+    let is_dropped_vowel =
+        (2..meant.len()).contains(&typed.len()) && lacks(typed, meant).is_some_and(|it| "AEIOU".contains(it));
     // Two letters are swapped, or one is doubled.
     let has_same_letters = lacks(typed, meant).is_none() && lacks(meant, typed).is_none();
     meant.len() >= LONG || has_same_letters || is_dropped_vowel

@@ -297,6 +297,7 @@ fn a_wave_instruction_needs_only_its_wave() {
     let in_wave = |case: &str| mistake(&format!("{case} {{ WAVE_BARRIER }}"), "WAVE_BARRIER", "only some of a wave");
     in_wave("IF «LANE|WAVE» == 0");
     in_wave("DIV R0.x, GID.x, «48|96» IF R0.x == 0");
+    in_wave("AND R0.x, «16|96», GID.x IF R0.x == 0");
     in_wave("SHR R0.x, LID.x, «4|5» FOR i IN 0..R0.x");
     in_wave("WAVE_«SCAN|ADD» R0.x, LID.x IF R0.x > 0");
     in_wave("WAVE_SHUFFLE R0.x, LID.x, «LANE|WAVE» IF R0.x > 0");
@@ -319,6 +320,15 @@ fn hints_do_not_mislead() {
         ("shfl R0.x, n, 1", "`WAVE_SHUFFLE"),
         ("ADC R0.x, n, n", "`ADDC"),
         ("dp4a R0.x, n, n, n", "`DOT4"),
+        ("mul.hi.u32 R0.x, n, n", "`MULHI"),
+        ("add.cc.u32 R0.x, n, n", "`ADDC"),
+        ("div.approx.f32 R0.x, a, a", "`.fast`"),
+        ("barrier(CLK_LOCAL_MEM_FENCE);", "write `BARRIER`"),
+        ("MOV R0.x, %tid.x", "`LID.x`"),
+        ("FOR i IN (0..8).step_by(2) { }", "`a..b STEP s`"),
+        ("DEF f(g) { g R0.x, 1 }", "`g(a, b)`"),
+        ("DEF f(g) { g(R0.x) } f(ADD)", "wrap it"),
+        ("BITCAST.bf16 R0, n", "takes 8 bytes, and the source has 4"),
         ("MOV R0.x, threadIdx.x", "`LID.x`"),
         ("MOV R0.x, get_global_id", "`GID.x`"),
         ("MOV R0.x, crate::TILE", "cannot see Rust's items"),
@@ -335,6 +345,17 @@ fn hints_do_not_mislead() {
     assert!(!hint("IF LID.x > 0 { BARRIER }").contains("UNIFORM"));
     assert!(!hint("LOAD(y) R0.x, LID.x IF R0.x > 0 { BARRIER }").contains("UNIFORM"));
     assert!(hint("LOAD(y) R0.x, GROUP.x IF R0.x > 0 { BARRIER }").contains("UNIFORM"));
+}
+
+#[test]
+fn new_keywords_are_still_free_as_names() {
+    for text in [
+        "CONST USE = 1 CONST B = USE DEF f(a) { MOV a, B } fn k() { f(R0.x) }",
+        "fn k() { DEF IN(a) { } LDS l: [u32; 4] IN(1) }",
+        "fn k() { DEF show(a) { } DEF run(print) { print(1) } run(show) }",
+    ] {
+        assert_eq!(errors(text), [], "{text}");
+    }
 }
 
 #[test]

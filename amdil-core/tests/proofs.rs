@@ -120,7 +120,9 @@ fn a_test_of_a_sum_bounds_its_terms() {
     tight("AND i, n, 0xffff ADD R0.x, i, 32 IF R0.x < y.len { STORE(y) i + ?, 1 }", 32, 33);
     // The sum may have wrapped.
     tight("AND i, n, ? ADD R0.x, i, 32 IF R0.x < y.len { STORE(y) i, 1 }", 0xffff, "u32::MAX");
-    tight("ADD R0.x, GID.x, 32 IF R0.x < y.len && ? { STORE(y) GID.x, 1 }", "GID.x < R0.x", "GID.x > R0.x");
+    tight("ADD R0.x, n, 32 IF R0.x < y.len && ? { STORE(y) n + 32, 1 }", "n < R0.x", "n > R0.x");
+    tight("ADD R0.x, n, 32 IF n < R0.x && R0.x < y.len { STORE(y) n + ?, 1 }", 32, 33);
+    tight("ADD R0.x, n, 32 IF ? < R0.x && R0.x < y.len { STORE(y) n + 32, 1 }", "n", "GID.x");
     tight("AND i, n, 0xffff MUL R0.x, i, 4 IF R0.x < ? { STORE(t) i, 1 }", 512, 513);
     tight("AND i, n, 0xffff ADD R0.x, i, 32 ? IF R0.x < y.len { STORE(y) i, 1 }", "", "ADD i, i, 33");
 }

@@ -15,27 +15,13 @@ pub struct Exporter<'a> {
     pub amdil: &'a TokenStream,
     pub input: &'a Input,
     pub module: &'a Module<'a>,
-    /// The files that the module has included before, by their names in messages.
-    pub repeated_files: &'a [&'a str],
     pub export: &'a Export<'a>,
 }
 
 impl Exporter<'_> {
     pub fn items(&self, exported: &Exported) -> TokenStream {
-        let Exporter { input, export, .. } = *self;
-        let visibility = rust::visibility(input, &export.header);
-        if !self.repeated_files.contains(&input.source.file(export.name.span)) {
-            return self.declare(exported, &visibility);
-        }
-        // What a glob brings in gives way to what is declared, and stands in for it if nothing is.
-        let is_public = export.header.visibility.tokens().len() == 1;
-        let items = self.declare(exported, &if is_public { quote!(pub) } else { quote!(pub(crate)) });
-        let hidden = imports::unique_name(input);
-        quote!(mod #hidden { use super::*; #items } #visibility use #hidden::*;)
-    }
-
-    fn declare(&self, exported: &Exported, visibility: &TokenStream) -> TokenStream {
         let Exporter { input, module, export, .. } = *self;
+        let visibility = &rust::visibility(input, &export.header);
         let item = match exported {
             Exported::Constant { ty, lengths, numbers } => self.constant(visibility, *ty, lengths, numbers),
             Exported::Struct(own, fields) => self.structure(visibility, own, fields),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use amdil_core::limits;
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
@@ -22,8 +22,6 @@ pub struct IncludedFile {
 #[derive(Default)]
 struct WrittenPath {
     value: String,
-    /// The last string that is a part of it.
-    last_literal: Option<syn::LitStr>,
     variables: Vec<String>,
 }
 
@@ -38,7 +36,6 @@ impl WrittenPath {
         if input.peek(syn::LitStr) {
             let literal: syn::LitStr = input.parse()?;
             self.value += &literal.value();
-            self.last_literal = Some(literal);
             return Ok(());
         }
         let name: syn::Ident = input.parse().map_err(|error| syn::Error::new(error.span(), EXPECTED))?;
@@ -65,9 +62,12 @@ impl WrittenPath {
     }
 }
 
+fn parse_paths(input: ParseStream) -> syn::Result<Punctuated<(WrittenPath, Span), syn::Token![,]>> {
+    Punctuated::parse_terminated_with(input, WrittenPath::parse)
+}
+
 pub fn read_all(tokens: proc_macro::TokenStream) -> syn::Result<Vec<IncludedFile>> {
-    let list = |input: ParseStream| Punctuated::<_, syn::Token![,]>::parse_terminated_with(input, WrittenPath::parse);
-    list.parse(tokens)?.into_iter().map(|(written, span)| IncludedFile::read(written, span)).collect()
+    parse_paths.parse(tokens)?.into_iter().map(|(written, span)| IncludedFile::read(written, span)).collect()
 }
 
 impl IncludedFile {
@@ -95,30 +95,58 @@ impl IncludedFile {
         }
     }
 
-    /// Whether the same module seems to have included this file further up.
+    /// Whether an `include_kernel!` further up in the same braces has included this file.
     ///
-    /// A macro cannot ask what is in scope, so this reads the Rust file. It looks for the same string, with only
-    /// balanced braces between there and here. A wrong "yes" does no harm: see `exports`.
+    /// A macro cannot ask what is in scope. So this reads the Rust file, with a word put in to find its own place by.
     pub fn is_included_above(&self) -> bool {
-        let Some(literal) = &self.written.last_literal else { return false };
-        let (span, spelling) = (literal.span().unwrap(), literal.token().to_string());
-        let Some(text) = span.local_file().and_then(|file| std::fs::read_to_string(file).ok()) else { return false };
-        let mut lines: Vec<String> = text.lines().take(span.line()).map(str::to_owned).collect();
-        if let Some(own) = lines.last_mut() {
-            *own = own.chars().take(span.column() - 1).collect();
-        }
-        let code: Vec<_> = lines.iter().map(|line| line.split("//").next().unwrap_or_default()).collect();
-        let code = code.join("\n");
-        // Both ends are taken at the macro's name, since its own brackets may be braces.
-        let Some(above) = code.rfind("include_kernel").map(|own| &code[..own]) else { return false };
-        let is_same_scope = |(at, _): (usize, &str)| {
-            let between = &above[above[..at].rfind("include_kernel").unwrap_or(at)..];
-            let depths = between.chars().scan(0i32, |depth, letter| {
-                *depth += i32::from(letter == '{') - i32::from(letter == '}');
-                Some(*depth)
-            });
-            depths.clone().all(|depth| depth >= 0) && depths.last() == Some(0)
-        };
-        above.match_indices(&spelling).any(is_same_scope)
+        let span = self.span.unwrap();
+        let Some(rust_file) = span.local_file() else { return false };
+        let text = std::fs::read_to_string(&rust_file).unwrap_or_default();
+        let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
+        let Some(own) = lines.get_mut(span.line() - 1) else { return false };
+        let Some((column, _)) = own.char_indices().nth(span.column() - 1) else { return false };
+        own.insert_str(column, &format!(" {HERE} "));
+        let Some(above) = lines.join("\n").parse().ok().and_then(tokens_above_here) else { return false };
+
+        let resolved = |written: &Path| rust_file.parent()?.join(written).canonicalize().ok();
+        let is_this_file =
+            |(written, _): (WrittenPath, Span)| resolved(written.value.as_ref()) == self.path.canonicalize().ok();
+        inclusions(&above).filter_map(|paths| parse_paths.parse2(paths).ok()).flatten().any(is_this_file)
     }
+}
+
+const HERE: &str = "__amdil_here";
+
+/// The tokens in front of the brackets that hold [`HERE`], back to the start of those round them.
+fn tokens_above_here(tokens: TokenStream) -> Option<Vec<TokenTree>> {
+    let mut above = Vec::new();
+    for token in tokens {
+        if let TokenTree::Group(group) = &token {
+            if group.stream().into_iter().any(|inner| matches!(inner, TokenTree::Ident(word) if word == HERE)) {
+                return Some(above);
+            }
+            if let Some(inner) = tokens_above_here(group.stream()) {
+                return Some(inner);
+            }
+        }
+        above.push(token);
+    }
+    None
+}
+
+/// What each `include_kernel!` among `tokens` is given. One with an attribute is left out, as that may be a `cfg`.
+fn inclusions(tokens: &[TokenTree]) -> impl Iterator<Item = TokenStream> {
+    let ends_item = |token: &TokenTree| match token {
+        TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
+        other => other.to_string() == ";",
+    };
+    tokens.split_inclusive(ends_item).filter_map(|item| {
+        let has_attribute = item
+            .windows(2)
+            .any(|pair| matches!(pair, [TokenTree::Punct(mark), TokenTree::Group(_)] if mark.as_char() == '#'));
+        item.windows(3).filter(|_| !has_attribute).find_map(|call| match call {
+            [TokenTree::Ident(name), _, TokenTree::Group(paths)] if name == "include_kernel" => Some(paths.stream()),
+            _ => None,
+        })
+    })
 }

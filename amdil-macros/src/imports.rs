@@ -31,7 +31,7 @@ pub fn request(
 }
 
 /// A name that no other expansion in this crate has, even of the same tokens.
-pub fn unique_name(input: &Input) -> Ident {
+fn unique_name(input: &Input) -> Ident {
     static EXPANSIONS: AtomicU64 = AtomicU64::new(0);
     let mut hasher = DefaultHasher::new();
     (input.source.spellings(), EXPANSIONS.fetch_add(1, Ordering::Relaxed)).hash(&mut hasher);

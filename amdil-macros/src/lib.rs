@@ -52,9 +52,11 @@ fn items(amdil: &TokenStream, input: &Input) -> TokenStream {
     let report = amdil_core::check::check(&input.source);
     let module = &report.module;
     let repeated = input.files.iter().filter(|file| !module.exports.is_empty() && file.is_included_above());
-    let repeated_files: &[_] = &repeated.map(|file| file.shown.as_str()).collect::<Vec<_>>();
+    // Their items are in the Rust module already.
+    let repeated: Vec<_> = repeated.map(|file| file.shown.as_str()).collect();
     let exports = module.exports.iter().zip(&report.exports).filter_map(|(export, exported)| {
-        Some(exports::Exporter { amdil, input, module, repeated_files, export }.items(exported.as_ref()?))
+        let is_new = !repeated.contains(&input.source.file(export.name.span));
+        Some(exports::Exporter { amdil, input, module, export }.items(exported.as_ref().filter(|_| is_new)?))
     });
     let SharedTokens { item: shared_item, value: shared } = &SharedTokens::of(input, module);
     let launchers = module.kernels.iter().zip(&report.kernels).filter_map(|(item, (signature, warnings))| {

@@ -56,7 +56,8 @@ impl Device {
 
     /// Queues a copy of `range` of `from` over `to`, which has as many elements, and returns at once.
     ///
-    /// It runs beside the kernels of [other queues](Self::new_queue).
+    /// It runs beside the kernels of [other queues](Self::new_queue). Structs with padding are copied as by
+    /// [`write`](crate::Buffer::write), which leaves the padding behind and waits.
     pub fn start_upload<T: Element>(
         &self,
         from: &Pinned<T>,
@@ -67,7 +68,8 @@ impl Device {
         let mut to = to.as_slice_mut();
         require_equal(range.len(), to.len())?;
         from.has_uploads.store(true, Ordering::Relaxed);
-        match self.start_transfer(from, range.clone(), false, to.part)? {
+        let is_all_data = !T::KERNEL_STRUCT.is_some_and(|layout| layout.has_padding());
+        match is_all_data.then(|| self.start_transfer(from, range.clone(), false, to.part)).transpose()?.flatten() {
             Some(event) => Ok(event),
             None => to.write(&from[range]).map(|()| self.event_at(None)),
         }

@@ -110,6 +110,10 @@ impl Group<'_> {
         if matches!(element.scalar, Scalar::I8 | Scalar::I16) {
             self.results.iter_mut().for_each(|bits| *bits = element.scalar.integer(*bits) as u64 & dest.scalar.mask());
         }
+        // The byte may have been stored as another type.
+        if element.scalar == Scalar::Bool {
+            self.results.iter_mut().for_each(|bits| *bits = u64::from(*bits != 0));
+        }
         self.registers.write(dest, active, &self.results);
     }
 

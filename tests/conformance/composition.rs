@@ -102,14 +102,22 @@ fn items_come_from_other_blocks_with_all_that_they_need() {
 
 mod included_twice {
     super::include_kernel!("files/tile.kernel", "files/fill.kernel");
+    // Neither of these is a comment or a brace.
+    pub const BETWEEN: (&str, char) = ("//", '{');
     super::include_kernel!(
-        "files/tile.kernel",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/files/", "count.kernel")
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/files/", "tile.kernel"),
+        "files/count.kernel"
     );
+}
+
+kernel! {
+    USE included_twice::TILE as INCLUDED
+    pub CONST TWICE: usize = 2 * INCLUDED
 }
 
 #[test]
 fn a_file_serves_two_blocks_of_a_module() {
+    assert_eq!((TWICE, included_twice::BETWEEN.1), (6, '{'));
     on_every_device(|device| {
         let mut out = device.zeros(included_twice::TILE)?;
         included_twice::fill(device, included_twice::TILE, &mut out)?;

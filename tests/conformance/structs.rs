@@ -195,3 +195,22 @@ fn lds_is_used_as_one_type_and_then_as_another() {
         Ok(())
     });
 }
+
+#[test]
+fn any_byte_but_zero_is_true() {
+    kernel! {
+        fn flags(out: &mut [u32x4]) {
+            LDS word: [u32; 1], flag: [bool; 4] IN word
+            STORE(word) 0, 0x02fe_0001
+            LOAD(flag) R0, 0
+            VECCVT.u32 R0, R0
+            STORE(out) 0, R0
+        }
+    }
+    on_all_but_catalyst("LDS that is `IN` other LDS", |device| {
+        let mut out = device.zeros(1)?;
+        flags(device, 1, &mut out)?;
+        assert_eq!(out.to_vec()?, [[1, 0, 1, 1]]);
+        Ok(())
+    });
+}

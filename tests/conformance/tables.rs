@@ -13,14 +13,14 @@ fn methods_follow_rust() {
     kernel! {
         pub CONST WHOLE: [i64; 10] = [
             3.pow(4), 100.ilog2(), 7.div_ceil(2), (-7).rem_euclid(3), 5.min(9).max(6),
-            33.next_power_of_two(), 6u32.reverse_bits() as i64, 0xf0u32.count_ones() as i64, 99.isqrt(), 1.5f32.to_bits() as i64,
+            33.next_power_of_two(), 6u32.reverse_bits() as i64, 0xf0u32.count_ones() as i64, (-128i8).abs_diff(127) as i64, 1.5f32.to_bits() as i64,
         ]
         pub CONST FLOAT: [f64; 7] = [2.0.sqrt(), (PI / 6.0).sin(), E.ln(), 2.0.powf(0.5), 1.0.atan2(1.0), (-2.5).abs(), 3.0.powi(-2)]
         fn picks(out: &mut [i64]) {
             UNROLL i IN 0..10 { STORE(out) i, WHOLE[i] }
         }
     }
-    assert_eq!(WHOLE, [81, 6, 4, 2, 6, 64, 0x6000_0000, 4, 9, 0x3fc0_0000]);
+    assert_eq!(WHOLE, [81, 6, 4, 2, 6, 64, 0x6000_0000, 4, 255, 0x3fc0_0000]);
     let expected = [2f64.sqrt(), (PI / 6.0).sin(), E.ln(), 2f64.sqrt(), PI / 4.0, 2.5, 1.0 / 9.0];
     assert!(FLOAT.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-15), "{FLOAT:?}");
     on_every_device(|device| {

@@ -181,3 +181,22 @@ fn a_wave_waits_for_another_through_a_ring() {
         Ok(())
     });
 }
+
+/// Intel's CPU driver gets this wrong after a barrier for the whole group.
+#[test]
+fn a_negated_float_is_each_work_items_own_after_a_wave_barrier() {
+    kernel! {
+        fn negate(x: &mut [f32]) {
+            LOAD(x) R0.x, GID.x
+            FLOOR R0.x, -R0.x
+            WAVE_BARRIER
+            STORE(x) GID.x, R0.x
+        }
+    }
+    on_every_device(|device| {
+        let mut x = device.upload(&Vec::from_iter((0..64u8).map(|item| f32::from(item) + 0.5)))?;
+        negate(device, 64, &mut x)?;
+        assert_eq!(x.to_vec()?, Vec::from_iter((1..=64u8).map(|item| -f32::from(item))));
+        Ok(())
+    });
+}

@@ -50,6 +50,18 @@ fn a_cast_that_could_make_a_bad_value_is_refused() {
 }
 
 #[test]
+fn padding_stays_on_the_host() {
+    on_every_device(|device| {
+        // A download fills the padding too.
+        let (mut bytes, mut pinned) = (device.upload(&[0xabu8; 8])?, device.pinned::<Padded>(1)?);
+        device.start_download(&bytes.cast::<Padded>()?, &mut pinned, ..)?.wait()?;
+        device.start_upload(&pinned, .., &mut bytes.cast_mut::<Padded>()?)?;
+        assert_eq!(bytes.to_vec()?, [0xab, 0, 0, 0, 0xab, 0xab, 0xab, 0xab]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_type_of_the_users_own_goes_there_and_back() {
     let values = [[1u128, u128::MAX], [1 << 100, 7]];
     on_every_device(|device| {

@@ -1,6 +1,6 @@
 //! Seeded random kernels, bit for bit between the simulator and every other device and route.
 //!
-//! `AMDIL_SEEDS=1000..2000` picks the kernels; the default is a quick set. The kernels are free of races, so any
+//! `AMDIL_SEEDS=1000..2000` picks the kernels; the default is a quick set, and one alone is printed. The kernels are free of races, so any
 //! finding of the sanitizer is a false one, and the simulator also tests every check that was proved away.
 
 mod compounds;
@@ -122,6 +122,9 @@ fn compare(seeds: std::ops::Range<u64>, devices: fn() -> Vec<Device>) {
         for seed in std::iter::from_fn(|| seeds.lock().unwrap().next()) {
             // A driver that crashes or hangs leaves only this behind.
             println!("seed {seed}");
+            if count == 1 {
+                println!("{}", generator::generate(seed, Exactness::of(&devices[0])).text);
+            }
             let new = disagreements(seed, &devices);
             new.iter().for_each(|report| println!("{report}"));
             found.lock().unwrap().extend(new.iter().filter_map(|report| report.lines().next().map(str::to_owned)));

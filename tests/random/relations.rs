@@ -38,9 +38,10 @@ impl Generator {
         let offset = self.random.usize(..=distance);
         let access = self.free_access(slot, &format!("{name}.{used} + {offset}"));
         let less = self.pick(&["<", "<", "<="]);
+        let order = self.pick(&[String::new(), format!("&& {name}.x <= {name}.y"), format!("&& {name}.y < {name}.x")]);
         self.line(format!(
             "REG {name}: u32x2  AND {name}.x, {seed}, {limit}  {op} {name}.y, {name}.x, {distance}
-             IF {name}.{tested} {less} {end} {{ {access} }}"
+             IF {name}.{tested} {less} {end} {order} {{ {access} }}"
         ));
     }
 

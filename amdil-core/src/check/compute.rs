@@ -3,6 +3,7 @@
 use super::expander::{Expander, Outcome};
 use super::operands::{Dest, Source, with_conversion};
 use crate::constant::Constant;
+use crate::diagnostic::Diagnostic;
 use crate::diagnostic::counted;
 use crate::ir::{Action, Operand, WAVE_SIZE};
 use crate::print::Format;
@@ -65,11 +66,17 @@ impl<'m> Expander<'m, '_> {
     pub fn no_modifiers(&mut self, written: &InstructionUse, allowed: usize) -> Outcome<()> {
         let Some(extra) = written.modifiers.get(allowed) else { return Ok(()) };
         let message = format!("`{}` has no modifier `.{}`", written.mnemonic.text, extra.text);
-        self.fail_with(
-            extra.span,
-            message,
-            format!("write `{}`; types come from the operands", written.row.usage(written.is_vector)),
-        )
+        let error = Diagnostic::new(extra.span, message);
+        let is_type = Scalar::named(extra.text).is_some()
+            || extra.text.starts_with(['s', 'b']) && extra.text[1..].parse::<u8>().is_ok();
+        let error = match crate::hints::for_modifier(written.row.mnemonic, extra.text) {
+            Some(answer) => error.help(answer),
+            None if is_type => {
+                error.help(format!("write `{}`; types come from the operands", written.row.usage(written.is_vector)))
+            }
+            None => error,
+        };
+        Err(self.report(error))
     }
 
     fn computation(&mut self, op: Op, written: &'m InstructionUse<'m>) -> Outcome<Action> {

@@ -26,8 +26,15 @@ impl<'m> Expander<'m, '_> {
         let is_wide_constant =
             !written.is_vector && bytes == 8 * source.width() && source.constants().iter().all(Constant::is_integer);
         let from = self.common_type(std::slice::from_ref(source), is_wide_constant.then_some(Scalar::U64))?;
-        if source.width() * from.bytes() != bytes || [from, to].contains(&Scalar::Bool) {
+        if [from, to].contains(&Scalar::Bool) {
             return Ok(None);
+        }
+        if source.width() * from.bytes() != bytes {
+            if written.is_vector {
+                return Ok(None);
+            }
+            let message = format!("this takes {bytes} bytes, and the source has {}", source.width() * from.bytes());
+            return self.fail_with(dest.span, message, "`VECBITCAST` works on each lane alone");
         }
         if written.is_vector && source.width() == 1 && from == Scalar::U32 && to.is_half() {
             let warning = Diagnostic::new(written.mnemonic.span, "this gives both lanes the low half of the `u32`");

@@ -157,6 +157,8 @@ impl<'m> Expander<'m, '_> {
                     Diagnostic::new(span, format!("this `DEF` cannot see `{name}`")).help(help)
                 } else if let Some(answer) = hints::for_operand(name) {
                     error.help(answer)
+                } else if !name.contains(char::is_lowercase) && crate::table::Instruction::named(name).is_some() {
+                    error.help(format!("`{name}` is an instruction. To pass one to a `DEF`, wrap it in another"))
                 } else if register_number(name).is_some() {
                     error.help("the numbered registers are `R0` to `R255`")
                 } else {
@@ -401,6 +403,10 @@ impl<'m> Expander<'m, '_> {
             if value.is_compile_time() {
                 let help = format!("read it with `LOAD({}) d, index`", self.source.spelling(base.span));
                 return self.fail_with(index.span, "`[..]` takes compile-time values only", help);
+            }
+            if matches!(value, Value::Records(_)) {
+                let help = "to index at run time, see the memory as lanes: by `cast` on the host, or by `LDS .. IN`";
+                return self.fail_with(index.span, "a field is indexed by compile-time values only", help);
             }
             let help = "index with the counter of an `UNROLL`, or keep the array in `LDS`";
             return self.fail_with(index.span, "registers are indexed by compile-time values only", help);

@@ -50,7 +50,7 @@ impl Constant {
         if arguments.len() != wanted {
             return Err(format!("`{name}` takes {}, found {}", counted(wanted, "argument"), arguments.len()));
         }
-        let undefined = || format!("`{name}` of `{self}` has no finite value here");
+        let undefined = || format!("`{name}` of `{self}` is not defined for these values, or overflows");
         let Integer(value) = self.number else { return self.on_float(name, arguments)?.ok_or_else(undefined) };
         let mut others = [0; 2];
         for (other, argument) in others.iter_mut().zip(arguments) {
@@ -65,6 +65,7 @@ impl Constant {
         match on_integer(name, value, others).ok_or_else(undefined)? {
             Bool(holds) => Ok(holds.into()),
             number if name == "ilog2" => Ok(Constant { number, ty: None }),
+            number if name == "abs_diff" => Constant { ty: self.ty.map(Scalar::unsigned), ..self }.holding(number),
             number => self.holding(number),
         }
     }

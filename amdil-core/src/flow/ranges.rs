@@ -320,6 +320,7 @@ impl<'a> Pass<'a> {
 
     /// Narrows both values, given that `a + gap <= b`.
     fn assume_ordered(&mut self, a: Id, b: Id, gap: i128) {
+        self.rule_out_wrapping(a, b);
         let Some(lesser) = self.interval(a) else { return };
         let Some((greater, bound)) = self.interval(b).zip(self.as_bound(b)) else { return };
         let narrowed_a = lesser.clone().below(&bound, gap);

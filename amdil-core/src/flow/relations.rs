@@ -67,6 +67,16 @@ impl Pass<'_> {
         Some(interval)
     }
 
+    /// Given that `term <= sum`. If that is an unsigned sum of `term`, it has not wrapped, or it would be less.
+    pub(super) fn rule_out_wrapping(&mut self, term: Id, sum: Id) {
+        let (scalar, Some((Op::Add, &[a, b]))) = (self.graph.nodes[sum].scalar, self.instruction(sum)) else { return };
+        let other = if a == term { b } else { a };
+        let Some((own, added)) = self.interval(term).zip(self.interval(other)) else { return };
+        if !scalar.is_signed() && [a, b].contains(&term) {
+            self.narrow(term, own.clone().intersection(&Interval::between(0, scalar.range().1 - added.low)));
+        }
+    }
+
     /// Narrows `id` to `interval`, and with it the values that it is an exact copy, sum or multiple of.
     pub(super) fn narrow_with_sources(&mut self, id: Id, interval: Interval) {
         self.narrow_back(id, interval, STEPS);

@@ -207,6 +207,7 @@ fn drops_the_lane(graph: &Graph, op: Op, inputs: &[Id]) -> bool {
         graph.nodes[id].kind
     };
     let &[a, b] = inputs else { return false };
+    let (a, b) = if op == Op::And && matches!(original(a), Kind::Constant(_)) { (b, a) } else { (a, b) };
     let (Kind::Input(Input::Lid | Input::Gid, 0), Kind::Constant(bits)) = (original(a), original(b)) else {
         return false;
     };

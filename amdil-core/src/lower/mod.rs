@@ -107,6 +107,8 @@ pub enum Feature {
     Waves,
     /// The same instructions, but only for waves that lie in one row of their group, and that never wait for another.
     SubGroups,
+    /// Those also in a kernel that has a barrier for the whole group.
+    SubGroupsWithBarriers,
     /// `WAVE_MATCH`.
     WaveMatch,
     /// `ADD`, `MIN` and `MAX` of `f32` that give the same bits with their operands swapped, even for zeros and NaNs.

@@ -2,7 +2,7 @@
 
 use super::{Feature, Lowering, Machine};
 use crate::emit::Emit;
-use crate::ir::{Action, Lanes, Operand, Program, WAVE_SIZE};
+use crate::ir::{Action, Lanes, Operand, Program, Scope, WAVE_SIZE};
 use crate::table::{Op, WaveOp};
 use crate::types::Scalar;
 
@@ -11,8 +11,10 @@ pub(super) const DISTANCES: [usize; 5] = [16, 8, 4, 2, 1];
 
 /// Whether `machine` can run the waves of `program` as its own.
 pub(super) fn are_native(program: &Program, machine: &dyn Machine) -> bool {
+    let has_barriers = program.any(|action| action.scope() == Some(Scope::Group));
+    let sub_groups = if has_barriers { Feature::SubGroupsWithBarriers } else { Feature::SubGroups };
     let suits_sub_groups = || program.group[0].is_multiple_of(WAVE_SIZE) && !program.has_waiting_waves();
-    machine.has_feature(Feature::Waves) || (machine.has_feature(Feature::SubGroups) && suits_sub_groups())
+    machine.has_feature(Feature::Waves) || (machine.has_feature(sub_groups) && suits_sub_groups())
 }
 
 /// The instruction by which a wave's sum, least or greatest combines two values.

@@ -13,7 +13,7 @@ impl<'s> Parser<'s, '_> {
 
     pub fn array(&mut self) -> Parsed<ArrayItem<'s>> {
         let (name, ty) = self.declaration()?;
-        if !self.eat_keyword("IN") {
+        if self.sees_call() || !self.eat_keyword("IN") {
             return Ok(ArrayItem { name, ty, within: None });
         }
         let other = self.name("the name of some LDS")?;

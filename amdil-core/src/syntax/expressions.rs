@@ -96,6 +96,11 @@ impl<'s> Parser<'s, '_> {
             }
             (_, "(") => Ok(self.group("(", Self::expression)?.kind),
             (_, "[") => self.group("[", Self::entries),
+            // As in PTX's `%tid.x`.
+            (_, "%") => Err(match crate::hints::for_operand(self.peek(1)) {
+                Some(answer) => Box::new(self.expected("an operand").help(answer)),
+                None => self.expected("an operand"),
+            }),
             _ => Err(self.expected("an operand")),
         }
     }

@@ -46,7 +46,10 @@ impl<'s> Parser<'s, '_> {
             }
             if self.defs.is_empty() && self.eat_keyword("USE") {
                 // Any of these may be a `DEF`. If the paths do not parse, that is reported when they are read again.
+                let after = self.at;
                 names.extend(self.paths(String::new()).unwrap_or_default().iter().map(|used| used.name.text));
+                // The word may also have been a constant's name.
+                self.at = after;
                 continue;
             }
             self.skip();
@@ -112,7 +115,7 @@ impl<'s> Parser<'s, '_> {
         }
     }
 
-    fn sees_call(&self) -> bool {
+    pub fn sees_call(&self) -> bool {
         self.peek(1) == "(" && self.defs.iter().any(|names| names.contains(self.name_at(self.at).text))
     }
 
@@ -121,7 +124,9 @@ impl<'s> Parser<'s, '_> {
         if self.peek(1) != "(" || !self.parameters.contains(&self.name_at(self.at).text) {
             return false;
         }
-        let Some((row, is_vector)) = Instruction::named(self.peek(0)) else { return !self.sees_statement() };
+        let Some((row, is_vector)) = Instruction::named(self.peek(0)) else {
+            return !["IF", "WHILE", "ASSERT"].iter().any(|keyword| self.sees_keyword(keyword));
+        };
         let (start, depth) = (self.at, self.depth);
         self.at += 1;
         let is_instruction =
@@ -195,6 +200,10 @@ impl<'s> Parser<'s, '_> {
         }
         let usage = || format!("write `{}`", row.usage(is_vector));
         let slot = match (row.takes_slot(), self.peek(0)) {
+            (false, "(") if row.operands.is_empty() => {
+                let message = format!("`{}` takes no arguments", mnemonic.text);
+                return Err(Box::new(Diagnostic::new(Span::at(self.at), message).help(usage())));
+            }
             (false, _) => None,
             (true, "(") => Some(self.group("(", Self::expression)?),
             (true, _) => {
@@ -280,7 +289,13 @@ impl<'s> Parser<'s, '_> {
         let counter = self.name("the counter's name")?;
         self.expect_keyword("IN")?;
         let after_group = self.source.tokens.get(self.at).map_or(0, |token| token.next);
-        let is_reversed = self.peek(0) == "(" && [0, 1].map(|it| self.source.text(after_group + it)) == [".", "rev"];
+        let has_method =
+            |name| self.peek(0) == "(" && [0, 1].map(|it| self.source.text(after_group + it)) == [".", name];
+        if has_method("step_by") {
+            let error = Diagnostic::new(Span::at(after_group + 1), "a range has no `step_by` here");
+            return Err(Box::new(error.help("write `a..b STEP s`")));
+        }
+        let is_reversed = has_method("rev");
         let (start, end) = if is_reversed { self.reversed_range()? } else { self.range()? };
         let step = if self.eat_keyword("STEP") { Some(self.expression()?) } else { None };
         Ok(Box::new(Counted { counter, start, end, step, is_reversed, body: self.block()? }))

@@ -40,6 +40,9 @@ impl<'s> Parser<'s, '_> {
             "USE" => return Diagnostic::new(word.span, "a `USE` stands outside the kernels"),
             _ => {}
         }
+        if self.parameters.contains(&word.text) {
+            return error.help(format!("if it is a `DEF`, call it as `{}(a, b)`", word.text));
+        }
         if let Some(answer) = hints::for_statement(word.text) {
             return error.help(answer);
         }

@@ -49,7 +49,13 @@ impl Machine for OpenClC {
     }
 
     fn has_feature(&self, feature: Feature) -> bool {
-        feature == Feature::Images || (feature == Feature::SubGroups && self.has_sub_groups)
+        match feature {
+            Feature::Images => true,
+            Feature::SubGroups => self.has_sub_groups,
+            // Intel's CPU driver can take minutes to build such a kernel.
+            Feature::SubGroupsWithBarriers => self.has_sub_groups && self.dialect != Dialect::ForIntelCpu,
+            _ => false,
+        }
     }
 
     fn conventions(&self) -> Conventions {

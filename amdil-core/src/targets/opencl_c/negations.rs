@@ -14,7 +14,7 @@ use crate::ir::{self, Action, Operand, Program, RegisterId};
 
 pub(super) fn volatile_registers(program: &Program) -> HashSet<RegisterId> {
     let mut volatile = HashSet::new();
-    if !program.any(|action| matches!(action, Action::Barrier | Action::WaveBarrier)) {
+    if !program.any(|action| matches!(action, Action::Barrier)) {
         return volatile;
     }
     for (number, register) in program.registers.iter().enumerate() {

@@ -19,7 +19,7 @@ pub(super) fn first_with(feature: Feature) -> Option<u32> {
         Feature::WaveMatch | Feature::Ordered => Some(VOLTA),
         Feature::Mma(Scalar::F64) | Feature::GroupMma => Some(HOPPER),
         Feature::AsyncCopy | Feature::Mma(_) => Some(80),
-        Feature::Raw(Language::Il) | Feature::SubGroups => None,
+        Feature::Raw(Language::Il) | Feature::SubGroups | Feature::SubGroupsWithBarriers => None,
     }
 }
 
