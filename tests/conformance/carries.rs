@@ -113,6 +113,41 @@ fn a_carry_is_a_lane_like_any_other() {
 }
 
 #[test]
+fn a_sum_is_negated_with_its_carry() {
+    kernel! {
+        fn negated(x: &[u32x4], out: &mut [u32x4]) {
+            REG carry: bool, sum: u32, none: u32, term: u32
+            LOAD(x) R0, GID.x
+            NE carry, R0.w, 0
+            ADDC sum, _, R0.x, R0.y, carry
+            ADDC R1.x, _, -sum, R0.z, carry
+            SUBC sum, _, R0.x, R0.y, carry
+            NEG term, sum
+            SUBC R1.y, _, term, R0.z, carry
+            ADDC sum, _, R0.y, R0.z, carry
+            MOV none, 0
+            SUB term, none, sum
+            MOV R2.x, term
+            ADDC R1.z, _, R0.x, R2.x, carry
+            SUBC sum, _, R0.z, R0.x, carry
+            MUL term, sum, u32::MAX
+            MADC R1.w, _, R0.y, 1, term, carry
+            STORE(out) GID.x, R1
+        }
+    }
+    let expected = [0, 1].map(|carry: i32| {
+        let [x, y, z] = [100, 20, 3];
+        [z - x - y, y - x - z, x - y - z, y - z + x + 2 * carry].map(i32::cast_unsigned)
+    });
+    on_every_device(|device| {
+        let mut out = device.zeros(2)?;
+        negated(device, 2, &device.upload(&[[100, 20, 3, 0], [100, 20, 3, 1]])?, &mut out)?;
+        assert_eq!(out.to_vec()?, expected);
+        Ok(())
+    });
+}
+
+#[test]
 fn rows_of_products_make_a_wide_product() {
     kernel! {
         fn product<T in [u32, u64], const LIMBS in [2, 4]>(x: &[T], out: &mut [T]) {

@@ -23,7 +23,7 @@ fn block(n: usize) -> Block {
 }
 
 fn mixed(n: usize) -> Mixed {
-    Mixed { tag: -(n as i8), wide: (n as u64) << 40 | 7, pair: [block(n), block(n + 1)], is_set: n % 3 == 0 }
+    Mixed { tag: -(n as i8), wide: (n as u64) << 40 | 7, pair: [block(n), block(n + 1)], is_set: n.is_multiple_of(3) }
 }
 
 #[test]

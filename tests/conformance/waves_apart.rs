@@ -121,7 +121,7 @@ fn a_match_finds_the_lanes_with_the_same_value() {
         )?;
         assert_eq!(out.to_vec()?, expected);
         // Some differ only in the high word, and some only in the low.
-        let wide: Vec<_> = keys.iter().map(|&key| (key / 2) << 32 | key % 2).collect();
+        let wide: Vec<_> = keys.iter().map(|&key| ((key / 2) << 32) + key % 2).collect();
         matches::<u64>(device, 64, &device.upload(&wide)?, &mut out)?;
         assert_eq!(out.to_vec()?, expected);
         Ok(())

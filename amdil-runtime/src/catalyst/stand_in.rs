@@ -155,7 +155,7 @@ impl StandIn {
                 Given::FaultRecord => whole(&own.record),
                 Given::Log => whole(&own.log),
                 Given::Zeroed(slot) => whole(&own.zeroed[slot]),
-                Given::Value(value) => Content::Value((**value).into()),
+                Given::Value(value) => Content::Value(value.bytes()),
             };
             arguments.push(Argument { ty, record: None, is_writable: true, width: 0, content });
         }

@@ -3,7 +3,7 @@
 //! Lowering gives a kernel more arguments than the user wrote: each buffer's start and length, the range, the fault
 //! record and so on. This finds the value of each.
 
-use std::ops::Deref;
+use std::borrow::Cow;
 
 use amdil_core::ir::{Input, Passing, SlotId};
 use amdil_core::lower::{self, Lowered};
@@ -16,13 +16,14 @@ use crate::error::Result;
 use crate::queue::Launch;
 
 /// The bytes of a value. It is small, as a launch makes and moves a dozen.
+#[derive(Clone, Copy)]
 pub(crate) enum Value<'a> {
     /// So many of these bytes.
     Short([u64; 2], usize),
     /// A user's value, as it is.
     Bytes(&'a [u8]),
-    /// A user's value, with a word for each narrow lane.
-    Widened(Box<[u32]>),
+    /// A user's value whose lanes have so many bytes. Each is to become a word.
+    Narrow(&'a [u8], usize),
 }
 
 impl<'a> Value<'a> {
@@ -53,23 +54,18 @@ impl<'a> Value<'a> {
     /// A user's value as `ty`, which has a word for each lane that is narrower than one.
     fn of_user(bytes: &'a [u8], ty: Type) -> Value<'a> {
         if bytes.len() == ty.bytes() {
-            return Value::Bytes(bytes);
+            return <[u8; 4]>::try_from(bytes).map_or(Value::Bytes(bytes), Value::of);
         }
+        Value::Narrow(bytes, bytes.len() / ty.lanes)
+    }
+
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
         let widen =
             |lane: &[u8]| if let &[a, b] = lane { u16::from_ne_bytes([a, b]).into() } else { u32::from(lane[0]) };
-        Value::Widened(bytes.chunks(bytes.len() / ty.lanes).map(widen).collect())
-    }
-}
-
-impl Deref for Value<'_> {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
         match self {
-            Value::Short(bytes, len) => &bytes_of(bytes)[..*len],
-            Value::Bytes(bytes) => bytes,
-            Value::Widened(words) => bytemuck::cast_slice(words),
+            Value::Short(bytes, len) => bytes_of(bytes)[..*len].into(),
+            Value::Bytes(bytes) => Cow::Borrowed(bytes),
+            Value::Narrow(bytes, size) => bytes.chunks(*size).flat_map(|lane| widen(lane).to_ne_bytes()).collect(),
         }
     }
 }
@@ -77,6 +73,7 @@ impl Deref for Value<'_> {
 /// Where one argument of a lowered kernel comes from. Each number is the position of an argument of the user's.
 ///
 /// These are worked out once for a kernel, so that a launch has nothing to search for.
+#[repr(u8)]
 pub(crate) enum Source {
     Memory(usize),
     FaultRecord,

@@ -58,13 +58,12 @@ impl<D: Driver> Kernels<D> {
     /// Builds `kernel` the first time that it is asked for. Other kernels can be launched meanwhile.
     pub fn get(&self, driver: &D, kernel: &Kernel, clock: &Clock) -> Result<Arc<Built<D>>> {
         let mut entries = lock(&self.entries);
-        let id = entries.len() as u32 + 1;
-        let new = || Arc::new(Entry { _kernel: kernel.clone(), id, built: OnceLock::new() });
-        let entry = entries.entry(kernel.identity()).or_insert_with(new);
-        if let Some(built) = entry.built.get() {
+        if let Some(built) = entries.get(&kernel.identity()).and_then(|entry| entry.built.get()) {
             return built.clone();
         }
-        let entry = entry.clone();
+        let id = entries.len() as u32 + 1;
+        let new = || Arc::new(Entry { _kernel: kernel.clone(), id, built: OnceLock::new() });
+        let entry = entries.entry(kernel.identity()).or_insert_with(new).clone();
         drop(entries);
         let build = || self.build(driver, kernel, entry.id, false).map(Arc::new);
         entry.built.get_or_init(|| clock.charge(|timing| &mut timing.build, build)).clone()

@@ -42,6 +42,7 @@ impl<D: Driver> Prepared<'_, '_, D> {
 
 impl<D: Driver> DriverQueue<D> {
     /// Builds `kernel` if need be, and settles its range. It has no GDS and no log yet.
+    #[inline(always)]
     pub(super) fn prepare<'a, 'l>(
         &self,
         kernel: &Kernel,
@@ -146,7 +147,7 @@ impl<D: Driver> DriverQueue<D> {
         let program = &lowered.program;
         let ([x, y, z], [width, height, depth]) = (prepared.binding.range, program.group);
         let all = [x.div_ceil(width), y.div_ceil(height), z.div_ceil(depth)];
-        for (first_group, groups) in parts(all, D::MOST_GROUPS) {
+        let mut launch_part = |(first_group, groups)| {
             let mut binding = prepared.binding;
             binding.first_group = first_group;
             let arguments = binding.given(sources, *id).map(|given| match given {
@@ -161,8 +162,13 @@ impl<D: Driver> DriverQueue<D> {
             if let Some(stopwatches) = &mut stopwatches {
                 stopwatches.extend(stopwatch);
             }
+            Ok(())
+        };
+        // Nearly every launch is one part, and need not pay for finding them.
+        if (0..3).all(|axis| all[axis] <= D::MOST_GROUPS[axis]) {
+            return launch_part(([0; 3], all));
         }
-        Ok(())
+        parts(all, D::MOST_GROUPS).try_for_each(launch_part)
     }
 }
 

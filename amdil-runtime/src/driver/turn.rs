@@ -27,6 +27,7 @@ pub(super) struct Turn<'q, D: Driver> {
 pub(super) type Touch<'a> = (&'a Uses, Access);
 
 impl<D: Driver> DriverQueue<D> {
+    #[inline(always)]
     pub(super) fn turn(&self) -> Result<Turn<'_, D>> {
         let queued = lock(&self.queued);
         let members = self.family.is_tracked().then(|| lock(&self.family.members));
@@ -154,8 +155,11 @@ impl<D: Driver> Turn<'_, D> {
     }
 
     /// Has `work` queue a command that makes `touches`.
+    #[inline(always)]
     pub fn run<T>(&mut self, touches: &[Touch], work: impl FnOnce(&mut Queued<D>) -> Result<T>) -> Result<T> {
-        self.follow(touches)?;
+        if !touches.is_empty() {
+            self.follow(touches)?;
+        }
         self.queued.counts.commands += 1;
         self.queued.has_live_work |= !self.is_captured;
         // Work that fails may have queued a part of itself, so it is noted all the same.

@@ -174,7 +174,7 @@ impl Function {
                 Bound::Memory(memory) => place[..8].copy_from_slice(&parameter.number_for(memory).to_ne_bytes()),
                 // A copy of a known length needs no call. The next argument overwrites what is too much.
                 Bound::Value(Value::Short(bytes, _)) => place[..SLACK].copy_from_slice(bytemuck::bytes_of(&bytes)),
-                Bound::Value(value) => place[..value.len()].copy_from_slice(&value),
+                Bound::Value(value) => put(value, place),
             }
         }
         let block = &mut block[..self.argument_bytes];
@@ -249,4 +249,11 @@ impl Parameter {
             _ => memory.address(),
         }
     }
+}
+
+/// Copies `value` to the start of `place`.
+#[cold]
+fn put(value: Value, place: &mut [u8]) {
+    let bytes = value.bytes();
+    place[..bytes.len()].copy_from_slice(&bytes);
 }

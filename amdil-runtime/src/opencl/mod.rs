@@ -216,7 +216,7 @@ impl Driver for OpenCl {
         for (position, argument) in arguments.enumerate() {
             match argument {
                 Bound::Memory(memory) => kernel.handle.set_memory(position, &memory.handle).map_err(failed)?,
-                Bound::Value(value) => kernel.set_value(position, &value).map_err(failed)?,
+                Bound::Value(value) => kernel.set_value(position, &value.bytes()).map_err(failed)?,
             }
         }
         let local = grid.group.map(|size| size as usize);

@@ -74,7 +74,9 @@ impl Writer<'_> {
         let Action::Carry { op, dest, out, sources, carry } = &block[0].action else { unreachable!("it is a carry") };
         let is_borrow = *op == CarryOp::Sub;
         let mut operands = vec![self.register(*dest, 0)];
-        operands.extend(sources.iter().map(|source| self.value(source, 0)).collect::<Vec<_>>());
+        let (factors, terms) = sources.split_at(if sources.len() == 3 { 2 } else { 0 });
+        operands.extend(factors.iter().map(|factor| self.value(factor, 0)).collect::<Vec<_>>());
+        operands.extend(terms.iter().map(|term| self.term(term)).collect::<Vec<_>>());
         if !is_false(carry) && !self.flag.is_some_and(|flag| flag.serves(*op, carry)) {
             self.put_in_flag(carry, is_borrow);
         }
@@ -103,6 +105,17 @@ impl Writer<'_> {
             let word = self.computed(if is_borrow { "subc.u32" } else { "addc.u32" }, Scalar::U32, &["0", "0"]);
             self.emit("setp.ne.u32", &[&self.register(lane, 0), &word, "0"]);
         }
+    }
+
+    /// The value of `term`, which is hidden from the assembler if it may be [a negated sum](super::negated_sums).
+    fn term(&mut self, term: &Operand) -> String {
+        let value = self.value(term, 0);
+        let &Operand::Register { lanes, negated, .. } = term else { return value };
+        if !negated && !self.negated_sums.contains(&lanes.register) {
+            return value;
+        }
+        let zero = self.computed(&format!("cvt.{}.u32", lanes.scalar), lanes.scalar, &[&self.register(self.zero, 0)]);
+        self.computed(&format!("xor.b{}", lanes.scalar.bits()), lanes.scalar, &[&value, &zero])
     }
 
     fn put_in_flag(&mut self, carry: &Operand, is_borrow: bool) {

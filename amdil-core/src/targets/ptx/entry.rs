@@ -47,6 +47,8 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
         labels: 0,
         loops: Vec::new(),
         flag: None,
+        negated_sums: super::negated_sums::find(program),
+        zero: lowered.zero,
         addresses: Vec::new(),
     };
     writer.code.depth = 1;

@@ -5,6 +5,7 @@ mod carries;
 mod entry;
 mod lines;
 mod memory;
+mod negated_sums;
 mod options;
 mod registers;
 mod small_floats;
@@ -35,6 +36,9 @@ struct Writer<'a> {
     /// The label number of each enclosing loop.
     loops: Vec<usize>,
     flag: Option<carries::Flag>,
+    negated_sums: std::collections::HashSet<crate::ir::RegisterId>,
+    /// A `u32` that is 0, which the assembler cannot know.
+    zero: Lanes,
     /// The latest addresses of guarded accesses, while they hold.
     addresses: Vec<memory::KnownAddress>,
 }
