@@ -104,11 +104,11 @@ impl Limits {
             (program.uses_f64() && !self.has_f64, "`f64`"),
             (program.parameters.iter().any(|it| it.passing.is_image()) && self.image_size == [0; 2], "images"),
             (program.uses_wide_atomics() && !self.has_64_bit_atomics, "64-bit atomics"),
-            (lacks_fence && program.any(|action| matches!(action, Action::Fence)), "a `FENCE` between groups"),
             (
                 lacks_fence && program.any(|action| action.accesses().any(orders_groups)),
                 "`.acquire` or `.release` between groups",
             ),
+            (lacks_fence && program.any(|action| matches!(action, Action::Fence)), "a `FENCE` between groups"),
         ];
         let excess = amounts.into_iter().find(|(needed, available, _)| needed > available);
         let lack = features.into_iter().find(|(is_lacking, _)| *is_lacking);

@@ -6,10 +6,15 @@ use std::sync::Arc;
 use amdil_catalyst::{AmdIl, Chip, Vliw};
 use amdil_core::check::{check, compile};
 use amdil_core::source::Source;
-use amdil_core::targets::{HOPPER, OpenClC, PtxOptions, Target, generate};
+use amdil_core::targets::{Dialect, HOPPER, OpenClC, PtxOptions, Target, generate};
 
-const TARGETS: [&dyn Target; 5] =
-    [&PtxOptions::new(HOPPER), &OpenClC::Plain, &OpenClC::ForPocl, &AmdIl(Chip::CYPRESS), &Vliw(Chip::CYPRESS)];
+const TARGETS: [&dyn Target; 5] = [
+    &PtxOptions::new(HOPPER),
+    &OpenClC { dialect: Dialect::Plain, has_sub_groups: true },
+    &OpenClC { dialect: Dialect::ForPocl, has_sub_groups: false },
+    &AmdIl(Chip::CYPRESS),
+    &Vliw(Chip::CYPRESS),
+];
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(source) = Source::from_text("fuzz", text).map(Arc::new) else { return };
@@ -20,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(signature.is_some() || !report.errors.is_empty(), "a launcher went missing without an error");
         if report.errors.is_empty() {
             // The way that the macro hands a kernel to the run time.
-            let tokens = source.embed(report.module.shared_spans.iter().copied().chain([item.span]));
+            let tokens = source.embed(report.module.shared_tokens().chain([item.span]));
             let kernel =
                 compile(&Arc::new(Source::from_embedded("fuzz", &tokens).unwrap()), item.name.text, 0).unwrap();
             TARGETS.iter().for_each(|&target| {
