@@ -11,7 +11,9 @@ type Answers = &'static [(&'static str, &'static str)];
 const STATEMENTS: Answers = &[
     ("return exit", "did you mean `RET`?"),
     ("let var", "declare a register with `REG name: type`"),
-    ("shared local", "declare it with `LDS name: [T; N]`"),
+    ("shared", "declare it with `LDS name: [T; N]`"),
+    ("local", "what a group shares is `LDS name: [T; N]`, and what a work-item has alone is `PRIVATE name: [T; N]`"),
+    ("scratch alloca", "declare it with `PRIVATE name: [T; N]`"),
     ("constant static", "declare it with `CONST name: [T; N] = ..`, and read it with `LOAD(name) d, i`"),
     ("fn func device macro", "write `DEF name(a, b) { }`, which expands in place"),
     ("bra goto jmp jump", "there are no jumps; use `IF`, `WHILE`, `FOR`, `BREAK` and `CONTINUE`"),

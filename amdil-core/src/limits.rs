@@ -26,6 +26,8 @@ pub const LDS_BYTES: u64 = 1 << 20;
 pub const GDS_BYTES: u64 = 1 << 20;
 /// GDS declarations in a kernel.
 pub const GDS_SLOTS: usize = 16;
+/// Bytes of private memory for each work-item.
+pub const PRIVATE_BYTES: u64 = 16 << 10;
 /// Work-items in a group.
 pub const GROUP_SIZE: u32 = 1024;
 /// Parameters of a kernel.

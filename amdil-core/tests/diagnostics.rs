@@ -127,6 +127,10 @@ fn memory() {
     mistake("LOAD.«clipp|clip»(x) R0.x, 0", "clipp", "did you mean `clip`?");
     mistake("«|unsafe» fn k(x: &[u32]) { LOAD.unchecked(x) R0.x, 0 }", "unchecked", "not allowed in a safe kernel");
     mistake("LDS t: [«f32|u32»; 4] ATOMIC_MIN(t) _, 0, 1", "t", "atomics work on");
+    mistake("«PRIVATE|LDS» t: [u32; 4] ATOMIC_MIN(t) _, 0, 1", "t", "takes only a plain `LOAD` or `STORE`");
+    mistake("PRIVATE t: [u32; 4] STORE«.release|»(t) 0, 1", "t", "takes only a plain `LOAD` or `STORE`");
+    mistake("PRIVATE t: [u32; 4000], u: [u32; «97|96»]", "[u32; 97]", "more than 16384 `PRIVATE` bytes");
+    mistake("PRIVATE t: [u32; 4] LOAD(«t|x») R0.x, 0 IF R0.x > 0 { BARRIER }", "BARRIER", "a load from `PRIVATE`");
     mistake("LDS t: «u32|[u32; 1]»", "u32", "declared as an array");
     mistake("LOAD(x) R0.x, n «*|+» 2", "n * 2", "needs constants here");
     mistake("MOV R0.x, «x|x.len»", "x", "memory is read with `LOAD`");

@@ -117,7 +117,7 @@ impl Limits {
     }
 }
 
-/// The bytes that a driver may need for the registers of one work-item, estimated from above.
+/// The bytes that a driver may need for the registers and private memory of one work-item, estimated from above.
 ///
 /// A CPU driver such as PoCL runs a group's work-items in turn from one barrier to the next. Each value that is live
 /// across a barrier gets a place of its own on the stack, which no later value reuses.
@@ -126,7 +126,7 @@ fn register_bytes(kernel: &Checked) -> u64 {
     const BYTES_PER_ACCESS: usize = 16;
     let live = flow::across_barriers(kernel);
     let on_stack = live.value_bytes + live.accesses * BYTES_PER_ACCESS;
-    on_stack.max(kernel.program().register_bytes) as u64
+    on_stack.max(kernel.program().register_bytes) as u64 + kernel.program().private_bytes()
 }
 
 #[cfg(test)]

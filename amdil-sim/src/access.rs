@@ -21,6 +21,19 @@ impl Group<'_> {
         if let Some(at) = access.pixel() {
             return self.locate_pixels(access, at, active);
         }
+        self.locate_elements(access, active);
+        // The private memory of a group's work-items lies end to end.
+        if let Some((bytes, _)) = self.program.slots[self.program.owner(access.slot).0].private_layout() {
+            let apart = bytes as usize / self.program.slots[access.slot.0].element.scalar.bytes();
+            for (place, &item) in self.places.iter_mut().zip(active.iter().cycle()) {
+                if *place != NOWHERE {
+                    *place += usize::from(item) * apart;
+                }
+            }
+        }
+    }
+
+    fn locate_elements(&mut self, access: &Access, active: &Active) {
         let layout = self.launch.layouts[access.slot.0];
         let Layout { start, len, .. } = layout;
         let constant = Operand::Constant(Scalar::U32, if access.index.is_none() { vec![0] } else { Vec::new() });

@@ -12,21 +12,23 @@ use crate::registers::Registers;
 use crate::shadow::Barriers;
 use crate::{Argument, Memory, Window, unflatten};
 
-/// For each slot that owns LDS, its memory and its history.
+/// For each slot that owns LDS or private memory, that memory and its history.
 pub struct Lds(Vec<Option<(Memory, LdsHistory)>>);
 
 impl Lds {
     fn new(launch: &Launch) -> Result<Lds, OutOfMemory> {
         let mut all = Vec::new();
         for (slot, layout) in launch.kernel.program().slots.iter().zip(&launch.layouts) {
-            let watched_len = if launch.sanitizer.watches_memory { layout.history_len(slot) } else { 0 };
-            let own = || Ok((Memory::for_slot(slot)?, LdsHistory::new(watched_len)?));
-            all.push(slot.lds_layout().is_some().then(own).transpose()?);
+            let is_watched = launch.sanitizer.watches_memory && slot.is_lds();
+            let watched_len = if is_watched { layout.history_len(slot) } else { 0 };
+            let copies = if slot.is_private() { launch.kernel.program().group_size() } else { 1 };
+            let own = || Ok((Memory::for_slot(slot, copies)?, LdsHistory::new(watched_len)?));
+            all.push(slot.lds_layout().or(slot.private_layout()).is_some().then(own).transpose()?);
         }
         Ok(Lds(all))
     }
 
-    /// The memory that `slot` is in, which is the launch's unless it is LDS.
+    /// The memory that `slot` is in, which is the launch's unless it is LDS or private.
     pub fn memory<'a>(&'a self, launch: &Launch<'a>, slot: SlotId) -> &'a Memory {
         let owner = launch.layouts[slot.0].owner;
         match (&self.0[owner], launch.windows[owner]) {

@@ -105,7 +105,7 @@ fn count(groups: [u32; 3]) -> u64 {
 /// For each slot that is GDS its zeros, and for each table its numbers.
 fn allocate_own(program: &Program) -> Result<Vec<Option<Memory>>, OutOfMemory> {
     let allocate = |slot: &Slot| match slot.space {
-        Space::Gds(_) if slot.view.is_none() => Memory::for_slot(slot).map(Some),
+        Space::Gds(_) if slot.view.is_none() => Memory::for_slot(slot, 1).map(Some),
         Space::Table(_) => Memory::for_table(slot).map(Some),
         _ => Ok(None),
     };

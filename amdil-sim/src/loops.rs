@@ -140,7 +140,8 @@ impl<'a> Group<'a> {
 
     /// Notes that `access` has changed a polled element.
     pub fn note_change(&mut self, access: &Access) {
-        let is_shared = !self.program.slots[access.slot.0].is_lds();
+        let slot = &self.program.slots[access.slot.0];
+        let is_shared = !slot.is_lds() && !slot.is_private();
         self.progress.changes += 1;
         self.progress.has_news |= is_shared;
     }

@@ -57,9 +57,9 @@ impl Memory {
         }))
     }
 
-    /// Zeros for a slot of LDS or GDS.
-    pub(crate) fn for_slot(slot: &Slot) -> Result<Memory, OutOfMemory> {
-        let len = slot.fixed_len().unwrap_or(0) as usize;
+    /// Zeros for so many `copies` of a slot that the kernel declares.
+    pub(crate) fn for_slot(slot: &Slot, copies: u32) -> Result<Memory, OutOfMemory> {
+        let len = slot.fixed_len().unwrap_or(0) as usize * copies as usize;
         let bytes = len * slot.stride as usize;
         host_memory::claim(bytes, OutOfMemory::Storage)?;
         Memory::zeros(slot.element.scalar, bytes / slot.element.scalar.bytes()).ok_or(OutOfMemory::Storage)
@@ -67,7 +67,7 @@ impl Memory {
 
     /// The bits of each lane of a table.
     pub(crate) fn for_table(slot: &Slot) -> Result<Memory, OutOfMemory> {
-        let memory = Memory::for_slot(slot)?;
+        let memory = Memory::for_slot(slot, 1)?;
         for (place, &bits) in slot.contents.iter().enumerate() {
             memory.scatter(slot.element.scalar, &[place], 0, &[bits]);
         }

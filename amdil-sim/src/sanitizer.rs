@@ -133,7 +133,7 @@ impl Group<'_> {
             return;
         }
         let (slot, layout) = (&self.program.slots[access.slot.0], self.launch.layouts[access.slot.0]);
-        if slot.is_read_only() {
+        if slot.is_read_only() || slot.is_private() {
             return;
         }
         self.find_grains(access, active);

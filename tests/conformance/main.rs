@@ -15,6 +15,7 @@ mod matrices;
 mod memory;
 mod oracle;
 mod ordered;
+mod private;
 mod raw;
 mod registers;
 mod regrouping;

@@ -234,6 +234,9 @@ pub fn generate(seed: u64, exactness: Exactness) -> Case {
     ));
     generator.declare_registers();
     generator.declare_slots();
+    if seed % 8 == 4 && generator.exactness.has_every_memory {
+        generator.declare_private_slot();
+    }
     generator.kernel_body();
     generator.dump_slots();
     generator.dump_registers();

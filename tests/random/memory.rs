@@ -21,6 +21,8 @@ enum Use {
     Solo,
     /// A buffer that everyone updates at any index with one kind of atomic, whose order does not matter.
     Tally(&'static str),
+    /// `PRIVATE` memory, which is read and written at any index.
+    Own,
 }
 
 #[derive(Clone)]
@@ -73,6 +75,15 @@ impl Generator {
             }
             self.slots.push(slot);
         }
+    }
+
+    pub fn declare_private_slot(&mut self) {
+        let held = self.types();
+        let element = self.pick(&Scalar::ALL.into_iter().filter(|it| held.contains(&it.lane())).collect::<Vec<_>>());
+        let (name, lanes, len) = (self.fresh("m"), self.pick(&[1, 1, 2, 4]), self.random.usize(1..40));
+        self.line(format!("PRIVATE {name}: [{}; {len}]", Type::new(element, lanes)));
+        // Listed thrice, it is picked about as often as all the others.
+        self.slots.extend(vec![Slot { name, element, lanes, len, usage: Use::Own, is_lds: false }; 3]);
     }
 
     /// Writes all of an LDS slot that this work-item may read.
@@ -172,6 +183,11 @@ impl Generator {
                     "IF item == 0 {{ STORE{modifiers}({name}) {index} + {offset}, {} }}",
                     self.source(scalar, width)
                 )
+            }
+            Use::Own if self.chance(70) => {
+                let (value, again) = (self.source(scalar, 1), self.pick(&[0, 0, 1]));
+                let load = format!("LOAD{modifiers}({name}) {lanes}, {index} + {offset} + {again}  {copy}");
+                format!("STORE{}({name}) {index} + {offset}, {value}  {load}", self.clip())
             }
             _ => format!("LOAD{modifiers}({name}) {lanes}, {index} + {offset}  {copy}"),
         }

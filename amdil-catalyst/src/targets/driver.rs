@@ -95,6 +95,7 @@ fn refuse_additions(program: &Program) -> Result<(), String> {
         (any_slot(|slot| slot.is_punned), "LDS that is `IN` other LDS"),
         (any_slot(|slot| slot.view.is_some() || slot.stride != slot.element.bytes() as u64), "structs in memory"),
         (any_slot(|slot| matches!(slot.space, Space::Table(_))), "a `LOAD` from a table"),
+        (any_slot(Slot::is_private), "`PRIVATE` memory"),
         (has_quarters, "8-bit floats"),
     ];
     match additions.into_iter().find(|&(is_used, _)| is_used) {

@@ -1,4 +1,4 @@
-//! Types as written, and what `REG`, `LDS` and `GDS` declare.
+//! Types as written, and what `REG`, `LDS`, `GDS` and `PRIVATE` declare.
 
 use super::expander::{Expander, Outcome, Reported};
 use super::values::Value;
@@ -130,7 +130,7 @@ impl<'m> Expander<'m, '_> {
         Ok(Value::Array(first, lengths.iter().rev().copied().collect()))
     }
 
-    /// Declares LDS or GDS, as `space` makes of its length.
+    /// Declares LDS, GDS or private memory, as `space` makes of its length.
     pub fn declare_array(&mut self, item: &'m ArrayItem<'m>, space: fn(u64) -> Space) {
         let value = self.array(item, space).unwrap_or(Value::Spoiled);
         self.declare(item.name, value);
@@ -141,7 +141,11 @@ impl<'m> Expander<'m, '_> {
         let record = self.struct_named(written.base);
         let base = record.as_ref().map_or_else(|| self.plain_base(written), |own| Ok(alignment_unit(own.bytes)))?;
         let lengths = self.lengths(written)?;
-        let word = if matches!(space(0), Space::Lds(_)) { "LDS" } else { "GDS" };
+        let word = match space(0) {
+            Space::Lds(_) => "LDS",
+            Space::Gds(_) => "GDS",
+            _ => "PRIVATE",
+        };
         let Some((&len, inner)) = lengths.split_last() else {
             let help = format!("write `{word} {}: [{}; 1]`", name.text, written.base.text);
             return self.fail_with(written.span, format!("{word} is declared as an array"), help);
@@ -158,7 +162,9 @@ impl<'m> Expander<'m, '_> {
         let bytes = (len as u64).saturating_mul(record.as_ref().map_or(element.bytes(), |own| own.bytes) as u64);
         let view = match (&item.within, space) {
             (None, _) => self.spend_memory(space, bytes, written.span).map(|()| None)?,
-            (Some((other, _)), Space::Gds(_)) => return self.fail(other.span, "only LDS can be `IN` other LDS"),
+            (Some((other, _)), Space::Gds(_) | Space::Private(_)) => {
+                return self.fail(other.span, "only LDS can be `IN` other LDS");
+            }
             (Some((other, offset)), _) => Some(self.view(*other, offset.as_ref(), element, bytes, written.span)?),
         };
         if let Some(own) = record {
@@ -204,7 +210,7 @@ impl<'m> Expander<'m, '_> {
         Ok(View { owner, offset, is_field: false })
     }
 
-    /// Counts `bytes` of LDS or GDS against the limits.
+    /// Counts `bytes` in `space` against the limits.
     fn spend_memory(&mut self, space: Space, bytes: u64, span: Span) -> Outcome<()> {
         let is_gds = |slot: &&Slot| matches!(slot.space, Space::Gds(_)) && slot.view.is_none();
         let is_lds = matches!(space, Space::Lds(_));
@@ -213,6 +219,11 @@ impl<'m> Expander<'m, '_> {
             if self.lds_bytes > limits::LDS_BYTES {
                 return self
                     .past_limit(span, format!("the kernel declares more than {} bytes of LDS", limits::LDS_BYTES));
+            }
+        } else if let Space::Private(_) = space {
+            if self.program.private_bytes().saturating_add(bytes) > limits::PRIVATE_BYTES {
+                let message = format!("the kernel declares more than {} `PRIVATE` bytes", limits::PRIVATE_BYTES);
+                return self.past_limit(span, message);
             }
         } else if bytes > limits::GDS_BYTES || self.program.slots.iter().filter(is_gds).count() == limits::GDS_SLOTS {
             let message = format!(

@@ -351,6 +351,7 @@ impl<'m, 'e> Expander<'m, 'e> {
             StatementKind::Registers(list) => list.iter().for_each(|(name, ty)| self.declare_registers(*name, ty)),
             StatementKind::Lds(list) => list.iter().for_each(|item| self.declare_array(item, Space::Lds)),
             StatementKind::Gds(list) => list.iter().for_each(|item| self.declare_array(item, Space::Gds)),
+            StatementKind::Private(list) => list.iter().for_each(|item| self.declare_array(item, Space::Private)),
             StatementKind::Struct(item) => self.declare_struct(item),
             StatementKind::Raw { language, format, operands, fallback } => {
                 self.raw(*language, format, operands, fallback)?

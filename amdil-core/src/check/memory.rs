@@ -115,7 +115,13 @@ impl<'m> Expander<'m, '_> {
             return Err(Reported);
         }
         let index = self.index(&written.operands[index])?;
-        Ok(self.new_access(slot?, index, modifiers?))
+        let (slot, modifiers) = (slot?, modifiers?);
+        let is_plain = matches!(written.row.kind, Kind::Load | Kind::Store) && modifiers.order == Order::Plain;
+        if self.program.slots[slot.0].is_private() && !is_plain {
+            let message = "no other work-item sees `PRIVATE` memory, so it takes only a plain `LOAD` or `STORE`";
+            return self.fail(slot_span(written), message);
+        }
+        Ok(self.new_access(slot, index, modifiers))
     }
 
     pub fn new_access(

@@ -150,8 +150,10 @@ pub struct Graph {
     pub(super) nodes: Vec<Node>,
     pub(super) reads: Vec<Read>,
     pub(super) events: Vec<Event>,
-    /// Whether work-items can write each slot.
+    /// Whether another work-item can write each slot.
     pub(super) mutable_slots: Vec<bool>,
+    /// For each slot, whether each work-item has its own.
+    pub(super) private_slots: Vec<bool>,
     pub(super) collectives: Vec<Collective>,
     /// Whether each wave lies in one row of the group, and so has 32 consecutive values of `LID.x` from a multiple of 32.
     pub(super) has_waves_in_rows: bool,

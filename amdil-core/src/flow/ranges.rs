@@ -369,7 +369,7 @@ impl<'a> Pass<'a> {
         let before = i128::from(self.program.slots[slot.0].elements_before());
         match self.program.slots[slot.0].space {
             Space::Image(_) => Verdict::default(),
-            Space::Lds(len) | Space::Gds(len) | Space::Table(len) => Verdict {
+            Space::Lds(len) | Space::Gds(len) | Space::Private(len) | Space::Table(len) => Verdict {
                 is_in_range: starts_inside && end <= len.into(),
                 is_aligned: (1i128 << index.zeros) % count == 0 && (before + offset) % count == 0,
             },

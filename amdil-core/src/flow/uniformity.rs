@@ -230,6 +230,7 @@ fn divergent_by_nature(graph: &Graph, kind: Kind, scope: Scope, loads: Loads) ->
         Kind::Scanned => Some("a wave instruction"),
         Kind::Shuffled | Kind::Folded if scope == Scope::Group => Some("a wave instruction"),
         Kind::Exchanged => Some("an atomic"),
+        Kind::Loaded { slot, .. } if graph.private_slots[slot.0] => Some("a load from `PRIVATE` memory"),
         Kind::Loaded { slot, .. } if graph.mutable_slots[slot.0] && loads == Loads::MayRace => {
             Some("a load from memory that the kernel can write")
         }

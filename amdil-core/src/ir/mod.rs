@@ -268,6 +268,11 @@ impl Program {
         })
     }
 
+    /// Bytes of private memory for each work-item.
+    pub fn private_bytes(&self) -> u64 {
+        self.slots.iter().filter_map(Slot::private_layout).map(|(bytes, _)| bytes).sum()
+    }
+
     /// Bytes of LDS, padding included.
     pub fn lds_bytes(&self) -> u64 {
         let mut end = 0u64;

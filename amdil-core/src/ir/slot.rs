@@ -50,6 +50,8 @@ pub enum Space {
     Lds(u64),
     /// This many elements shared by the launch, and zero at its start.
     Gds(u64),
+    /// This many elements for each work-item, and zero at its start.
+    Private(u64),
     /// An image, which is only read or only written.
     Image(Passing),
     /// This many constant elements, which are part of the code.
@@ -77,17 +79,29 @@ impl Slot {
         }
     }
 
-    /// The size and alignment in bytes of LDS that is not a view. It is aligned for the widest vector that fits in it.
+    /// The size and alignment in bytes of LDS that is not a view.
     pub fn lds_layout(&self) -> Option<(u64, u64)> {
-        let (Space::Lds(len), None) = (self.space, self.view) else { return None };
-        let bytes = len * self.stride;
+        self.layout().filter(|_| self.is_lds())
+    }
+
+    /// The same for one work-item's private memory.
+    pub fn private_layout(&self) -> Option<(u64, u64)> {
+        self.layout().filter(|_| self.is_private())
+    }
+
+    /// An array is aligned for the widest vector that fits in it.
+    fn layout(&self) -> Option<(u64, u64)> {
+        let bytes = self.fixed_len().filter(|_| self.view.is_none())? * self.stride;
         let widest = if self.is_punned { Slot::WIDEST_ALIGNMENT } else { 16 * self.element.scalar.bytes() as u64 };
         Some((bytes, if self.holds_blocks { Slot::BLOCK_ALIGNMENT } else { bytes.next_power_of_two().min(widest) }))
     }
 
     /// Its length, if the kernel declares that.
     pub fn fixed_len(&self) -> Option<u64> {
-        if let Space::Lds(len) | Space::Gds(len) | Space::Table(len) = self.space { Some(len) } else { None }
+        match self.space {
+            Space::Lds(len) | Space::Gds(len) | Space::Private(len) | Space::Table(len) => Some(len),
+            Space::Buffer(_) | Space::Image(_) => None,
+        }
     }
 
     /// How many elements of its own type would fit before it in its owner. Alignment is counted from there.
@@ -98,6 +112,11 @@ impl Slot {
     /// Whether it is in LDS.
     pub fn is_lds(&self) -> bool {
         matches!(self.space, Space::Lds(_))
+    }
+
+    /// Whether each work-item has its own.
+    pub fn is_private(&self) -> bool {
+        matches!(self.space, Space::Private(_))
     }
 
     /// Whether no work-item can change it.

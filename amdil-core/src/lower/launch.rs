@@ -70,7 +70,7 @@ impl Lowering<'_> {
                     _ = self.argument(&format!("{}.size", described.name), Input::Size(slot), Input::Size(slot).ty())
                 }
                 Space::Gds(_) if described.view.is_none() => self.arguments.push(Argument::Zeroed(slot)),
-                Space::Buffer(_) | Space::Lds(_) | Space::Gds(_) | Space::Table(_) => {}
+                Space::Buffer(_) | Space::Lds(_) | Space::Gds(_) | Space::Private(_) | Space::Table(_) => {}
             }
         }
         self.argument("RANGE", Input::Range, Type::new(Scalar::U32, 4));

@@ -8,9 +8,9 @@ use crate::print::Format;
 use crate::source::{Span, TokenKind};
 use crate::table::{Instruction, Kind};
 
-pub(super) const KEYWORDS: [&str; 17] = [
+pub(super) const KEYWORDS: [&str; 18] = [
     "REG", "LDS", "GDS", "RAW", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET",
-    "PRINT", "ASSERT", "STRUCT",
+    "PRINT", "ASSERT", "STRUCT", "PRIVATE",
 ];
 
 impl<'s> Parser<'s, '_> {
@@ -164,6 +164,7 @@ impl<'s> Parser<'s, '_> {
             "REG" => StatementKind::Registers(self.separated(Self::declaration)?),
             "LDS" => StatementKind::Lds(self.separated(Self::array)?),
             "GDS" => StatementKind::Gds(self.separated(Self::array)?),
+            "PRIVATE" => StatementKind::Private(self.separated(Self::array)?),
             "STRUCT" => self.structure()?,
             "RAW" => self.raw()?,
             "CONST" => self.constant()?,

@@ -84,7 +84,7 @@ pub(crate) struct StructItem<'s> {
     pub fields: Vec<(Header, Name<'s>, TypeExpr<'s>)>,
 }
 
-/// One array of an `LDS` or a `GDS`.
+/// One array of an `LDS`, a `GDS` or a `PRIVATE`.
 #[derive(Debug)]
 pub(crate) struct ArrayItem<'s> {
     pub name: Name<'s>,
@@ -163,6 +163,7 @@ pub(crate) enum StatementKind<'s> {
     Registers(Vec<(Name<'s>, TypeExpr<'s>)>),
     Lds(Vec<ArrayItem<'s>>),
     Gds(Vec<ArrayItem<'s>>),
+    Private(Vec<ArrayItem<'s>>),
     Struct(StructItem<'s>),
     Use(Vec<Use<'s>>),
     Raw {

@@ -34,7 +34,8 @@ impl Graph {
             return Err(Diagnostic::new(builder.origin.span, message).within(builder.origin.call));
         }
         let mut graph = builder.graph;
-        graph.mutable_slots = program.slots.iter().map(|slot| !slot.is_read_only()).collect();
+        graph.mutable_slots = program.slots.iter().map(|slot| !slot.is_read_only() && !slot.is_private()).collect();
+        graph.private_slots = program.slots.iter().map(|slot| slot.is_private()).collect();
         graph.has_waves_in_rows = program.group[0].is_multiple_of(WAVE_SIZE);
         graph.users = users_of(&graph.nodes);
         Ok(graph)

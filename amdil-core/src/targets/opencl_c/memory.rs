@@ -9,6 +9,7 @@ use crate::types::Type;
 fn address_space(slot: &Slot) -> &'static str {
     match slot.space {
         Space::Lds(_) => "__local",
+        Space::Private(_) => "__private",
         Space::Table(_) => "__constant",
         _ if slot.is_read_only() => "__global const",
         _ => "__global",
@@ -44,7 +45,8 @@ impl Writer<'_> {
     fn is_volatile(&self, access: &Access) -> bool {
         let slot = &self.program.slots[access.slot.0];
         // C lets a compiler take it that accesses of two types never overlap.
-        access.is_volatile || slot.is_punned || (self.is_fenced && !slot.is_read_only() && !slot.is_lds())
+        let is_between_groups = !slot.is_read_only() && !slot.is_lds() && !slot.is_private();
+        access.is_volatile || slot.is_punned || (self.is_fenced && is_between_groups)
     }
 
     /// The access's address, as a pointer to `ty`.

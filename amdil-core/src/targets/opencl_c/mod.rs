@@ -249,10 +249,11 @@ impl Writer<'_> {
 
     fn declare(&mut self, arguments: &[Argument], volatile: &HashSet<RegisterId>) {
         for (id, slot) in self.program.slots.iter().enumerate() {
-            if let Some((bytes, align)) = slot.lds_layout() {
+            if let Some((bytes, align)) = slot.lds_layout().or(slot.private_layout()) {
                 let (scalar, name) = (slot.element.scalar, slot_name(self.program, SlotId(id)));
                 let (ty, len) = (type_name(scalar.into()), bytes / scalar.bytes() as u64);
-                self.code.line(format!("__local {ty} {name}[{len}] __attribute__((aligned({align})));"));
+                let array = format!("{ty} {name}[{len}] __attribute__((aligned({align})))");
+                self.code.line(if slot.is_lds() { format!("__local {array};") } else { format!("{array} = {{0}};") });
             }
         }
         for (id, register) in self.program.registers.iter().enumerate() {

@@ -19,6 +19,9 @@ const LDS_ALIGNMENT: u64 = 1024;
 /// CUDA aligns no parameter further than this.
 const CUDA_ALIGNMENT: usize = 16;
 
+/// Private memory is cleared this many bytes at a time, which is also the widest access to it.
+const CLEARED_BYTES: u64 = 16;
+
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
 /// Where each of the arguments of `lowered` starts in the block of them that CUDA takes, and where the last ends.
@@ -53,6 +56,7 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
     };
     writer.code.depth = 1;
     writer.receive(&lowered.arguments);
+    writer.clear_private_memory();
     writer.block(&program.body);
     writer.code.origin = Origin::default();
     writer.code.line("$end:");
@@ -86,6 +90,18 @@ impl<'p> Writer<'p> {
         }
         let offset = self.program.lds_offsets().nth(owner.0).flatten().expect("the slot is in LDS");
         format!("{LAUNCH_LDS}+{}", offset + within)
+    }
+
+    /// Takes the address of each private array, and fills it with zeros.
+    fn clear_private_memory(&mut self) {
+        for (id, slot) in self.program.slots.iter().enumerate() {
+            let Some((bytes, _)) = slot.private_layout() else { continue };
+            let name = slot_name(self.program, SlotId(id));
+            self.code.line(format!("mov.u64 %{name}, {name};"));
+            for at in (0..bytes).step_by(CLEARED_BYTES as usize) {
+                self.code.line(format!("st.local.v4.u32 [%{name}+{at}], {{0, 0, 0, 0}};"));
+            }
+        }
     }
 
     fn tables(&self) -> impl Iterator<Item = (String, &'p Slot)> + use<'p> {
@@ -169,6 +185,10 @@ impl<'p> Writer<'p> {
                 Some((bytes, align)) => code.line(format!(".shared .align {align} .b8 {name}[{bytes}];")),
                 None if slot.view.is_some() => {}
                 None => code.line(format!(".reg .u64 %{name};")),
+            }
+            if let Some((bytes, _)) = slot.private_layout() {
+                let bytes = bytes.next_multiple_of(CLEARED_BYTES);
+                code.line(format!(".local .align {CLEARED_BYTES} .b8 {name}[{bytes}];"));
             }
         }
         let mut by_type: BTreeMap<Scalar, Vec<String>> = BTreeMap::new();

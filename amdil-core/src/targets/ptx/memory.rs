@@ -2,7 +2,7 @@
 
 use super::carries::is_opaque;
 use super::{Writer, braced, slot_name, type_name};
-use crate::ir::{Access, Action, Lanes, Operand, Order, SlotId};
+use crate::ir::{Access, Action, Lanes, Operand, Order, SlotId, Space};
 use crate::lower::{Feature, Machine};
 use crate::table::{AtomicOp, Op};
 use crate::types::Scalar;
@@ -83,7 +83,11 @@ impl Writer<'_> {
 
     pub(super) fn address(&mut self, access: &Access) -> Address {
         let slot = &self.program.slots[access.slot.0];
-        let (space, pointer) = if slot.is_lds() { ("shared", Scalar::U32) } else { ("global", Scalar::U64) };
+        let (space, pointer) = match slot.space {
+            Space::Lds(_) => ("shared", Scalar::U32),
+            Space::Private(_) => ("local", Scalar::U64),
+            _ => ("global", Scalar::U64),
+        };
         let (size, mut base) = (slot.stride as i64, self.indexed_once(access, pointer));
         let within = slot.view.filter(|_| !slot.is_lds()).map_or(0, |view| view.offset as i64);
         let mut offset = access.offset.wrapping_mul(size).wrapping_add(within);
