@@ -28,7 +28,7 @@ pub enum Target {
     IntelCpuC,
     /// [`OpenClC`](Self::OpenClC) whose waves are sub-groups, for a driver that can make those 32 wide by Intel's extensions.
     SubGroupC,
-    /// [`IntelCpuC`](Self::IntelCpuC) with the same.
+    /// [`IntelCpuC`](Self::IntelCpuC) with the same. It is never the default, since that driver can take minutes to build it.
     IntelCpuSubGroupC,
 }
 

@@ -123,13 +123,14 @@ impl Answers {
             platform if is_cpu && platform.starts_with("Intel") => Target::IntelCpuC,
             _ => Target::OpenClC,
         };
-        let with_sub_groups = match portable {
-            Target::OpenClC => Some(Target::SubGroupC),
-            Target::IntelCpuC => Some(Target::IntelCpuSubGroupC),
+        let targets: &[_] = match portable {
+            Target::OpenClC if self.has_waves_as_sub_groups() => &[Target::SubGroupC, portable],
+            // It can take minutes to build a kernel 32 lanes wide, so that is left to those who ask.
+            Target::IntelCpuC if self.has_waves_as_sub_groups() => &[portable, Target::IntelCpuSubGroupC],
             // PoCL makes its sub-groups of the barriers that it cannot be trusted with.
-            _ => None,
+            _ => &[portable],
         };
-        for target in with_sub_groups.filter(|_| self.has_waves_as_sub_groups()).into_iter().chain([portable]) {
+        for &target in targets {
             ways.push(Way { route: Route::OpenClC, target: Some(target) });
         }
         let device = OpenClDevice {

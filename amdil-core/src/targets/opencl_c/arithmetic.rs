@@ -100,7 +100,9 @@ impl Writer<'_> {
             // If one lane's result is unused, NVIDIA's compiler can take the whole division as undefined.
             Op::Div | Op::Rem if to.lanes > 1 && !is_float => by_lane(),
             Op::Mov => a.into(),
-            Op::Cvt if is_float && to.scalar.is_integer() => library(&format!("convert_{}_sat", type_name(to))),
+            Op::Cvt if is_float && to.scalar.is_integer() && self.dialect.saturates() => {
+                library(&format!("convert_{}_sat", type_name(to)))
+            }
             Op::Bitcast if from.bytes() == to.bytes() => reinterpreted(a, from, to.scalar),
             Op::Cvt | Op::Bitcast => converted(a, from, to.scalar),
             Op::Select if to.lanes == 1 => format!("{a} ? {} : {last}", values[1]),

@@ -40,6 +40,13 @@ pub enum Dialect {
     ForIntelCpu,
 }
 
+impl Dialect {
+    /// Whether it may call `convert_*_sat`, which Intel's CPU driver lacks for sub-groups of 32.
+    fn saturates(self) -> bool {
+        self != Dialect::ForIntelCpu
+    }
+}
+
 /// The constant memory that every driver has. That of a CPU has far more.
 const CONSTANT_BYTES: u64 = 64 << 10;
 
@@ -59,7 +66,11 @@ impl Machine for OpenClC {
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions { barriers_keep_all_registers: self.dialect == Dialect::ForPocl, ..Conventions::UNRESTRICTED }
+        Conventions {
+            barriers_keep_all_registers: self.dialect == Dialect::ForPocl,
+            saturates: self.dialect.saturates(),
+            ..Conventions::UNRESTRICTED
+        }
     }
 }
 
@@ -116,6 +127,7 @@ struct Writer<'a> {
     zero: Lanes,
     /// Whether the kernel has a fence, after which it must not read a buffer from a stale cache.
     is_fenced: bool,
+    dialect: Dialect,
     /// How many places to resume at have been written, if barriers all go through one place.
     resumes: Option<usize>,
     labels: usize,
@@ -163,6 +175,7 @@ fn write(lowered: &Lowered, dialect: Dialect) -> Text {
     let is_fenced = program.any(|action| matches!(action, Action::Fence));
     let mut writer = Writer {
         is_fenced,
+        dialect,
         program,
         code: Text::new(program),
         zero: lowered.zero,
