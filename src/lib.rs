@@ -2,8 +2,6 @@
 
 #[doc(hidden)]
 pub use amdil_macros as __macros;
-#[cfg(feature = "amd")]
-pub use amdil_runtime::Chip;
 pub use amdil_runtime::cuda;
 #[cfg(feature = "opencl3")]
 pub use amdil_runtime::interop;
@@ -17,6 +15,8 @@ pub use amdil_runtime::{
     Graph, Image2D, Kernel, Limits, Location, MatrixUnits, Module, Parameter, Passing, Pinned, PtxOptions, Resources,
     Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f8e4m3, f8e5m2, f16,
 };
+#[cfg(feature = "amd")]
+pub use amdil_runtime::{Chip, IlSetup};
 
 /// Checks a block of kernels at compile time, and makes a Rust function that launches each.
 ///

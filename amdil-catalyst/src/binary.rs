@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::data::{self, Data};
 use super::elf::Elf;
 use super::image::{self, Encoding};
 use super::notes;
@@ -135,6 +136,12 @@ impl Binary {
         described.map(describe).collect()
     }
 
+    /// The constant data that its kernels share.
+    pub fn data(&self) -> Data {
+        let segment = |name: &str| name.strip_prefix("__OpenCL_")?.strip_suffix("_global")?.parse().ok();
+        self.elf.symbols().filter_map(|(name, bytes)| Some((segment(name)?, bytes.to_vec()))).collect()
+    }
+
     /// The kernel `name`, or the only one.
     pub fn kernel(&self, name: Option<&str>) -> Result<Entry<'_>> {
         let mut kernels = self.kernels()?;
@@ -163,8 +170,7 @@ impl Binary {
         let metadata = Metadata::all_in((1..).zip(text::lines(il))).ok().and_then(|mut found| found.pop());
         let metadata = metadata.ok_or_else(|| refused("the IL describes no kernel"))?;
         self.require_new(&metadata.name)?;
-        self.set(il, &metadata);
-        Ok(())
+        self.set(il, &metadata)
     }
 
     /// Adds a kernel that has only machine code.
@@ -181,9 +187,15 @@ impl Binary {
         Ok(())
     }
 
-    fn set(&mut self, il: &str, metadata: &Metadata) {
+    fn set(&mut self, il: &str, metadata: &Metadata) -> Result<()> {
+        // The loader takes constant data from its symbols alone.
+        let data = data::read((1..).zip(text::lines(il))).map_err(|(_, problem)| refused(problem))?;
+        for (segment, bytes) in data {
+            self.elf.set_symbol(&symbol(&segment.to_string(), "global"), ".rodata", &bytes);
+        }
         self.elf.set_symbol(&symbol(&metadata.name, "metadata"), ".rodata", metadata.to_string().as_bytes());
         self.elf.set_symbol(&symbol(&metadata.name, "amdil"), ".amdil", il.as_bytes());
+        Ok(())
     }
 
     /// Gives the kernel `name`, or the only one, new IL. `file` names that in messages.
@@ -198,8 +210,7 @@ impl Binary {
         }
         ["kernel", "header"].into_iter().for_each(|role| self.elf.remove_symbol(&symbol(&metadata.name, role)));
         self.elf.remove_section(".llvmir");
-        self.set(&il, &metadata);
-        Ok(())
+        self.set(&il, &metadata)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a kernel's IL declares. A declaration holds everywhere, even if it stands among instructions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use amdil_core::diagnostic::Diagnostic;
 
@@ -15,10 +15,22 @@ pub struct Declarations {
     pub largest_group: Option<u32>,
     /// The bytes of each LDS.
     pub lds: BTreeMap<u32, u32>,
+    /// The same for GDS.
+    pub gds: BTreeMap<u32, u32>,
     /// The rows of each constant buffer.
     pub constants: BTreeMap<u32, u32>,
     /// The number of each UAV.
-    pub uavs: Vec<u32>,
+    pub uavs: BTreeSet<u32>,
+    /// The shape of each of those that is an image, such as `2d`.
+    pub image_uavs: BTreeMap<u32, String>,
+    /// The one that is each work-item's own memory, and the bytes of that which all the routines need together.
+    pub private: Option<(u32, u64)>,
+    /// The shape of each image that can be sampled, such as `2d,unnorm`.
+    pub resources: BTreeMap<u32, String>,
+    /// The number of each output register.
+    pub outputs: BTreeSet<u32>,
+    /// Whether any operand is a row of `g`, which needs no declaration.
+    pub has_global_buffer: bool,
     /// The rows of each indexed array of registers.
     pub arrays: BTreeMap<u32, u32>,
 }
@@ -57,24 +69,49 @@ impl Declarations {
         Ok(declarations)
     }
 
+    /// The bytes of each LDS.
+    pub fn lds_sizes(&self) -> BTreeMap<u32, u64> {
+        self.lds.iter().map(|(&id, &bytes)| (id, bytes.into())).collect()
+    }
+
     /// The bytes of all LDS together.
     pub fn lds_bytes(&self) -> u64 {
-        self.lds.values().copied().map(u64::from).sum()
+        self.lds_sizes().values().sum()
     }
 
     fn add(&mut self, instruction: &Instruction) -> Result<(), Diagnostic> {
         let size = |axis| if axis < instruction.operands.len().max(1) { instruction.number(axis) } else { Ok(1) };
-        match instruction.mnemonic.as_str() {
+        let first = instruction.operands.first().map_or("", String::as_str);
+        let malformed = |form: &str| Diagnostic::new(instruction.span, format!("write `{form}`"));
+        match instruction.name() {
             "dcl_num_thread_per_group" => self.group = Some([size(0)?, size(1)?, size(2)?]),
             "dcl_max_thread_per_group" => self.largest_group = Some(size(0)?),
-            "dcl_lds_id" => _ = self.lds.insert(instruction.numbered("id")?, size(0)?),
-            "dcl_cb" => self.constants.extend(instruction.operands.first().and_then(|name| numbers_after("cb", name))),
-            uav if uav.starts_with("dcl_") && uav.contains("uav_id") => self.uavs.push(instruction.numbered("id")?),
+            "dcl_lds" => _ = self.lds.insert(instruction.numbered("id")?, size(0)?),
+            "dcl_gds" => _ = self.gds.insert(instruction.numbered("id")?, size(0)?),
+            "dcl_cb" => self.constants.extend(numbers_after("cb", first)),
             "dcl_indexed_temp_array" => {
-                let array = instruction.operands.first().and_then(|name| numbers_after("x", name));
-                self.arrays.extend([array.ok_or_else(|| Diagnostic::new(instruction.span, "write `xN[rows]`"))?]);
+                self.arrays.extend([numbers_after("x", first).ok_or_else(|| malformed("xN[rows]"))?])
             }
-            _ => {}
+            "dcl_resource" => {
+                let shape = instruction.option("type").ok_or_else(|| malformed("_type(2d)"))?;
+                self.resources.insert(instruction.numbered("id")?, shape.into());
+            }
+            "dcl_output" => self.outputs.extend(number_after("o", first.split('.').next().unwrap_or(first))),
+            _ if instruction.mnemonic.starts_with("dcl_") && instruction.mnemonic.contains("uav_id") => {
+                self.add_uav(instruction)?;
+            }
+            _ => self.has_global_buffer |= instruction.operands.iter().any(|operand| operand.starts_with("g[")),
+        }
+        Ok(())
+    }
+
+    fn add_uav(&mut self, instruction: &Instruction) -> Result<(), Diagnostic> {
+        let id = instruction.numbered("id")?;
+        self.uavs.insert(id);
+        self.image_uavs.extend(instruction.option("type").map(|shape| (id, shape.into())));
+        if instruction.option("access") == Some("private") {
+            let before = self.private.map_or(0, |(_, bytes)| bytes);
+            self.private = Some((id, before + u64::from(instruction.numbered("length")?)));
         }
         Ok(())
     }

@@ -33,7 +33,7 @@ pub struct Note {
     pub words: Vec<u32>,
 }
 
-pub(super) fn words(bytes: &[u8]) -> Vec<u32> {
+pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
 }
 

@@ -90,6 +90,11 @@ pub fn type_name(scalar: Scalar) -> &'static str {
     TYPES.iter().find(|(_, other)| *other == scalar).map_or_else(|| type_name(scalar.unsigned()), |(name, _)| name)
 }
 
+/// The type that metadata spells as `name`.
+pub fn scalar_named(name: &str) -> Option<Scalar> {
+    TYPES.iter().find(|(other, _)| *other == name).map(|&(_, scalar)| scalar)
+}
+
 /// The row of a value's lane, counted from the value's first, and the byte in that row. A row has at most four lanes.
 pub fn place_of_lane(scalar: Scalar, lane: usize) -> (u32, usize) {
     let per_row = (ROW as usize / scalar.bytes()).min(4);
@@ -110,7 +115,7 @@ pub fn kernel_name(function: &str) -> Option<&str> {
 impl Argument {
     /// The type of its lanes or elements, unless that is a `struct` or the like.
     pub fn scalar(&self) -> Option<Scalar> {
-        TYPES.iter().find(|(name, _)| *name == self.ty).map(|&(_, scalar)| scalar)
+        scalar_named(&self.ty)
     }
 
     /// Where it points, if it is a pointer.

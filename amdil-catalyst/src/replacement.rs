@@ -18,6 +18,9 @@ pub fn fit(file: &str, il: &str, old: &Metadata, chip: Chip) -> Result<(String, 
     let [program] = &text.programs[..] else {
         return Err(format!("{file} holds several programs, and a kernel has one"));
     };
+    if program.is_pixel_shader {
+        return Err(format!("{file} is a pixel shader, and an OpenCL kernel starts with `il_cs_2_0`"));
+    }
     let mut metadata = match &program.kernels[..] {
         [] => old.clone(),
         own => own

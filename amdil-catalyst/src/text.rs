@@ -1,4 +1,6 @@
 //! IL text, split into programs, functions, macros and instructions. Nothing here knows what an instruction does.
+//!
+//! One that the table of opcodes lacks is no error here, since `replace` takes any IL that a driver may.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,13 +9,17 @@ use amdil_core::diagnostic::Diagnostic;
 use amdil_core::limits;
 use amdil_core::source::{Source, SourceBuilder, Span, TokenKind};
 
+use super::data::{self, Data};
 use super::metadata::{Metadata, kernel_name};
+use super::opcodes::Opcode;
 
 /// One instruction or declaration, in lower case.
 #[derive(Debug)]
 pub struct Instruction {
     /// Its first word without any brackets: `uav_raw_load_id_cached` for `uav_raw_load_id(11)_cached`.
     pub mnemonic: String,
+    /// Its row of the table, unless that lacks it or one of its options.
+    pub(crate) opcode: Option<&'static Opcode>,
     /// What was in each pair of brackets, and the word before it.
     options: Vec<(String, String)>,
     /// The operands without spaces. Those of an `mcall` are its results and then its arguments.
@@ -39,7 +45,7 @@ pub struct Routine {
     pub body: Vec<Instruction>,
 }
 
-/// All from an `il_cs_2_0` to its `end`, with the macros that come before.
+/// All from an `il_cs_2_0` or an `il_ps_2_0` to its `end`, with the macros that come before.
 #[derive(Debug, Default)]
 pub struct Program {
     /// What runs first.
@@ -50,6 +56,10 @@ pub struct Program {
     pub macros: BTreeMap<u32, Routine>,
     /// The kernels that its comments describe.
     pub kernels: Vec<Metadata>,
+    /// Its constant data.
+    pub data: Data,
+    /// Whether it starts with `il_ps_2_0`.
+    pub is_pixel_shader: bool,
 }
 
 /// A file of IL.
@@ -76,15 +86,19 @@ impl Instruction {
     fn parse(code: &str, span: Span) -> Result<Instruction, Diagnostic> {
         let code = code.to_ascii_lowercase();
         let (mut mnemonic, mut options, mut rest) = (String::new(), Vec::new(), code.as_str());
+        let mut spelling = String::new();
         loop {
             let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len());
             let (word, after) = rest.split_at(end);
             mnemonic.push_str(word);
+            spelling.push_str(word);
             rest = after.trim_start();
             let Some(inside) = rest.strip_prefix('(').filter(|_| !word.is_empty()) else { break };
             let (value, after) =
                 inside.split_once(')').ok_or_else(|| Diagnostic::new(span, "a `(` is never closed"))?;
-            options.push((word.rsplit('_').next().unwrap_or(word).to_owned(), value.trim().to_owned()));
+            let value: String = value.split_whitespace().collect();
+            spelling += &format!("({value})");
+            options.push((word.rsplit('_').next().unwrap_or(word).to_owned(), value));
             rest = after;
         }
         let list = |text: &str| -> Vec<String> {
@@ -93,24 +107,31 @@ impl Instruction {
                 .filter(|it| !it.is_empty())
                 .collect()
         };
+        let opcode = Opcode::spelled(&spelling);
         if mnemonic != "mcall" {
-            return Ok(Instruction { mnemonic, options, operands: list(rest), results: 0, span });
+            return Ok(Instruction { mnemonic, opcode, options, operands: list(rest), results: 0, span });
         }
         let lists = rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')?.split_once(')'));
         let lists = lists.and_then(|(results, rest)| Some((list(results), list(rest.split_once('(')?.1))));
         let (results, arguments) =
             lists.ok_or_else(|| Diagnostic::new(span, "a macro is called as `mcall(n) (results), (arguments)`"))?;
-        Ok(Instruction { mnemonic, options, results: results.len(), operands: [results, arguments].concat(), span })
+        let (count, operands) = (results.len(), [results, arguments].concat());
+        Ok(Instruction { mnemonic, opcode, options, results: count, operands, span })
+    }
+
+    /// Its name without any option, such as `uav_raw_load`. That of an unknown instruction is empty.
+    pub fn name(&self) -> &'static str {
+        self.opcode.map_or("", |opcode| opcode.name)
+    }
+
+    /// Whether it has the option `word`, such as `cached`.
+    pub fn has(&self, word: &str) -> bool {
+        self.mnemonic[self.name().len()..].split('_').any(|own| own == word)
     }
 
     /// What is in the brackets after `word`, such as `11` for `id`.
     pub fn option(&self, word: &str) -> Option<&str> {
         self.options.iter().find(|(other, _)| other == word).map(|(_, value)| value.as_str())
-    }
-
-    /// Whether it has anything in brackets.
-    pub fn has_options(&self) -> bool {
-        !self.options.is_empty()
     }
 
     /// The [`option`](Self::option) after `word`, as a number.
@@ -217,9 +238,20 @@ impl Sorter {
                     return Err(error.cause(earlier.span, "it is first defined here"));
                 }
             }
-            "il_cs_2_0" if !self.has_begun && !is_inside => (self.has_begun, self.program.main.span) = (true, span),
+            version @ ("il_cs_2_0" | "il_ps_2_0") if !self.has_begun && !is_inside => {
+                self.has_begun = true;
+                self.program.main.span = span;
+                self.program.is_pixel_shader = version == "il_ps_2_0";
+            }
             other if other.starts_with("il_") && !self.has_begun => {
-                return fail("only compute IL, `il_cs_2_0`, is read");
+                let what = match other.split('_').nth(1) {
+                    Some("vs") => "a vertex shader",
+                    Some("gs") => "a geometry shader",
+                    Some("hs") => "a hull shader",
+                    Some("ds") => "a domain shader",
+                    _ => "another version of IL",
+                };
+                return fail(&format!("this is {what}, and amdil reads only `il_cs_2_0` and `il_ps_2_0`"));
             }
             "endmain" if self.has_begun && !is_inside => self.has_main_ended = true,
             "end" | "func" | "endmain" if is_inside => return fail("a function or a macro is still open here"),
@@ -229,7 +261,7 @@ impl Sorter {
             }
             _ => match self.definition.as_mut().or(self.function.as_mut()) {
                 Some((_, routine)) => routine.body.push(instruction),
-                None if !self.has_begun => return fail("a program starts with `il_cs_2_0`"),
+                None if !self.has_begun => return fail("a program starts with `il_cs_2_0` or `il_ps_2_0`"),
                 None if self.has_main_ended => return fail("this is in no function"),
                 None => self.program.main.body.push(instruction),
             },
@@ -275,9 +307,13 @@ impl Text {
         if sorter.has_begun || sorter.definition.is_some() || sorter.programs.is_empty() {
             return Err(format!("{file} does not hold a whole IL program, from `il_cs_2_0` to `end`"));
         }
-        for (program, comments) in sorter.programs.iter_mut().zip(comments) {
-            let kernels = Metadata::all_in(comments.into_iter())
-                .map_err(|(line, problem)| format!("{file}:{line}: {problem}"))?;
+        let located = |(line, problem)| format!("{file}:{line}: {problem}");
+        let last = sorter.programs.len() - 1;
+        for (at, program) in sorter.programs.iter_mut().enumerate() {
+            // Some compilers write the data after the `end`.
+            let round_it = if at == last { &comments[at..] } else { &comments[at..=at] };
+            program.data = data::read(round_it.iter().flatten().copied()).map_err(located)?;
+            let kernels = Metadata::all_in(comments[at].iter().copied()).map_err(located)?;
             let entries: Vec<_> = program.entries().collect();
             // AMD's compiler leaves other kernels' functions in the program of each.
             let is_run =

@@ -1,14 +1,16 @@
-//! The arguments of `amdil run`: values from the command line, and arrays from files or of zeros.
+//! The arguments of `amdil run`: values from the command line, and arrays from files or of zeros. Images are in `pictures`.
 
 use std::io::Write;
+use std::path::Path;
 
 use amdil_core::ir::Parameter;
 use amdil_core::types::{Scalar, Type};
-use amdil_runtime::{Argument, Device, Passing, bf16, f8e4m3, f8e5m2, f16};
+use amdil_runtime::{Argument, Buffer, Device, Passing, bf16, f8e4m3, f8e5m2, f16};
+use npyz::Order;
 
-use crate::Outcome;
-use crate::npy::Array;
+use crate::npy::{self, Layout};
 use crate::stored::Stored;
+use crate::{Outcome, pictures};
 
 /// Elements that a preview shows.
 const SHOWN: usize = 8;
@@ -17,14 +19,32 @@ const SHOWN: usize = 8;
 pub trait Given {
     fn argument(&mut self) -> Argument<'_>;
 
-    /// Writes what it now holds, as a `.npy` file.
-    fn save(&self, _file: &mut dyn Write) -> Outcome<()> {
-        Err("only a buffer can be saved".into())
+    /// Writes what it now holds, in the format that the `name` of the file calls for.
+    fn save(&self, _name: &Path, _file: &mut dyn Write) -> Outcome<()> {
+        Err("only a buffer or an image can be saved".into())
     }
 
     fn preview(&self) -> Outcome<String> {
         Ok(String::new())
     }
+}
+
+struct Array<T> {
+    buffer: Buffer<T>,
+    layout: Layout,
+}
+
+/// The sizes in `zeros:4x8`, if `text` starts in that way.
+pub fn shape_of_zeros(text: &str) -> Outcome<Option<Vec<u64>>> {
+    let shape = text.strip_prefix("zeros:").map(|sizes| sizes.split('x').map(str::parse).collect());
+    Ok(shape.transpose().map_err(|_| "write `zeros:4x8`")?)
+}
+
+/// The first few of `len` values, of which `first` gives as many as it is asked for.
+pub fn preview<T: Stored>(len: usize, first: impl FnOnce(usize) -> Outcome<Vec<T>>) -> Outcome<String> {
+    let shown = len.min(SHOWN);
+    let rest = if len > shown { format!(" and {} more", len - shown) } else { String::new() };
+    Ok(format!("{:?}{rest}", first(shown)?))
 }
 
 /// The argument that `text` stands for.
@@ -35,6 +55,9 @@ pub fn given(device: &Device, parameter: &Parameter, text: &str) -> Outcome<Box<
             record.name
         )
         .into());
+    }
+    if parameter.passing.is_image() {
+        return pictures::given(device, parameter, text);
     }
     let read = match parameter.ty.scalar {
         Scalar::U8 => typed::<u8>,
@@ -60,11 +83,12 @@ fn typed<T: Stored>(device: &Device, parameter: &Parameter, text: &str) -> Outco
     if parameter.passing == Passing::Value {
         return Ok(Box::new(lanes::<T>(text, parameter.ty)?));
     }
-    if let Some(sizes) = text.strip_prefix("zeros:") {
-        let shape = sizes.split('x').map(str::parse).collect::<Result<_, _>>().map_err(|_| "write `zeros:4x8`")?;
-        return Ok(Box::new(Array::<T>::zeros(device, shape)?));
+    if let Some(shape) = shape_of_zeros(text)? {
+        let buffer = device.zeros::<T>(npy::element_count(&shape)?)?;
+        return Ok(Box::new(Array { buffer, layout: Layout { shape, order: Order::C } }));
     }
-    Ok(Box::new(Array::<T>::read(device, text, parameter.ty)?))
+    let (layout, values) = npy::read::<T>(text, parameter.ty)?;
+    Ok(Box::new(Array { buffer: device.upload(&values)?, layout }))
 }
 
 /// The lanes of a value of `ty`, which have commas between them.
@@ -96,14 +120,14 @@ impl<T: Stored> Given for Array<T> {
         Argument::write(&mut self.buffer)
     }
 
-    fn save(&self, file: &mut dyn Write) -> Outcome<()> {
-        self.write(file)
+    /// It goes a part at a time, so that the host needs no room for a copy.
+    fn save(&self, _name: &Path, file: &mut dyn Write) -> Outcome<()> {
+        let len = self.buffer.len();
+        let part = |start: usize| Ok(self.buffer.slice(start..len.min(start + npy::CHUNK))?.to_vec()?);
+        npy::write(file, &self.layout, (0..len).step_by(npy::CHUNK).map(part))
     }
 
     fn preview(&self) -> Outcome<String> {
-        let len = self.buffer.len();
-        let shown = len.min(SHOWN);
-        let rest = if len > shown { format!(" and {} more", len - shown) } else { String::new() };
-        Ok(format!("{:?}{rest}", self.buffer.slice(..shown)?.to_vec()?))
+        preview(self.buffer.len(), |count| Ok(self.buffer.slice(..count)?.to_vec()?))
     }
 }

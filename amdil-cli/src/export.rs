@@ -43,6 +43,10 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
             let bytes = Type::new(Scalar::U8, slot_type.stride as usize);
             typed(role, name(slot), if is_struct { bytes } else { slot_type.element })
         }
+        Argument::Image(slot) => {
+            let image = &program.slots[slot.0];
+            typed(if image.is_read_only() { "input_image" } else { "output_image" }, name(slot), image.element)
+        }
         Argument::FaultRecord(_) => zeros("fault", 4 * RECORD_WORDS),
         Argument::Log(_) => zeros("zeros", 4 * LOG_WORDS),
         Argument::Zeroed(slot) => {
@@ -54,6 +58,7 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
         }
         Argument::Value(lanes, Input::Start(slot)) => typed("start", name(slot), lanes.ty()),
         Argument::Value(lanes, Input::Len64(slot)) => typed("length", name(slot), lanes.ty()),
+        Argument::Value(lanes, Input::Size(slot)) => typed("size", name(slot), lanes.ty()),
         Argument::Value(lanes, Input::Range) => typed("range", None, lanes.ty()),
         Argument::Value(lanes, Input::FirstGroup) => typed("first_group", None, lanes.ty()),
         Argument::Value(lanes, Input::KernelId) => typed("one", None, lanes.ty()),
@@ -62,9 +67,7 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
                 "a kernel that takes a struct by value cannot be exported; pass its fields, or a buffer of one".into(),
             );
         }
-        Argument::Image(_) | Argument::Value(..) => {
-            return Err("a kernel that takes an image or is `#[resident]` cannot be exported".into());
-        }
+        Argument::Value(..) => return Err("a kernel that is `#[resident]` cannot be exported".into()),
     })
 }
 

@@ -28,3 +28,8 @@ pub fn read_text(file: &Path) -> Outcome<String> {
 pub fn read_binary(file: &Path) -> Outcome<Binary> {
     Ok(Binary::read(&read(file, Binary::BYTES)?).map_err(|error| format!("{}: {error}", file.display()))?)
 }
+
+/// In any letter case.
+pub fn has_extension(file: &Path, wanted: &str) -> bool {
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}

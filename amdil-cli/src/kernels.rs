@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use amdil_catalyst::Binary;
-use amdil_runtime::{Error, Kernel, Module, kernel_position};
+use amdil_core::types::Type;
+use amdil_runtime::{Error, IlSetup, Kernel, Module, kernel_position};
 
 use crate::blocks::{self, Block};
 use crate::{Outcome, files};
@@ -21,6 +22,25 @@ pub struct Kernels {
     /// For IL, the bytes for each `local` pointer argument.
     #[arg(long, value_delimiter = ',', value_name = "BYTES,..")]
     lds: Vec<u32>,
+    /// For IL, what some buffers and images hold: `g=f64`, `i0=u32x4`, or `i0=unorm8x4` for bytes that it sees as 0 to 1.
+    #[arg(long, value_delimiter = ',', value_name = "NAME=TYPE,..", value_parser = typed_name)]
+    types: Vec<Typed>,
+}
+
+/// One of `--types`.
+#[derive(Clone)]
+struct Typed {
+    name: String,
+    ty: Type,
+    is_normalised: bool,
+}
+
+fn typed_name(text: &str) -> Result<Typed, String> {
+    let (name, spelling) = text.rsplit_once('=').ok_or("write a name, `=` and a type, as in `g=f64`")?;
+    let plain = spelling.trim().to_lowercase();
+    let ty = Type::named(&plain.replace("unorm", "u"));
+    let ty = ty.ok_or_else(|| format!("`{spelling}` is not a type such as `f64`, `u8x4` or `unorm8x4`"))?;
+    Ok(Typed { name: name.trim().into(), ty, is_normalised: plain.starts_with("unorm") })
 }
 
 /// The command says `error:` itself, so that each diagnostic starts as rustc's do.
@@ -32,8 +52,11 @@ fn compile(file: &Path, text: &str) -> Outcome<Module> {
     Module::compile_files(&[(&file.to_string_lossy(), text)]).map_err(plain)
 }
 
+fn is_elf(file: &Path) -> Outcome<bool> {
+    Ok(file.is_file() && files::read(file, 3)? == b"\x7fELF")
+}
+
 fn modules(file: &Path) -> Outcome<Vec<Module>> {
-    let has_extension = |wanted: &str| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
     let compile_block = |block| match block {
         Block::Inline { text, line, column } => {
             Module::compile_at(&file.to_string_lossy(), &text, line, column).map_err(plain)
@@ -45,11 +68,11 @@ fn modules(file: &Path) -> Outcome<Vec<Module>> {
             Module::compile_files(&texts).map_err(plain)
         }
     };
-    if has_extension("rs") {
+    if files::has_extension(file, "rs") {
         blocks::find(file, &files::read_text(file)?)?.into_iter().map(compile_block).collect()
-    } else if has_extension("il") {
+    } else if files::has_extension(file, "il") {
         Ok(vec![Module::from_il_named(&file.to_string_lossy(), &files::read_text(file)?).map_err(plain)?])
-    } else if file.is_file() && files::read(file, 3)? == b"\x7fELF" {
+    } else if is_elf(file)? {
         let module = Module::from_binary(&files::read(file, Binary::BYTES)?);
         Ok(vec![module.map_err(|error| format!("{}: {error}", file.display()))?])
     } else {
@@ -68,6 +91,21 @@ impl Kernels {
         Ok(self.chosen(true)?.remove(0).1)
     }
 
+    /// The kernel that was named, or the only one, as source in amdil's language.
+    pub fn lifted(&self) -> Outcome<String> {
+        if !files::has_extension(&self.file, "il") && (files::has_extension(&self.file, "rs") || !is_elf(&self.file)?) {
+            return Err(
+                format!("`lift` takes a `.il` file or an AMD binary, and {} is neither", self.file.display()).into()
+            );
+        }
+        self.one()?.rewritten().map_err(plain)
+    }
+
+    fn setup(&self) -> IlSetup {
+        let sized = IlSetup::new().group(&self.group).lds_bytes(&self.lds);
+        self.types.iter().fold(sized, |setup, it| setup.typed(&it.name, it.ty, it.is_normalised))
+    }
+
     fn chosen(&self, is_one: bool) -> Outcome<Vec<(String, Kernel)>> {
         let modules = modules(&self.file)?;
         modules.iter().flat_map(Module::warnings).for_each(|warning| eprintln!("warning: {warning}\n"));
@@ -81,7 +119,7 @@ impl Kernels {
             ];
         }
         let make = |(name, module): (&String, &Module)| {
-            Ok((name.clone(), module.kernel_with(name, &self.group, &self.lds).map_err(plain)?))
+            Ok((name.clone(), module.kernel_for(name, &self.setup()).map_err(plain)?))
         };
         all.into_iter().map(make).collect()
     }

@@ -9,6 +9,8 @@ mod inspect;
 mod kernels;
 mod npy;
 mod output;
+mod pictures;
+mod png_files;
 mod run;
 mod stored;
 mod targets;
@@ -35,8 +37,16 @@ enum Command {
     Emit(emit::Emit),
     /// Writes a kernel's code and the layout of its arguments, for a host in C or Python.
     Export(export::Export),
-    /// Launches a kernel on `.npy` arrays, and prints its time.
+    /// Launches a kernel on `.npy` arrays and PNG images, and prints its time.
     Run(run::Run),
+    /// Prints AMD IL, or the IL in an AMD OpenCL binary, as kernel source that gives the same results.
+    Lift {
+        #[command(flatten)]
+        kernels: Kernels,
+        /// The file to write, in place of standard output.
+        #[arg(short, long)]
+        output: Option<PathBuf>,
+    },
     /// Describes an AMD OpenCL binary: its chip, kernels, arguments and CAL images.
     Inspect { binary: PathBuf },
     /// Prints the machine code of an AMD OpenCL binary for Evergreen or Cayman.
@@ -97,6 +107,7 @@ fn execute(command: Command) -> Outcome<Output> {
         Command::Emit(emit) => emit.execute()?,
         Command::Export(export) => export.execute()?,
         Command::Run(run) => run.execute()?,
+        Command::Lift { kernels, output } => Output::to(output.as_deref(), kernels.lifted()?.into()),
         Command::Inspect { binary } => Output::printing(inspect::describe(&files::read_binary(&binary)?)?),
         Command::Disasm { binary, kernel } => {
             Output::printing(inspect::disassemble(&files::read_binary(&binary)?, kernel.as_deref())?)

@@ -7,58 +7,50 @@ use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read, Write};
 
 use amdil_core::types::{Scalar, Type};
-use amdil_runtime::{Buffer, Device};
 use npyz::{AutoSerialize, DType, NpyFile, Order, WriteOptions, WriterBuilder};
 
 use crate::Outcome;
 use crate::stored::Stored;
 
 /// Elements that are saved at a time, and that reading first makes room for.
-const CHUNK: usize = 1 << 16;
+pub const CHUNK: usize = 1 << 16;
 
 /// The header of an array of numbers takes about 100 bytes. This is the most that the first version of the format holds.
 const HEADER_BYTES: u32 = u16::MAX as u32;
 
-/// The elements of an array in the order of its file, which is the order in which the kernel sees them.
-pub struct Array<T> {
-    pub buffer: Buffer<T>,
-    shape: Vec<u64>,
-    order: Order,
+/// How the elements of an array lie. The kernel sees them in the order of the file.
+pub struct Layout {
+    pub shape: Vec<u64>,
+    pub order: Order,
 }
 
-impl<T: Stored> Array<T> {
-    pub fn zeros(device: &Device, shape: Vec<u64>) -> Outcome<Array<T>> {
-        let buffer = device.zeros(element_count(&shape)?)?;
-        Ok(Array { buffer, shape, order: Order::C })
-    }
-
-    /// Reads the file at `path` for a buffer of `ty`, whose lanes are `T`s.
-    pub fn read(device: &Device, path: &str, ty: Type) -> Outcome<Array<T>> {
-        let npy = open(path)?;
-        let shape = npy.shape().to_vec();
-        let order = npy.order();
-        let found = npy.dtype();
-        let Ok(elements) = npy.data::<T::Npy>() else {
-            return Err(wrong_type::<T>(&found, ty).into());
-        };
-        let values = collect::<T>(elements, element_count(&shape)?)?;
-        Ok(Array { buffer: device.upload(&values)?, shape, order })
-    }
-
-    /// Writes it a part at a time, so that the host needs no room for a copy.
-    pub fn write(&self, file: &mut dyn Write) -> Outcome<()> {
-        let options = WriteOptions::new().default_dtype().shape(&self.shape).order(self.order);
-        let mut writer = options.writer(file).begin_nd()?;
-        for start in (0..self.buffer.len()).step_by(CHUNK) {
-            let end = self.buffer.len().min(start + CHUNK);
-            let values = self.buffer.slice(start..end)?.to_vec()?;
-            writer.extend(values.into_iter().map(T::to_npy))?;
-        }
-        Ok(writer.finish()?)
-    }
+/// The array in the file at `path`, for elements of `ty`, whose lanes are `T`s.
+pub fn read<T: Stored>(path: &str, ty: Type) -> Outcome<(Layout, Vec<T>)> {
+    let npy = open(path)?;
+    let layout = Layout { shape: npy.shape().to_vec(), order: npy.order() };
+    let found = npy.dtype();
+    let Ok(elements) = npy.data::<T::Npy>() else {
+        return Err(wrong_type::<T>(&found, ty).into());
+    };
+    let values = collect::<T>(elements, element_count(&layout.shape)?)?;
+    Ok((layout, values))
 }
 
-fn element_count(shape: &[u64]) -> Outcome<usize> {
+/// Writes an array that comes in `parts`.
+pub fn write<T: Stored>(
+    file: &mut dyn Write,
+    layout: &Layout,
+    parts: impl IntoIterator<Item = Outcome<Vec<T>>>,
+) -> Outcome<()> {
+    let options = WriteOptions::new().default_dtype().shape(&layout.shape).order(layout.order);
+    let mut writer = options.writer(file).begin_nd()?;
+    for part in parts {
+        writer.extend(part?.into_iter().map(T::to_npy))?;
+    }
+    Ok(writer.finish()?)
+}
+
+pub fn element_count(shape: &[u64]) -> Outcome<usize> {
     let mut count: usize = 1;
     for &size in shape {
         count = count.checked_mul(size.try_into()?).ok_or("that is too many elements")?;

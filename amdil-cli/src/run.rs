@@ -6,10 +6,10 @@ use std::rc::Rc;
 use amdil_core::ir::Parameter;
 use amdil_runtime::{Device, Error, FaultKind, Kernel, Passing, Sanitizer, Timing};
 
-use crate::Outcome;
 use crate::arrays::{self, Given};
 use crate::kernels::Kernels;
 use crate::output::{self, Output};
+use crate::{Outcome, png_files};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -18,11 +18,11 @@ pub struct Run {
     /// The work-items along each axis, unless the kernel is `#[resident]`.
     #[arg(long, value_delimiter = ',', value_name = "X,Y,Z")]
     range: Vec<usize>,
-    /// One for each parameter: `a=2.5`, `v=1,2,3,4`, `x=input.npy`, or `y=zeros:4x8`. Without names, in order.
+    /// One for each parameter: `a=2.5`, `v=1,2,3,4`, `x=input.npy`, `p=photo.png`, or `y=zeros:4x8`. Without names, in order.
     #[arg(value_name = "NAME=VALUE", allow_negative_numbers = true)]
     arguments: Vec<String>,
-    /// Writes a buffer to a file after the launch. Of any other that was written, the start is printed.
-    #[arg(long, value_name = "NAME=FILE.npy")]
+    /// Writes a buffer or an image to a `.npy` file after the launch, or an image to a `.png`. Of any other that was written, the start is printed.
+    #[arg(long, value_name = "NAME=FILE")]
     save: Vec<String>,
     /// The steps that a group may take in the simulator before it is held to be stuck. Other devices have no limit.
     #[arg(long, value_name = "STEPS", value_parser = clap::value_parser!(u64).range(1..))]
@@ -85,7 +85,7 @@ impl Run {
             timing.build
         );
         for (position, parameter) in parameters.iter().enumerate() {
-            let is_written = !matches!(parameter.passing, Passing::Value | Passing::Read);
+            let is_written = !matches!(parameter.passing, Passing::Value | Passing::Read | Passing::Image);
             if is_written && saves.iter().all(|save| save.position != position) {
                 report += &format!("{} = {}\n", parameter.name, given[position].preview()?);
             }
@@ -93,8 +93,8 @@ impl Run {
         let mut output = Output::printing(report);
         let given = Rc::new(given);
         for Save { position, file } in saves {
-            let given = given.clone();
-            output.add(file, move |writer| given[position].save(writer));
+            let (given, name) = (given.clone(), file.to_owned());
+            output.add(file, move |writer| given[position].save(&name, writer));
         }
         Ok(output)
     }
@@ -112,7 +112,11 @@ impl Run {
         let mut texts = Vec::new();
         for (parameter, text) in parameters.iter().zip(found) {
             let Some(text) = text else {
-                let kind = if parameter.passing == Passing::Value { "a value" } else { "an array" };
+                let kind = match parameter.passing {
+                    Passing::Value => "a value",
+                    Passing::Image | Passing::WriteImage => "an image",
+                    _ => "an array",
+                };
                 return Err(format!("`{}` is missing: it takes {kind} of `{}`", parameter.name, parameter.ty).into());
             };
             texts.push(text);
@@ -128,8 +132,20 @@ impl Run {
                 Some((position, file)) if parameters[position].passing != Passing::Value => {
                     Save { position, file: Path::new(file) }
                 }
-                _ => return Err(format!("`--save` takes a buffer's name, `=` and a file, not `{text}`").into()),
+                _ => {
+                    return Err(format!(
+                        "`--save` takes the name of a buffer or an image, `=` and a file, not `{text}`"
+                    )
+                    .into());
+                }
             };
+            if png_files::is_one(save.file) {
+                let Parameter { name, passing, ty, .. } = &parameters[save.position];
+                if !passing.is_image() {
+                    return Err(format!("`{name}` is a buffer, and only an image can be saved as PNG").into());
+                }
+                png_files::require_suitable(*ty)?;
+            }
             // Saying the same thing twice loses nothing.
             if !saves.contains(&save) {
                 saves.push(save);

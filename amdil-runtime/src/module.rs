@@ -1,12 +1,13 @@
 //! Kernels that are made while the program runs: from amdil's language, from AMD IL, or from an AMD binary.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Mutex};
 
 use amdil_core::check::{self, Variants};
 use amdil_core::names::{self, bare};
 use amdil_core::source::{Source, SourceError};
+use amdil_core::types::Type;
 
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, variant_name};
@@ -20,14 +21,20 @@ pub struct Module {
     makers: Vec<Maker>,
     warnings: Vec<String>,
     /// A device builds each `Kernel` once, so asking again gives the same one.
-    made: Mutex<HashMap<Request, Kernel>>,
+    made: Mutex<HashMap<(usize, IlSetup), Kernel>>,
 }
 
-/// A kernel's position, its group, and the sizes of its `local` arguments.
-type Request = (usize, Vec<u32>, Vec<u32>);
+/// What a kernel in AMD IL leaves to its host, and amdil must know to build it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct IlSetup {
+    pub(crate) group: Vec<u32>,
+    pub(crate) lds_bytes: Vec<u32>,
+    /// By the name of a buffer or an image, what it holds, and whether that is normalised.
+    pub(crate) formats: BTreeMap<String, (Type, bool)>,
+}
 
-/// Makes one kernel of a module, given its group and the sizes of its `local` arguments.
-pub(crate) type Maker = Box<dyn Fn(&[u32], &[u32]) -> Result<Kernel> + Send + Sync>;
+/// Makes one kernel of a module.
+pub(crate) type Maker = Box<dyn Fn(&IlSetup) -> Result<Kernel> + Send + Sync>;
 
 // The makers change nothing.
 impl UnwindSafe for Module {}
@@ -39,14 +46,17 @@ pub fn position(names: &[String], wanted: Option<&str>) -> Result<usize> {
     names::position(names, wanted).map_err(Error::NoSuchKernel)
 }
 
-/// The maker of a kernel in amdil's language, which sets both for itself.
+/// The maker of a kernel in amdil's language, which leaves nothing to be set up.
 fn maker(variants: Arc<Variants>, variant: usize) -> Maker {
-    Box::new(move |group, lds_bytes| {
+    Box::new(move |IlSetup { group, lds_bytes, formats }| {
         let kernel = Kernel::among(&variants, variant);
         let own = kernel.group();
         if !lds_bytes.is_empty() || !(group.is_empty() || group == own) {
             let name = kernel.name();
             return Err(Error::Source(format!("`{name}` sets its own LDS and its own group, which is {own:?}")));
+        }
+        if !formats.is_empty() {
+            return Err(Error::Source(format!("`{}` declares the types of its own parameters", kernel.name())));
         }
         Ok(kernel)
     })
@@ -108,21 +118,21 @@ impl Module {
 
     /// The kernel with one of the [`names`](Self::names).
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.made(name, &[], &[])
+        self.made(name, &IlSetup::default())
     }
 
-    pub(crate) fn made(&self, name: &str, group: &[u32], lds_bytes: &[u32]) -> Result<Kernel> {
+    pub(crate) fn made(&self, name: &str, setup: &IlSetup) -> Result<Kernel> {
         let at = match self.positions.get(&bare(name)) {
             Some(&Some(at)) => at,
             // The search through the list fails too, and says why.
             _ => position(&self.names, Some(name))?,
         };
         let mut made = lock(&self.made);
-        let key = (at, group.to_vec(), lds_bytes.to_vec());
+        let key = (at, setup.clone());
         if let Some(kernel) = made.get(&key) {
             return Ok(kernel.clone());
         }
-        let kernel = self.makers[at](group, lds_bytes)?;
+        let kernel = self.makers[at](setup)?;
         Ok(made.entry(key).or_insert(kernel).clone())
     }
 }

@@ -47,6 +47,110 @@ fn functions_share_registers_and_macros_do_not() {
 }
 
 #[test]
+fn a_switch_falls_through_and_is_left_by_each_kind_of_exit() {
+    // Each round adds to `r2`, and counts `r1` down.
+    let body = "dcl_literal l1, 10, 100, 1000, -1
+        uav_raw_load_id(11) r1.x, r9.x
+        whileloop
+          break_logicalz r1.x
+          iadd r1.x, r1.x, l1.w
+          switch r1.x
+            case 4
+              iadd r2.x, r2.x, l1.z
+              continue
+            default
+              iadd r2.x, r2.x, l1.y
+            case 1
+              iadd r2.x, r2.x, l1.x
+              break
+            case 7
+              ret_dyn
+            case 0
+          endswitch
+          iadd r2.x, r2.x, l0.y
+        endloop
+        uav_raw_store_id(11) mem0.x, r9.x, r2.x";
+    let kernel = lift(ONE_BUFFER, &format!("{HEAD}\n{body}")).unwrap();
+    natively(|device| {
+        assert_eq!(run(device, &kernel, 6, &[0, 1, 2, 3, 5, 8])?, [0, 1, 12, 123, 1234, 8]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_branch_can_compare_floats() {
+    let body = "dcl_literal l1, 1.0, 3.0, 0.5, 0
+        uav_raw_load_id(11) r1.x, r9.x
+        utof r1.x, r1.x
+        whileloop
+          breakc_relop(ge) r2.x, r1.x
+          add r2.x, r2.x, l1.x
+          continuec_relop(eq) r2.x, l1.y
+          ifc_relop(gt) r2.x, l1.x
+            iadd r3.x, r3.x, l0.w
+          else
+            iadd r3.x, r3.x, l0.y
+          endif
+        endloop
+        uav_raw_store_id(11) mem0.x, r9.x, r3.x";
+    let kernel = lift(ONE_BUFFER, &format!("{HEAD}\n{body}")).unwrap();
+    natively(|device| {
+        assert_eq!(run(device, &kernel, 5, &[0, 1, 2, 3, 4])?, [0, 1, 5, 5, 9]);
+        Ok(())
+    });
+}
+
+#[test]
+fn bytes_and_vectors_go_through_lds_and_a_fence_on_it_orders_a_large_group() {
+    let body = "dcl_num_thread_per_group 128\ndcl_lds_id(1) 160\ndcl_literal l1, 127, 128, 0x8001, 144
+        lds_store_byte_id(1) vTidInGrp.x, vTidInGrp.x
+        if_logicalz vTidInGrp.x
+          lds_store_vec_id(1) mem0, l1.y, l0.x, l0
+          lds_store_short_id(1) l1.w, l1.z
+        endif
+        fence_lds
+        ixor r1.x, vTidInGrp.x, l1.x
+        lds_load_ubyte_id(1) r1.x, r1.x
+        lds_load_vec_id(1) r2, l1.y, l0.x
+        lds_load_short_id(1) r3.x, l1.w
+        imad r1.x, r1.x, r2.w, r3.x
+        uav_raw_store_id(11) mem0.x, r9.x, r1.x";
+    let kernel = lift(ONE_BUFFER, &format!("{HEAD}\n{body}")).unwrap();
+    let expected: Vec<_> = (0..128).map(|item| (4 * (127 - item) - 0x7fff_i32).cast_unsigned()).collect();
+    natively(|device| {
+        assert_eq!(run(device, &kernel, 128, &[0; 128])?, expected);
+        Ok(())
+    });
+}
+
+#[test]
+fn gds_is_shared_by_the_launch_and_private_memory_by_nobody() {
+    let body = "dcl_wavesize 64\ndcl_gds_id(0) 4\ndcl_typeless_uav_id(8)_stride(4)_length(16)_access(private)
+        gds_read_add_id(0) r1.x, l0.x, l0.y
+        uav_raw_load_id(11) r2.x, r9.x
+        uav_raw_store_id(8) mem0.x, r2.x, l0.w
+        uav_byte_store_id(8) mem0.x, l0.y, l0.y
+        uav_raw_load_id(8) r3, l0.x
+        imad r3.x, r3.y, l0.z, r3.x
+        ishl r1.x, r1.x, l0.w
+        ishl r1.x, r1.x, l0.w
+        imad r1.x, r1.x, l0.w, r3.x
+        uav_raw_store_id(11) mem0.x, r9.x, r1.x";
+    let kernel = lift(ONE_BUFFER, &format!("{HEAD}\n{body}")).unwrap();
+    let offsets: Vec<_> = (0..130).map(|item| item % 3 * 4).collect();
+    natively(|device| {
+        let found = run(device, &kernel, 130, &offsets)?;
+        let mut tickets: Vec<_> = found.iter().map(|word| word >> 10).collect();
+        tickets.sort();
+        assert!(tickets.into_iter().eq(0..130));
+        assert!(found.iter().enumerate().all(|(item, word)| word & 1023 == [260, 264, 256][item % 3]));
+        assert!(run(device, &kernel, 1, &[16]).is_err());
+        assert_eq!(fault(device).kind.to_string(), "index 4 is out of range for `stack`, whose length is 4");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_file_saved_on_any_system_gives_the_same_result() {
     let clean = program(ONE_BUFFER, &format!("{HEAD}\n{CALLS}"));
     let variants = [
@@ -180,27 +284,31 @@ fn the_sanitizer_sees_a_race_in_il() {
 #[test]
 fn what_cannot_run_is_an_error_with_its_line() {
     let cases = [
-        (
-            "sample_resource(0)_sampler(0) r0, r1",
-            "`sample_resource_sampler` is not an IL instruction that amdil can run",
-        ),
-        ("dcl_gds_id(1) 64", "`dcl_gds` is not"),
+        ("sample_resource(0)_sampler(0) r0, r1", "no image is in resource 0"),
+        ("sample_g_resource(0)_sampler(0) r0, r1, r2, r3", "is not an IL instruction that amdil can run"),
+        ("dsx r0, r1", "`dsx` is not an IL instruction that amdil can run"),
+        ("gds_load_id(1) r0, r1", "has no GDS"),
+        ("append_buf_alloc_id(0) r0.x", "no argument is a counter"),
+        ("case 1", "not directly in a `switch`"),
+        ("switch r0.x", "has no `endswitch`"),
+        ("mov g[0], r0", "only a program with no metadata"),
+        ("discard_logicalz r0.x", "is not an IL instruction"),
         ("uav_raw_load_id(11)_frobbed r0, r1", "is not an IL instruction"),
         ("add_sat r0, r1, r1", "`add_sat` is not"),
         ("fence_memory_gws", "is not an IL instruction"),
         ("mov r0, r1_bias", "cannot apply `_bias`"),
         ("mov r0, r1_neg(foo)", "cannot apply `_neg(foo)`"),
-        ("cmov_logical r0, r1, r1_neg(xyzw), r1", "cannot apply `_neg(xyzw)`"),
+        ("ixor r0, r1, r1_neg(xyzw)", "cannot apply `_neg(xyzw)`"),
         ("uav_raw_store_id(11) mem0.x000, r0, r1", "starts with its mask"),
         ("uav_raw_store_id(11) r0.x, r0, r1", "starts with its mask"),
         ("mcall(1) (r0), (r1)\nmdef(1)_out(1)_in(2)\nmend", "macro 1 has `_out(1)_in(2)`"),
         ("whileloop r9\nendloop", "takes 0 operands"),
         ("iadd(7) r0, r0, r0", "is not an IL instruction"),
-        ("mov r0, r1.xy", "leaves out a position"),
+        ("mov r0, r1.xq", "no valid swizzle"),
         ("mov r0.yx, r1", "no valid write mask"),
         ("mov r0, l5", "`l5` is not declared"),
         ("mov r0, cb1[1]", "no argument is in row 1"),
-        ("mov r0, cb2[0]", "only `cb0` and `cb1`"),
+        ("mov r0, cb2[0]", "`cb2` has neither an argument nor constant data"),
         ("mov l0, r0", "`l0` is not a register"),
         ("iadd r0, r1", "takes 3 operands, found 2"),
         ("dadd r0.yz, r1, r1", "goes to `xy`, `zw` or both"),
@@ -224,16 +332,16 @@ fn what_cannot_run_is_an_error_with_its_line() {
         ),
         "`l0` is not declared",
     );
-    assert_refused(lift("", "dcl_num_thread_per_group 65\nfence_lds"), "fits in one wavefront");
     assert_refused(lift("", "call 1\nfunc 1\ncall 1\nendfunc"), "recursive");
     assert_refused(
         lift("pointer:x:u32:1:1:0:uav:11:4:RO", "uav_add_id(11) cb1[0].x, r0"),
         "which the metadata calls read-only",
     );
     assert_refused(lift("pointer:x:u32", ""), "<IL text>:6: this `pointer` record is malformed");
-    assert_refused(lift("image:i:2D:RO:0:1:0", ""), "`i`, which is image 2D");
-    assert_refused(Module::from_il("il_cs_2_0\nend"), "does not list a kernel's arguments");
-    assert_refused(Module::from_il("il_ps_2_0\nend"), "only compute IL");
+    assert_refused(lift("image:i:2DA:RO:0:1:0", ""), "`i` is a `2DA` image");
+    assert_refused(Module::from_il("il_cs_2_0\nend").unwrap().kernel("main"), "does not list a kernel's arguments");
+    assert_refused(Module::from_il("il_vs_2_0\nend"), "this is a vertex shader");
+    assert_refused(lift("", "switch r0.x\ncase 1\ncase 1\nendswitch"), "already has this label");
 }
 
 #[test]

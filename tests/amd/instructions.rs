@@ -53,6 +53,9 @@ fn masks_and_swizzles_go_by_position() {
             &[doubles(0.1, -3.0)],
             [9, 9, doubles(2.9, 0.0)[0], doubles(2.9, 0.0)[1]],
         ),
+        ("mov r0, r1.zy", a, [3, 2, 2, 2]),
+        ("imad r0, r1_neg(xz), r1.y, r1.w", a, [2, 8, -2i32 as u32, 12]),
+        ("cmov_logical r0, r1.x0x0, r1_neg(xyzw), r1", a, [0x8000_0001, 2, 0x8000_0003, 4]),
         ("mov r0, r7", &[], [0; 4]),
         ("mov r0, cb0[5]", &[], floats([0.0, 0.5, 1.0, 2.0])),
         ("udiv r0, r1, cb0[10]", a, [!0; 4]),
@@ -77,6 +80,12 @@ fn bit_fields() {
             &[[0xa; 4], [0x8000_0010; 4], [0, 4, 31, 36]],
             [0x8000_0010, 0xa800_0001, 0x15, 0xa800_0001],
         ),
+        (
+            "bytealign r0, r1, r2, r3",
+            &[[0x0a0b_0c0d; 4], [0x0102_0304; 4], [0, 1, 3, 5]],
+            [0x0102_0304, 0x0d01_0203, 0x0b0c_0d01, 0x0d01_0203],
+        ),
+        ("i64mul r0, r1, r2", &[[3, 1, !0, !0], [1 << 31, 2, 5, 0]], [1 << 31, 0x8000_0007, -5i32 as u32, !0]),
         ("ffb_hi r0, r1", &[[0, 1, 0x100, !0]], [!0, 31, 23, 0]),
         ("ffb_lo r0, r1", &[[0, 1, 0x100, 1 << 31]], [!0, 0, 8, 31]),
         ("ffb_shi r0, r1", &[[0, !0, 0x100, !0x100]], [!0, !0, 23, 23]),
@@ -98,11 +107,58 @@ fn floats_and_doubles() {
         ("div_zeroop(zero) r0, r1, r2", &[a, b], floats([0.0, 0.0, 0.0, 0.25])),
         ("frc r0, r1", &[a], floats([0.0, 0.0, 0.75, 0.0])),
         ("sub r0, r1, r1.y", &[a], floats([-3.0, 0.0, -4.25, -2.0])),
+        ("dp3 r0.xw, r1, r2", &[a, b], [0, 9, 9, 0]),
+        ("dp4_ieee r0, r1, r1\ndp2 r0.y, r1.zw, r1", &[a], floats([11.5625, 3.0, 11.5625, 11.5625])),
+        ("f2f16_near r0, r1", &[a], [0, 0x4200, 0xbd00, 0x3c00]),
+        ("f162f r0, r1", &[[0, 0x7_4200, 0xbd00, 0x3c00]], a),
         ("dfrac r0, r1.zwzw", &[doubles(1.0, -0.25)], doubles(0.75, 0.75)),
         ("dlt r0._y_w, r1.zw, r1.xy", &[doubles(1.0, -0.25)], [9, !0, 9, !0]),
         ("dsqrt r0.xy, r1\ndmin r0.zw, r1.xyxy, r1.zwzw", &[doubles(6.25, -1.0)], doubles(2.5, -1.0)),
         ("i64div r0, r1, r2", &[[-7i32 as u32, !0, 0, 1], [2, 0, 2, 0]], [-3i32 as u32, !0, 1 << 31, 0]),
     ]);
+}
+
+#[test]
+fn exponents() {
+    let signed = |values: [i32; 4]| values.map(i32::cast_unsigned);
+    let (least, least_double) = (f32::from_bits(1), f64::from_bits(1));
+    let kinds = floats([f32::NAN, f32::NEG_INFINITY, -0.0, 2.0]);
+    check(&[
+        ("frexp_mant r0, r1", &[floats([6.0, -least, 0.0, f32::INFINITY])], floats([0.75, -0.5, 0.0, f32::INFINITY])),
+        ("frexp_exp r0, r1", &[floats([6.0, -least, 0.0, f32::INFINITY])], signed([3, -148, 0, 0])),
+        (
+            "fldexp r0, r1, r2",
+            &[floats([3.0, least, 1.5, -1.0]), signed([4, 276, -149, i32::MAX])],
+            floats([48.0, 2f32.powi(127), 2.0 * least, f32::NEG_INFINITY]),
+        ),
+        (
+            "dldexp r0.xy, r1.xy, r2.x\ndldexp r0.zw, r1.zw, r2.y",
+            &[doubles(-3.0, least_double), signed([-1075, 2000, 0, 0])],
+            doubles(-2.0 * least_double, 2f64.powi(926)),
+        ),
+        ("dfrexp r0, r1", &[doubles(-40.0, 0.0)], [0, 6, 0, doubles(-0.625, 0.0)[1]]),
+        (
+            "dfrexp_mant r0.xy, r1\ndfrexp_exp r0.z, r1",
+            &[doubles(least_double, 0.0)],
+            [0, 0x3fe0_0000, -1073i32 as u32, 9],
+        ),
+        ("class r0, r1, r2", &[kinds, [2, 4, 32, 256]], [!0; 4]),
+        ("class r0, r1, r2", &[kinds, [!2, !4, !32, !256]], [0; 4]),
+        (
+            "dclass r0.x, r1, r2.x\ndclass r0.y, r1, r2.y",
+            &[doubles(least_double, 0.0), [128, !128, 0, 0]],
+            [!0, 0, 9, 9],
+        ),
+    ]);
+}
+
+#[test]
+fn the_parts_of_two_over_pi_add_up_to_it() {
+    // The first is cut off, where the nearest double is rounded up. The second is what that leaves, to 53 bits.
+    let first = std::f64::consts::FRAC_2_PI.next_down();
+    let second = 0x0014_a7f0_9d5f_47d4_u64 as f64 * 2f64.powi(-106);
+    let code = "dtrig_preop r0.xy, r1, r2.x\ndtrig_preop r0.zw, r1, r2.y";
+    check(&[(code, &[doubles(1.0, 0.0), [0, 1, 0, 0]], doubles(first, second))]);
 }
 
 #[test]

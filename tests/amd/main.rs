@@ -3,20 +3,25 @@
 //!
 //! The round trip of amdil's own kernels is part of the conformance suite.
 
+mod arguments;
+mod cal;
 mod containers;
 mod front_end;
+mod images;
 mod instructions;
 mod published;
 mod replacing;
+mod rewriting;
 mod samples;
 #[path = "../support/mod.rs"]
 mod support;
 mod target;
+mod tokens;
 mod vliw;
 
 use std::io::Write;
 
-use amdil::{Argument, Device, Kernel, Module, Result};
+use amdil::{Argument, Device, Kernel, Module, Result, Route, Sanitizer};
 
 /// A file made by AMD's tools, from one of the folders that `AMDIL_SAMPLES` lists. They are not part of the project.
 fn sample(name: &str) -> Option<Vec<u8>> {
@@ -44,11 +49,37 @@ fn lift(records: &str, body: &str) -> Result<Kernel> {
 /// One buffer of words, `x`, in UAV 11.
 const ONE_BUFFER: &str = "pointer:x:u32:1:1:0:uav:11:4:RW:0:0";
 
-/// What `x` holds once `kernel` has run on it.
+/// `kernel` as `amdil lift` prints it.
+#[track_caller]
+fn rewritten(kernel: &Kernel) -> Kernel {
+    let source = kernel.rewritten().unwrap_or_else(|error| panic!("{error}"));
+    let module = Module::compile(&source).unwrap();
+    module.kernel(&module.names()[0]).unwrap()
+}
+
+/// What `x` holds once `kernel` has run on it. The kernel's source must leave the same.
 fn run(device: &Device, kernel: &Kernel, items: usize, x: &[u32]) -> Result<Vec<u32>> {
-    let mut x = device.upload(x)?;
-    kernel.launch(device, &[items], &[Argument::write(&mut x)])?;
-    x.to_vec()
+    let result = |device: &Device, kernel: &Kernel| {
+        let mut x = device.upload(x)?;
+        kernel.launch(device, &[items], &[Argument::write(&mut x)])?;
+        x.to_vec()
+    };
+    let found = result(device, kernel)?;
+    if device.route() == Route::Simulator {
+        let device = Device::simulator();
+        if kernel.program().slots.iter().any(|slot| slot.is_written_in_parts) {
+            device.set_sanitizer(Sanitizer::OFF);
+        }
+        assert_eq!(result(&device, &rewritten(kernel)).unwrap(), found, "{}", kernel.rewritten()?);
+    }
+    Ok(found)
+}
+
+/// Runs `test` on `kernel` as [`natively`] does, and on its source in the simulator.
+fn with_its_source(kernel: &Kernel, test: impl Fn(&Device, &Kernel) -> Result<()>) {
+    natively(|device| test(device, kernel));
+    println!("{}", kernel.rewritten().unwrap());
+    test(&Device::simulator(), &rewritten(kernel)).unwrap_or_else(|error| panic!("as source: {error}"));
 }
 
 /// Runs `test` on every device by its own routes.

@@ -2,7 +2,7 @@
 
 use amdil::{Argument, Device, Element, FaultKind, Kernel, Module, Result};
 
-use crate::{assert_refused, natively, sample};
+use crate::{natively, rewritten, sample, with_its_source};
 
 fn module(name: &str) -> Option<Module> {
     Some(Module::from_il_named(name, &String::from_utf8(sample(name)?).unwrap()).unwrap())
@@ -44,14 +44,14 @@ where
 fn the_plain_sgemm_is_right() {
     let Some(module) = module("sgemmNN_reference_Tahiti.il") else { return };
     let kernel = module.kernel_with("sgemmNN_reference", &[8, 8], &[]).unwrap();
-    natively(|device| multiply::<f32>(device, &kernel, [37, 21, 19], [40, 24], 0));
+    with_its_source(&kernel, |device, kernel| multiply::<f32>(device, kernel, [37, 21, 19], [40, 24], 0));
 }
 
 #[test]
 fn the_plain_dgemm_is_right() {
     let Some(module) = module("dgemmNN_reference_Tahiti.il") else { return };
     let kernel = module.kernel_with("dgemmNN_reference", &[16, 4], &[]).unwrap();
-    natively(|device| multiply::<f64>(device, &kernel, [37, 21, 19], [48, 24], 0));
+    with_its_source(&kernel, |device, kernel| multiply::<f64>(device, kernel, [37, 21, 19], [48, 24], 0));
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn the_tiled_sgemm_is_right_and_checked() {
     assert_eq!((kernel.group(), kernel.lds_bytes()), (&[16, 16][..], 14848));
     // A group makes 112 rows by 96 columns, 16 steps of the sum at a time. It loads 112 columns of `B`, so the last
     // group reads 16 that are not there.
-    natively(|device| multiply::<f32>(device, &kernel, [224, 288, 48], [32, 48], 16));
+    with_its_source(&kernel, |device, kernel| multiply::<f32>(device, kernel, [224, 288, 48], [32, 48], 16));
     natively(|device| {
         let error = multiply::<f32>(device, &kernel, [112, 96, 16], [16, 16], 0).unwrap_err();
         let fault = device.take_fault()?.unwrap_or_else(|| panic!("{error}"));
@@ -72,7 +72,7 @@ fn the_tiled_sgemm_is_right_and_checked() {
 }
 
 #[test]
-fn the_juniper_programs_run_or_name_their_images() {
+fn the_juniper_programs_are_lifted_and_those_with_atomics_count_right() {
     let Some(text) = sample("juniper.il") else { return };
     let text = String::from_utf8(text).unwrap();
     let modules: Vec<_> = text
@@ -97,7 +97,7 @@ fn the_juniper_programs_run_or_name_their_images() {
                 ran += 1;
             }
             "clear_memory" => assert_eq!(module.kernel(name).unwrap().parameters().len(), 1),
-            _ => assert_refused(module.kernel(name), "which is image"),
+            _ => assert!(rewritten(&module.kernel(name).unwrap()).parameters().iter().any(|it| it.passing.is_image())),
         }
     }
     assert_eq!(ran, 12);

@@ -9,6 +9,7 @@ mod generator;
 mod hardware;
 mod memory;
 mod relations;
+mod rewriting;
 mod statements;
 #[path = "../support/mod.rs"]
 mod support;

@@ -5,7 +5,7 @@ use amdil_core::ir::Operand;
 use amdil_core::table::{Form, Op};
 use amdil_core::types::Scalar::{self, *};
 
-use super::{Lifter, Outcome};
+use super::{Lifter, Outcome, exponents, float};
 use crate::text::Instruction;
 
 /// What an instruction computes from its sources.
@@ -15,9 +15,15 @@ enum Meaning {
     Like(Op),
     /// `CVT` to this type.
     Convert(Scalar),
-    /// It takes this many sources, and the function writes it in amdil's instructions.
-    Made(usize, fn(&mut Lifter, &[Operand]) -> Operand),
+    /// The function writes it in amdil's instructions.
+    Made(Make),
+    /// The same, where any second source has the first of these types, and the result the second.
+    Mixed(Scalar, Scalar, Make),
+    /// The sum of the products at this many positions, which the function multiplies.
+    Dot(usize, Make),
 }
+
+type Make = fn(&mut Lifter, &[Operand]) -> Operand;
 
 use Meaning::*;
 
@@ -35,8 +41,8 @@ fn meaning(mnemonic: &str) -> Option<(Scalar, Meaning)> {
         (Op::Mul, "umul|imul - i64mul|u64mul - mul_ieee dmul"),
         (Op::Div, "udiv - u64div i64div div_precise ddiv"),
         (Op::Rem, "umod - u64mod i64mod"),
-        (Op::Min, "umin imin u64min i64min min_ieee dmin"),
-        (Op::Max, "umax imax u64max i64max max_ieee dmax"),
+        (Op::Min, "umin imin u64min i64min min_ieee|min dmin"),
+        (Op::Max, "umax imax u64max i64max max_ieee|max dmax"),
         (Op::Neg, "inegate - i64negate"),
         (Op::Abs, "- - - - abs dabs"),
         (Op::MulHi, "umul_high imul_high"),
@@ -54,7 +60,8 @@ fn meaning(mnemonic: &str) -> Option<(Scalar, Meaning)> {
         (Op::Lt, "ult ilt u64lt i64lt lt dlt"),
         (Op::Ge, "uge ige u64ge i64ge ge dge"),
         (Op::Sqrt, "- - - - sqrt_vec dsqrt"),
-        (Op::Rsqrt, "- - - - rsq_vec"),
+        (Op::Rsqrt, "- - - - rsq_vec drsq_zeroop(infinity)"),
+        (Op::Mov, "- - - - - dmov"),
         (Op::Floor, "- - - - flr|round_neginf dround_neginf"),
         (Op::Ceil, "- - - - round_plusinf dround_plusinf"),
         (Op::Trunc, "- - - - round_z dround_z"),
@@ -75,30 +82,51 @@ fn meaning(mnemonic: &str) -> Option<(Scalar, Meaning)> {
         "dtoi" => (F64, Convert(I32)),
         "dtou" => (F64, Convert(U32)),
         "d2f" => (F64, Convert(F32)),
-        "cmov_logical" => (U32, Made(3, choose)),
+        "f162f" => (U32, Mixed(U32, F32, from_half)),
+        "f2f16_near" => (F32, Mixed(F32, U32, to_half)),
         "div_zeroop(infinity)" => (F32, Like(Op::Div)),
-        "div_zeroop(zero)" => (F32, Made(2, |it, s| divide(it, s, 0.0))),
-        "div_zeroop(fltmax)" => (F32, Made(2, |it, s| divide(it, s, f32::MAX))),
-        "mul" => (F32, Made(2, legacy_product)),
-        "mad" => (F32, Made(3, |it, s| plus_last(legacy_product(it, s), it, s))),
-        "mad_ieee" => (F32, Made(3, |it, s| plus_last(it.op(Op::Mul, &s[..2]).into(), it, s))),
-        "umul24" => (U32, Made(2, short_product)),
-        "imul24" => (I32, Made(2, short_product)),
-        "umad24" => (U32, Made(3, |it, s| plus_last(short_product(it, s), it, s))),
-        "imad24" => (I32, Made(3, |it, s| plus_last(short_product(it, s), it, s))),
-        "frc" => (F32, Made(1, fraction)),
-        "dfrac" => (F64, Made(1, fraction)),
-        "ubit_extract" => (U32, Made(3, extract)),
-        "ibit_extract" => (I32, Made(3, extract)),
-        "ubit_insert" => (U32, Made(4, insert)),
-        "bfm" => (U32, Made(2, ones)),
-        "bfi" => (U32, Made(3, blend)),
-        "bitalign" => (U32, Made(3, funnel)),
-        "icarry" => (U32, Made(2, carry)),
-        "iborrow" => (U32, Made(2, borrow)),
-        "ffb_hi" => (U32, Made(1, |it, s| first_one(it, s[0].clone()))),
-        "ffb_lo" => (U32, Made(1, first_one_from_below)),
-        "ffb_shi" => (I32, Made(1, first_after_sign)),
+        "div_zeroop(zero)" => (F32, Made(|it, s| divide(it, s, 0.0))),
+        "div_zeroop(fltmax)" => (F32, Made(|it, s| divide(it, s, f32::MAX.into()))),
+        "rcp_vec_zeroop(infinity)" => (F32, Made(reciprocal)),
+        "drcp_zeroop(infinity)" => (F64, Made(reciprocal)),
+        "drcp_zeroop(zero)" => (F64, Made(|it, s| divide(it, &[float(s[0].ty(), 1.0), s[0].clone()], 0.0))),
+        "dp2" => (F32, Dot(2, legacy_product)),
+        "dp3" => (F32, Dot(3, legacy_product)),
+        "dp4" => (F32, Dot(4, legacy_product)),
+        "dp2_ieee" => (F32, Dot(2, product)),
+        "dp3_ieee" => (F32, Dot(3, product)),
+        "dp4_ieee" => (F32, Dot(4, product)),
+        "fldexp" => (F32, Mixed(I32, F32, exponents::scale)),
+        "dldexp" => (F64, Mixed(I32, F64, exponents::scale)),
+        "frexp_mant" => (F32, Made(|it, s| exponents::split(it, s[0].clone())[0].clone())),
+        "dfrexp_mant" => (F64, Made(|it, s| exponents::split(it, s[0].clone())[0].clone())),
+        "frexp_exp" => (F32, Mixed(F32, I32, |it, s| exponents::split(it, s[0].clone())[1].clone())),
+        "dfrexp_exp" => (F64, Mixed(F64, I32, |it, s| exponents::split(it, s[0].clone())[1].clone())),
+        "dfrexp" => (F64, Mixed(F64, U32, exponents::both_parts)),
+        "class" => (F32, Mixed(U32, Bool, exponents::is_in_class)),
+        "dclass" => (F64, Mixed(U32, Bool, exponents::is_in_class)),
+        "dtrig_preop" => (F64, Mixed(I32, F64, exponents::part_of_two_over_pi)),
+        "mul" => (F32, Made(legacy_product)),
+        "mad" => (F32, Made(|it, s| plus_last(legacy_product(it, s), it, s))),
+        "mad_ieee" => (F32, Made(|it, s| plus_last(product(it, s), it, s))),
+        "umul24" => (U32, Made(short_product)),
+        "imul24" => (I32, Made(short_product)),
+        "umad24" => (U32, Made(|it, s| plus_last(short_product(it, s), it, s))),
+        "imad24" => (I32, Made(|it, s| plus_last(short_product(it, s), it, s))),
+        "frc" => (F32, Made(fraction)),
+        "dfrac" => (F64, Made(fraction)),
+        "ubit_extract" => (U32, Made(extract)),
+        "ibit_extract" => (I32, Made(extract)),
+        "ubit_insert" => (U32, Made(insert)),
+        "bfm" => (U32, Made(ones)),
+        "bfi" => (U32, Made(blend)),
+        "bitalign" => (U32, Made(funnel)),
+        "bytealign" => (U32, Made(funnel_of_bytes)),
+        "icarry" => (U32, Made(carry)),
+        "iborrow" => (U32, Made(borrow)),
+        "ffb_hi" => (U32, Made(|it, s| first_one(it, s[0].clone()))),
+        "ffb_lo" => (U32, Made(first_one_from_below)),
+        "ffb_shi" => (I32, Made(first_after_sign)),
         _ => return rows.into_iter().find_map(|(op, columns)| alike(op, columns)),
     })
 }
@@ -109,12 +137,31 @@ fn choose(it: &mut Lifter, s: &[Operand]) -> Operand {
 }
 
 /// A quotient that is `for_zero`, with the dividend's sign, where the divisor is 0.
-fn divide(it: &mut Lifter, s: &[Operand], for_zero: f32) -> Operand {
+fn divide(it: &mut Lifter, s: &[Operand], for_zero: f64) -> Operand {
     let (quotient, is_zero, is_negative) =
         (it.op(Op::Div, s), it.with(Op::Eq, s[1].clone(), 0), it.with(Op::Lt, s[0].clone(), 0));
-    let [above, below] = [for_zero, 0.0 - for_zero].map(|value| Operand::splat(s[0].ty(), value.to_bits().into()));
+    let [above, below] = [for_zero, 0.0 - for_zero].map(|value| float(s[0].ty(), value));
     let instead = it.select(is_negative, below, above);
     it.select(is_zero, instead, quotient)
+}
+
+fn reciprocal(it: &mut Lifter, s: &[Operand]) -> Operand {
+    it.op(Op::Div, [float(s[0].ty(), 1.0), s[0].clone()]).into()
+}
+
+/// From the low half of each word.
+fn from_half(it: &mut Lifter, s: &[Operand]) -> Operand {
+    let half = it.retype(Op::Bitcast, F16, s[0].clone());
+    it.retype(Op::Cvt, F32, half)
+}
+
+fn to_half(it: &mut Lifter, s: &[Operand]) -> Operand {
+    let half = it.retype(Op::Cvt, F16, s[0].clone());
+    it.retype(Op::Bitcast, U32, half)
+}
+
+fn product(it: &mut Lifter, s: &[Operand]) -> Operand {
+    it.op(Op::Mul, &s[..2]).into()
 }
 
 /// Direct3D's product, in which 0 times anything is 0.
@@ -176,6 +223,12 @@ fn funnel(it: &mut Lifter, s: &[Operand]) -> Operand {
     it.op(Op::Or, [high.into(), low.into()]).into()
 }
 
+/// `high, low, bytes`.
+fn funnel_of_bytes(it: &mut Lifter, s: &[Operand]) -> Operand {
+    let bits = it.with(Op::Shl, s[2].clone(), 3);
+    funnel(it, &[s[0].clone(), s[1].clone(), bits.into()])
+}
+
 fn carry(it: &mut Lifter, s: &[Operand]) -> Operand {
     let sum = it.op(Op::Add, s);
     borrow(it, &[sum.into(), s[0].clone()])
@@ -205,45 +258,63 @@ fn first_after_sign(it: &mut Lifter, s: &[Operand]) -> Operand {
 
 impl<'a> Lifter<'a> {
     pub(super) fn arithmetic(&mut self, instruction: &'a Instruction) -> Outcome<()> {
-        if instruction.mnemonic == "mov" {
-            self.require_operands(instruction, 2)?;
-            let dest = self.dest(&instruction.operands[0])?;
-            let words = self.read_words(&instruction.operands[1], &dest.positions, F32)?;
-            return self.write(&dest, words);
+        if matches!(instruction.name(), "mov" | "cmov_logical") {
+            return self.copy(instruction);
         }
         let option = instruction.option("zeroop").map_or(String::new(), |option| format!("({option})"));
         let Some((from, meaning)) = meaning(&format!("{}{option}", instruction.mnemonic)) else {
             return self.unsupported(instruction);
         };
-        let (count, to) = match meaning {
-            Like(op) => (op.row().operands.len() - 1, if op.form() == Form::Compare { Bool } else { from }),
-            Convert(to) => (1, to),
-            Made(count, _) => (count, from),
-        };
-        self.require_operands(instruction, count + 1)?;
-        let dest = self.dest(&instruction.operands[0])?;
         let is_shift = matches!(meaning, Like(op) if op.form() == Form::Shift);
+        let (second, to) = match meaning {
+            Like(op) if op.form() == Form::Compare => (from, Bool),
+            Like(_) if is_shift => (U32, from),
+            Like(_) | Made(_) | Dot(..) => (from, from),
+            Convert(to) => (from, to),
+            Mixed(second, to, _) => (second, to),
+        };
+        let dest = self.dest(&instruction.operands[0])?;
         let is_paired = dest.positions.chunks(2).all(|pair| matches!(pair, [0, 1] | [2, 3]));
         // Doubles, compares and conversions work on the first lane alone. A 64-bit integer has a lane for each pair.
         let is_one_lane = [from, to].contains(&F64) || (from.bytes() == 8 && (to == Bool || is_shift));
         if to.bytes() == 8 && !is_paired {
             return self.fail("a 64-bit result goes to `xy`, `zw` or both");
         }
-        if is_one_lane && from.bytes() == 8 && from != F64 && dest.positions.len() > to.bytes().div_ceil(4) {
+        // A compare may write its one result to both words of a pair.
+        let most = if is_paired { 2 } else { to.bytes().div_ceil(4) };
+        if is_one_lane && from.bytes() == 8 && from != F64 && dest.positions.len() > most {
             return self.fail("amdil runs this on one 64-bit lane at a time");
         }
         let mut sources = Vec::new();
         for (position, text) in instruction.operands[1..].iter().enumerate() {
-            let scalar = if is_shift && position == 1 { U32 } else { from };
-            let positions = if is_one_lane { &[0, 1][..scalar.bytes() / 4] } else { &dest.positions };
+            let scalar = if position == 1 { second } else { from };
+            let positions = match meaning {
+                Dot(count, _) => &[0, 1, 2, 3][..count],
+                _ if is_one_lane => &[0, 1][..scalar.bytes() / 4],
+                _ => &dest.positions,
+            };
             sources.push(self.read(text, positions, scalar)?);
         }
         let result = match meaning {
             Like(op) => self.op(op, sources).into(),
             Convert(to) => self.retype(Op::Cvt, to, sources.remove(0)),
-            Made(_, make) => make(self, &sources),
+            Made(make) | Mixed(_, _, make) => make(self, &sources),
+            Dot(count, multiply) => {
+                let terms = multiply(self, &sources);
+                (1..count).fold(terms.lane(0), |sum, at| self.op(Op::Add, [sum, terms.lane(at)]).into())
+            }
         };
         let words = self.unpacked(result);
-        if is_one_lane { self.write_repeated(&dest, words) } else { self.write(&dest, words) }
+        let is_repeated = is_one_lane || matches!(meaning, Dot(..));
+        if is_repeated { self.write_repeated(&dest, words) } else { self.write(&dest, words) }
+    }
+
+    /// `mov` and `cmov_logical` keep the bits of what they copy. A modifier treats those as a float's.
+    fn copy(&mut self, instruction: &'a Instruction) -> Outcome<()> {
+        let dest = self.dest(&instruction.operands[0])?;
+        let sources = instruction.operands[1..].iter().map(|text| self.read_words(text, &dest.positions, F32));
+        let mut sources = sources.collect::<Outcome<Vec<_>>>()?;
+        let words = if sources.len() == 1 { sources.remove(0) } else { choose(self, &sources) };
+        self.write(&dest, words)
     }
 }

@@ -5,8 +5,8 @@ use amdil_core::ir::{Action, Lanes, Operand};
 use amdil_core::table::{AtomicOp, Op};
 use amdil_core::types::{Scalar, Type};
 
-use super::memory::{Place, stem};
-use super::{Lifter, Outcome};
+use super::memory::Place;
+use super::{Lifter, Outcome, WORD, word};
 use crate::text::Instruction;
 
 /// What an atomic leaves, given what it found and its operands.
@@ -64,25 +64,24 @@ fn meaning(operation: &str) -> Option<(Option<AtomicOp>, Change)> {
 
 impl<'a> Lifter<'a> {
     pub(super) fn atomic(&mut self, instruction: &'a Instruction) -> Outcome<()> {
-        let (is_lds, stem) = (instruction.mnemonic.starts_with("lds"), stem(instruction));
-        let (reads, operation) = stem.strip_prefix("read_").map_or((false, stem.as_str()), |rest| (true, rest));
-        let (scalar, operation) = match operation.strip_suffix(if is_lds { "64" } else { "_b64" }) {
-            Some(operation) => (Scalar::U64, operation),
-            None => (Scalar::U32, operation),
-        };
+        let (memory, operation) = instruction.name().split_once('_').unwrap_or_default();
+        let (reads, operation) = operation.strip_prefix("read_").map_or((false, operation), |rest| (true, rest));
+        let scalar = if instruction.has("64") || instruction.has("b64") { Scalar::U64 } else { Scalar::U32 };
         let Some((native, change)) = meaning(operation) else { return self.unsupported(instruction) };
-        self.survey.has_wide_lds_atomics |= is_lds && scalar == Scalar::U64;
-        self.require_operands(instruction, usize::from(reads) + 2 + usize::from(native == Some(AtomicOp::Cas)))?;
+        self.survey.has_wide_lds_atomics |= memory == "lds" && scalar == Scalar::U64;
         let (address, values) =
             (&instruction.operands[usize::from(reads)], &instruction.operands[usize::from(reads) + 1..]);
         let values = values.iter().map(|value| self.read(value, &[0, 1][..scalar.bytes() / 4], scalar));
         let mut values = values.collect::<Outcome<Vec<_>>>()?;
-        if !is_lds {
+        if memory == "uav" {
             // A UAV takes the new value before the expected one.
             values.reverse();
         }
         let old = self.temporary(scalar.into());
         self.at_address(instruction, address, true, Some(old), &|this, place| {
+            if this.program.slots[place.slot.0].is_private() {
+                return this.fail("private memory takes no atomics");
+            }
             if scalar == Scalar::U64 {
                 this.require_whole_element(&place);
             }
@@ -100,7 +99,23 @@ impl<'a> Lifter<'a> {
         self.write_repeated(&dest, words)
     }
 
+    /// `append_buf_alloc` or `append_buf_consume`, which give what a counter held before they add or take 1.
+    pub(super) fn count(&mut self, instruction: &'a Instruction) -> Outcome<()> {
+        let id = instruction.numbered("id")?;
+        let counter = self.launch.counters.get(&id).filter(|slot| self.program.slots[slot.0].element == WORD);
+        let Some(&slot) = counter else {
+            return self.fail(format!("no argument is a counter of 32 bits with the id {id}"));
+        };
+        self.launch.written.insert(slot);
+        let step = word(if instruction.name().ends_with("alloc") { 1 } else { u32::MAX });
+        let (old, access) = (self.temporary(WORD), self.access(slot, None, 1));
+        self.emit(Action::Atomic { op: AtomicOp::Add, old: Some(old), access, values: vec![step] });
+        let dest = self.dest(&instruction.operands[0])?;
+        self.write_repeated(&dest, old.into())
+    }
+
     /// Changes `bytes` of an element in one step, by compare-and-swap until nobody has come between.
+    /// In private memory nobody can.
     pub(super) fn update_part(
         &mut self,
         place: &Place,
@@ -117,28 +132,34 @@ impl<'a> Lifter<'a> {
             );
             return self.fail(message);
         }
+        let is_private = slot.is_private();
         slot.is_written_in_parts |= bytes < element.bytes();
         let ty = Type::from(element);
         let (access, shift) = (self.access(place.slot, Some(&place.offset), 1), self.shift_in_element(place, bytes));
         let mask = self.op(Op::Shl, [Operand::splat(ty, (1 << (8 * bytes)) - 1), shift.into()]);
-        // An access that is out of range yields 0, so the first guess also ends the loop then.
-        let (expected, found) = (self.op(Op::Mov, [Operand::splat(ty, 0)]), self.temporary(ty));
-        self.repeat(|this| {
-            let lowered = this.op(Op::Shr, [expected.into(), shift.into()]);
+        let changed = |this: &mut Self, whole: Lanes| {
+            let lowered = this.op(Op::Shr, [whole.into(), shift.into()]);
             let part = this.retype(Op::Cvt, if bytes == 8 { Scalar::U64 } else { Scalar::U32 }, lowered);
             if let Some(old) = old {
                 this.assign(old, part.clone());
             }
-            let changed = change(this, part);
-            let changed = this.retype(Op::Cvt, element, changed);
-            let raised = this.op(Op::Shl, [changed, shift.into()]);
-            let new = super::arithmetic::blend(this, &[mask.into(), raised.into(), expected.into()]);
-            this.emit(Action::Atomic {
-                op: AtomicOp::Cas,
-                old: Some(found),
-                access,
-                values: vec![expected.into(), new],
-            });
+            let part = change(this, part);
+            let part = this.retype(Op::Cvt, element, part);
+            let raised = this.op(Op::Shl, [part, shift.into()]);
+            super::arithmetic::blend(this, &[mask.into(), raised.into(), whole.into()])
+        };
+        let found = self.temporary(ty);
+        if is_private {
+            self.emit(Action::Load { dest: found, access });
+            let (value, access) = (changed(self, found), self.access(place.slot, Some(&place.offset), 1));
+            self.emit(Action::Store { access, value });
+            return Ok(());
+        }
+        // An access that is out of range yields 0, so the first guess also ends the loop then.
+        let expected = self.op(Op::Mov, [Operand::splat(ty, 0)]);
+        self.repeat(|this| {
+            let values = vec![expected.into(), changed(this, expected)];
+            this.emit(Action::Atomic { op: AtomicOp::Cas, old: Some(found), access, values });
             let is_done = this.op(Op::Eq, [found.into(), expected.into()]);
             this.break_if(is_done);
             this.assign(expected, found);

@@ -1,7 +1,8 @@
 //! Branches, loops, calls and barriers.
 //!
 //! A routine that can return early is put in a loop that runs once, which a return breaks out of. A return from
-//! within the routine's own loops sets a flag, and breaks out of each in turn.
+//! within the routine's own loops sets a flag, and breaks out of each in turn. A `switch` is such a loop too, and a
+//! `continue` gets out of it in the same way.
 
 use std::collections::BTreeMap;
 
@@ -23,16 +24,25 @@ pub(super) struct Frame {
     /// The number of the macro, if it is one. Its registers and `literals` are its own.
     macro_number: Option<u32>,
     pub literals: BTreeMap<u32, [u32; 4]>,
-    /// How many of its own loops are open.
-    loops: usize,
+    /// Its own loops and switches that are open, the innermost last.
+    enclosures: Vec<Enclosure>,
     /// How many returns there have been, and the flag that those within a loop set.
     returns: usize,
     has_returned: Option<Lanes>,
 }
 
-type Cursor<'a> = std::slice::Iter<'a, Instruction>;
+/// What a `break` can leave.
+pub(super) enum Enclosure {
+    Loop,
+    /// With the flag that a `continue` in it sets, once there has been one.
+    Switch {
+        continues: Option<Lanes>,
+    },
+}
 
-fn truth(value: bool) -> Operand {
+pub(super) type Cursor<'a> = std::slice::Iter<'a, Instruction>;
+
+pub(super) fn truth(value: bool) -> Operand {
     Operand::splat(Scalar::Bool.into(), value.into())
 }
 
@@ -63,7 +73,7 @@ impl<'a> Lifter<'a> {
             span: routine.span,
             macro_number,
             literals,
-            loops: 0,
+            enclosures: Vec::new(),
             returns: 0,
             has_returned: None,
         });
@@ -86,8 +96,12 @@ impl<'a> Lifter<'a> {
         Ok(())
     }
 
-    /// Lifts up to one of `closers`, and says which it was. With none, it lifts all that is left.
-    fn block_until(&mut self, rest: &mut Cursor<'a>, closers: &[&str]) -> Outcome<(Block, &'a str)> {
+    /// Lifts up to one of `closers`, and returns that too. With none, it lifts all that is left.
+    pub(super) fn block_until(
+        &mut self,
+        rest: &mut Cursor<'a>,
+        closers: &[&str],
+    ) -> Outcome<(Block, Option<&'a Instruction>)> {
         if self.depth == limits::LIFTED_NESTING {
             return self.fail(format!("blocks and calls are nested more than {} deep", limits::LIFTED_NESTING));
         }
@@ -96,17 +110,16 @@ impl<'a> Lifter<'a> {
         let closer = loop {
             let Some(instruction) = rest.next() else {
                 let unclosed = |closer| Diagnostic::new(opener, format!("this has no `{closer}`"));
-                break closers.last().map_or(Ok(""), |closer| Err(unclosed(closer)))?;
+                break closers.last().map_or(Ok(None), |closer| Err(unclosed(closer)))?;
             };
             self.begin(instruction)?;
-            match instruction.mnemonic.as_str() {
-                "else" | "endif" | "endloop" | "whileloop" if !instruction.operands.is_empty() => {
-                    self.require_operands(instruction, 0)?
-                }
-                closer if closers.contains(&closer) => break closer,
-                "else" | "endif" | "endloop" => return self.fail("this closes nothing"),
-                "if_logicalnz" | "if_logicalz" => self.fork(instruction, rest)?,
+            match instruction.name() {
+                closer if closers.contains(&closer) => break Some(instruction),
+                "else" | "endif" | "endloop" | "endswitch" => return self.fail("this closes nothing"),
+                "case" | "default" => return self.fail("this is not directly in a `switch`"),
+                "if_logicalnz" | "if_logicalz" | "ifc" => self.fork(instruction, rest)?,
                 "whileloop" => self.cycle(rest)?,
+                "switch" => self.switch(instruction, rest)?,
                 _ => self.instruction(instruction)?,
             }
         };
@@ -114,70 +127,118 @@ impl<'a> Lifter<'a> {
         Ok((std::mem::replace(&mut self.block, outer), closer))
     }
 
-    /// The test of an instruction that ends in `_logicalz` or `_logicalnz`. Each branch has a register of its own,
-    /// by which `uniformity` knows it.
+    /// The test of an instruction that ends in `_logicalz` or `_logicalnz`, or that compares two floats. Each branch has
+    /// a register of its own, by which `uniformity` knows it.
     fn condition(&mut self, instruction: &Instruction) -> Outcome<Lanes> {
-        self.require_operands(instruction, 1)?;
-        let (value, holds) =
-            (self.read(&instruction.operands[0], &[0], Scalar::U32)?, self.variable("", Scalar::Bool.into()));
-        let op = if instruction.mnemonic.ends_with("nz") { Op::Ne } else { Op::Eq };
-        self.compute(op, holds, vec![value, super::word(0)]);
+        let (op, sources) = match (&instruction.operands[..], instruction.option("relop")) {
+            ([value], _) => {
+                let op = if instruction.name().ends_with("nz") { Op::Ne } else { Op::Eq };
+                (op, vec![self.read(value, &[0], Scalar::U32)?, super::word(0)])
+            }
+            ([a, b], Some(relation)) => {
+                let ops = [Op::Eq, Op::Ne, Op::Lt, Op::Le, Op::Gt, Op::Ge];
+                let op = ops.into_iter().find(|op| op.row().mnemonic.eq_ignore_ascii_case(relation));
+                let sources = vec![self.read(a, &[0], Scalar::F32)?, self.read(b, &[0], Scalar::F32)?];
+                (op.expect("the table has only these relations"), sources)
+            }
+            _ => return self.fail("this needs a relation, as in `_relop(lt)`"),
+        };
+        let holds = self.variable("", Scalar::Bool.into());
+        self.compute(op, holds, sources);
         Ok(holds)
     }
 
     fn fork(&mut self, instruction: &Instruction, rest: &mut Cursor<'a>) -> Outcome<()> {
         let condition = self.condition(instruction)?.into();
         let (then, closer) = self.block_until(rest, &["else", "endif"])?;
-        let otherwise = if closer == "else" { self.block_until(rest, &["endif"])?.0 } else { Vec::new() };
+        let has_else = closer.is_some_and(|closer| closer.name() == "else");
+        let otherwise = if has_else { self.block_until(rest, &["endif"])?.0 } else { Vec::new() };
         self.origin.span = instruction.span;
         self.emit(Action::If { condition, then, otherwise });
         Ok(())
     }
 
     fn cycle(&mut self, rest: &mut Cursor<'a>) -> Outcome<()> {
-        let (origin, returns) = (self.origin, self.frame().returns);
-        self.frame().loops += 1;
-        let (body, _) = self.block_until(rest, &["endloop"])?;
-        self.frame().loops -= 1;
+        self.enclosed(Enclosure::Loop, |this| {
+            this.block = this.block_until(rest, &["endloop"])?.0;
+            Ok(())
+        })
+    }
+
+    /// Puts what `inside` emits in a loop. After that, an exit that was meant for something further out goes on.
+    pub(super) fn enclosed(
+        &mut self,
+        enclosure: Enclosure,
+        inside: impl FnOnce(&mut Self) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let (origin, returns, outer) = (self.origin, self.frame().returns, std::mem::take(&mut self.block));
+        self.frame().enclosures.push(enclosure);
+        inside(self)?;
+        let continues = match self.frame().enclosures.pop() {
+            Some(Enclosure::Switch { continues }) => continues,
+            _ => None,
+        };
+        let body = std::mem::replace(&mut self.block, outer);
         self.origin = origin;
+        if let Some(flag) = continues {
+            self.assign(flag, truth(false));
+        }
         self.emit(Action::Loop { body, latch: Vec::new(), counter: None });
         if let Some(flag) = self.frame().has_returned.filter(|_| self.frame().returns > returns) {
             let has_returned = self.kept(flag);
             self.break_if(has_returned);
         }
+        if let Some(flag) = continues {
+            let has_continued = self.kept(flag);
+            self.branch(has_continued, Self::next_round, |_| ());
+        }
         Ok(())
     }
 
-    /// A call, or an exit from a loop or a routine.
+    /// A call, or an exit from a loop, a routine or the whole program.
     pub(super) fn transfer(&mut self, instruction: &'a Instruction) -> Outcome<()> {
-        let (kind, ending) = instruction.mnemonic.split_once('_').unwrap_or((&instruction.mnemonic, ""));
-        let condition = match (kind, ending) {
-            ("call", "") => return self.expand(self.il.callee(instruction)?, None),
-            ("mcall", "") => return self.call_macro(instruction),
-            ("ret", "dyn") | (_, "") => self.require_operands(instruction, 0).map(|()| None)?,
-            ("ret" | "break" | "continue", "logicalz" | "logicalnz") => Some(self.condition(instruction)?),
+        let enclosures = &self.frame().enclosures;
+        let is_enclosed = !enclosures.is_empty();
+        let is_in_loop = enclosures.iter().any(|enclosure| matches!(enclosure, Enclosure::Loop));
+        let name = instruction.name();
+        let leave: fn(&mut Self) = match name.split('_').next().unwrap_or(name) {
+            "call" if name == "call" => return self.expand(self.il.callee(instruction)?, None),
+            "mcall" => return self.call_macro(instruction),
+            "ret" => Self::leave_routine,
+            "break" | "breakc" if is_enclosed => |this| this.emit(Action::Break),
+            "continue" | "continuec" if is_in_loop => Self::next_round,
+            "break" | "breakc" | "continue" | "continuec" => return self.fail("this is outside a loop"),
+            "discard" if self.il.is_pixel_shader => |this| this.emit(Action::Return),
             _ => return self.unsupported(instruction),
         };
-        let is_in_loop = self.frame().loops > 0;
-        if kind != "ret" && !is_in_loop {
-            return self.fail("this is outside a loop");
-        }
-        self.frame().returns += usize::from(kind == "ret");
-        let flag = (kind == "ret" && is_in_loop).then(|| {
-            let flag = self.frame().has_returned.unwrap_or_else(|| self.variable("returned", Scalar::Bool.into()));
-            *self.frame().has_returned.insert(flag)
-        });
-        let leave = |this: &mut Self| {
-            if let Some(flag) = flag {
-                this.assign(flag, truth(true));
-            }
-            this.emit(if kind == "continue" { Action::Continue } else { Action::Break });
-        };
-        match condition {
-            Some(condition) => self.branch(condition, leave, |_| ()),
-            None => leave(self),
+        if instruction.operands.is_empty() {
+            leave(self);
+        } else {
+            let condition = self.condition(instruction)?;
+            self.branch(condition, leave, |_| ());
         }
         Ok(())
+    }
+
+    fn leave_routine(&mut self) {
+        self.frame().returns += 1;
+        if !self.frame().enclosures.is_empty() {
+            let flag = self.frame().has_returned.unwrap_or_else(|| self.variable("returned", Scalar::Bool.into()));
+            self.frame().has_returned = Some(flag);
+            self.assign(flag, truth(true));
+        }
+        self.emit(Action::Break);
+    }
+
+    fn next_round(&mut self) {
+        let Some(&Enclosure::Switch { continues }) = self.frame().enclosures.last() else {
+            return self.emit(Action::Continue);
+        };
+        let flag = continues.unwrap_or_else(|| self.variable("continued", Scalar::Bool.into()));
+        self.frame().enclosures.pop();
+        self.frame().enclosures.push(Enclosure::Switch { continues: Some(flag) });
+        self.assign(flag, truth(true));
+        self.emit(Action::Break);
     }
 
     fn call_macro(&mut self, call: &'a Instruction) -> Outcome<()> {
@@ -202,23 +263,21 @@ impl<'a> Lifter<'a> {
         })
     }
 
-    /// A group that fits in one wavefront runs in step on AMD's chips, so there a fence can serve as a barrier.
+    /// A wavefront runs in step on AMD's chips, so within one a fence can serve as a barrier, and programs use it so.
     pub(super) fn fence(&mut self, instruction: &Instruction) -> Outcome<()> {
-        const SUFFIXES: [&str; 9] = ["fence", "threads", "lds", "memory", "gds", "mem", "read", "write", "only"];
-        if !instruction.mnemonic.split('_').all(|suffix| SUFFIXES.contains(&suffix)) {
+        let has = |option| instruction.has(option);
+        if has("gws") || has("sr") {
             return self.unsupported(instruction);
         }
-        self.require_operands(instruction, 0)?;
-        let has = |suffix| instruction.mnemonic.split('_').any(|own| own == suffix);
         // AMD's compiler writes the other forms for `mem_fence` alone, and these also for a barrier that it has cut down.
         let is_in_step = self.program.group_size() <= self.wavefront() && !has("gds") && !has("only");
-        if !has("threads") && has("memory") && !(is_in_step && has("lds")) {
+        let is_between_groups = has("memory") || has("gds");
+        if !has("threads") && is_between_groups && !(is_in_step && has("lds")) {
             self.emit(Action::Fence);
         }
-        if has("threads") || is_in_step {
+        // amdil has nothing weaker than a barrier that orders LDS alone.
+        if has("threads") || is_in_step || !is_between_groups {
             self.emit(Action::Barrier);
-        } else if !has("memory") {
-            return self.fail("amdil can run a fence on LDS alone only in a group that fits in one wavefront");
         }
         Ok(())
     }

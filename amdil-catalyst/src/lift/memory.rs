@@ -11,7 +11,7 @@ use amdil_core::ir::{Access, Action, Check, Lanes, Operand, SlotId};
 use amdil_core::table::Op;
 use amdil_core::types::{Scalar, Type};
 
-use super::abi::Buffer;
+use super::launch::Buffer;
 use super::{Lifter, Outcome, WORD, word};
 use crate::text::Instruction;
 
@@ -20,6 +20,8 @@ use crate::text::Instruction;
 pub(super) struct Survey {
     /// For each UAV instruction in order, a bit for each buffer whose pointer its address is made from.
     sources: Option<std::vec::IntoIter<u128>>,
+    /// The id of the access that marks the address of each.
+    markers: Vec<usize>,
     pub has_wide_lds_atomics: bool,
 }
 
@@ -30,7 +32,9 @@ impl Survey {
 
     /// `graph` is that of the first pass.
     pub fn completed(self, graph: &Graph) -> Survey {
-        Survey { sources: Some(flow::pointers_behind_indexes(graph).into_iter()), ..self }
+        let of_accesses = flow::pointers_behind_indexes(graph);
+        let sources: Vec<_> = self.markers.iter().map(|&id| of_accesses.get(id).copied().unwrap_or(0)).collect();
+        Survey { sources: Some(sources.into_iter()), ..self }
     }
 }
 
@@ -53,30 +57,26 @@ enum Size {
     Narrow(Scalar),
 }
 
-/// The mnemonic of a memory instruction without the parts that say where, and how it may be cached.
-pub(super) fn stem(instruction: &Instruction) -> String {
-    const PLACING: [&str; 8] = ["uav", "lds", "id", "addr", "cached", "aligned", "arena", "size"];
-    instruction.mnemonic.split('_').filter(|part| !PLACING.contains(part)).collect::<Vec<_>>().join("_")
-}
-
 impl<'a> Lifter<'a> {
     pub(super) fn memory(&mut self, instruction: &'a Instruction) -> Outcome<()> {
-        let (is_lds, stem) = (instruction.mnemonic.starts_with("lds"), stem(instruction));
-        let is_store = stem.contains("store");
-        let size = match (is_lds, instruction.option("size"), stem.replace("store", "load").as_str()) {
-            (false, None, "raw_load") | (true, None, "load_vec") => Size::Words,
-            (true, None, "load") | (false, Some("dword"), "load") => Size::Repeated(1),
-            (true, None, "load64") => Size::Repeated(2),
-            (false, Some("byte"), "load") | (_, None, "ubyte_load" | "load_ubyte") => Size::Narrow(Scalar::U8),
-            (false, Some("short"), "load") | (_, None, "ushort_load" | "load_ushort") => Size::Narrow(Scalar::U16),
-            (_, None, "byte_load" | "load_byte") => Size::Narrow(Scalar::I8),
-            (_, None, "short_load" | "load_short") => Size::Narrow(Scalar::I16),
+        let (memory, operation) = instruction.name().split_once('_').unwrap_or_default();
+        let is_store = operation.contains("store");
+        let size = match (operation.replace("store", "load").as_str(), instruction.option("size")) {
+            ("raw_load" | "load_vec", _) => Size::Words,
+            ("load", _) if memory != "uav" => Size::Repeated(if instruction.has("64") { 2 } else { 1 }),
+            ("arena_load", Some("dword")) => Size::Repeated(1),
+            ("arena_load", Some("byte")) | ("ubyte_load" | "load_ubyte", _) => Size::Narrow(Scalar::U8),
+            ("arena_load", Some("short")) | ("ushort_load" | "load_ushort", _) => Size::Narrow(Scalar::U16),
+            ("byte_load" | "load_byte", _) => Size::Narrow(Scalar::I8),
+            ("short_load" | "load_short", _) => Size::Narrow(Scalar::I16),
             _ => return self.atomic(instruction),
         };
-        let has_mask = !is_store || matches!(size, Size::Words) || !(is_lds || instruction.mnemonic.contains("arena"));
+        if (instruction.has("64") && !matches!(size, Size::Repeated(_))) || instruction.has("b64") {
+            return self.unsupported(instruction);
+        }
         // The vector forms for LDS have an offset after the address, which OpenCL's kind of LDS ignores.
-        let count = usize::from(has_mask) + 1 + usize::from(stem.ends_with("vec")) + usize::from(is_store);
-        self.require_operands(instruction, count)?;
+        let has_mask =
+            instruction.opcode.and_then(|opcode| opcode.operands).is_some_and(|kinds| kinds.starts_with('d'));
         if is_store && has_mask && !self.dest(&instruction.operands[0])?.is_memory() {
             return self.fail("a store starts with its mask, such as `mem0.xy__`");
         }
@@ -130,13 +130,14 @@ impl<'a> Lifter<'a> {
         result: Option<Lanes>,
         touch: &dyn Fn(&mut Self, Place) -> Outcome<()>,
     ) -> Outcome<()> {
-        let id = instruction.numbered("id")?;
-        if instruction.mnemonic.starts_with("lds") {
+        let id = instruction.numbered("id").or_else(|error| instruction.numbered("resource").or(Err(error)))?;
+        if let Some(slot) = self.own_memory(instruction, id)? {
+            // AMD's compiler leaves chance values in the high word of a private address.
             let offset = self.read(address, &[0], Scalar::I32)?;
-            return match self.launch.lds.filter(|_| id == 1) {
-                None => self.fail("the kernel has no LDS but that of `dcl_lds_id(1) bytes`"),
-                Some(slot) if self.survey.is_complete() => touch(self, Place { slot, offset }),
-                Some(_) => self.pass_over(result),
+            return if self.survey.is_complete() {
+                touch(self, Place { slot, offset })
+            } else {
+                self.pass_over(result)
             };
         }
         let address = match (instruction.option("addr"), self.metadata.is_64_bit) {
@@ -150,6 +151,7 @@ impl<'a> Lifter<'a> {
         }
         let Some(sources) = &mut self.survey.sources else {
             let access = Access { index: Some(address), ..self.access(buffers[0].slot, None, 1) };
+            self.survey.markers.push(access.id);
             self.emit(Action::Store { access, value: word(0) });
             return self.pass_over(result);
         };
@@ -162,8 +164,21 @@ impl<'a> Lifter<'a> {
         if buffers.is_empty() {
             return self.fail(format!("this writes `{first}`, which the metadata calls read-only"));
         }
-        buffers.iter().for_each(|buffer| self.launch.buffers[buffer.slot.0].is_written |= writes);
+        if writes {
+            self.launch.written.extend(buffers.iter().map(|buffer| buffer.slot));
+        }
         self.in_one_of(&buffers, &address, touch)
+    }
+
+    /// The LDS, GDS or private memory that `instruction` names by `id`, unless it means the buffers.
+    fn own_memory(&self, instruction: &Instruction, id: u32) -> Outcome<Option<SlotId>> {
+        let (word, declared) = match &instruction.name()[..3] {
+            "lds" => ("lds", &self.launch.lds),
+            "gds" => ("gds", &self.launch.gds),
+            _ => return Ok(self.launch.private.filter(|&(private, _)| private == id).map(|(_, slot)| slot)),
+        };
+        let lack = || self.fail(format!("the kernel has no {} from `dcl_{word}_id({id}) bytes`", word.to_uppercase()));
+        declared.get(&id).map_or_else(lack, |&slot| Ok(Some(slot)))
     }
 
     /// Stands in for an access during the survey.
@@ -259,7 +274,7 @@ impl<'a> Lifter<'a> {
         self.compute(Op::Cvt, dest, vec![extended.into()]);
     }
 
-    fn load_words(&mut self, dest: Lanes, place: &Place) {
+    pub(super) fn load_words(&mut self, dest: Lanes, place: &Place) {
         let count = dest.picks.len();
         match self.element(place).bytes() {
             4 => {
@@ -287,7 +302,7 @@ impl<'a> Lifter<'a> {
 
     /// LDS is all of one element type, so what is in it need not be aligned for that.
     fn is_lds(&self, place: &Place) -> bool {
-        self.launch.lds == Some(place.slot)
+        self.program.slots[place.slot.0].is_lds()
     }
 
     /// Stores the low `bytes` of `value`.
@@ -304,7 +319,7 @@ impl<'a> Lifter<'a> {
         Ok(())
     }
 
-    fn store_words(&mut self, place: &Place, words: Operand) -> Outcome<()> {
+    pub(super) fn store_words(&mut self, place: &Place, words: Operand) -> Outcome<()> {
         let count = words.ty().lanes;
         let value = match self.element(place).bytes() {
             4 => words,
@@ -326,7 +341,7 @@ impl<'a> Lifter<'a> {
 }
 
 impl Place {
-    fn after(&self, bytes: usize, lifter: &mut Lifter) -> Place {
+    pub fn after(&self, bytes: usize, lifter: &mut Lifter) -> Place {
         let offset = if bytes == 0 {
             self.offset.clone()
         } else {

@@ -12,5 +12,6 @@ mod tree;
 mod unknown;
 
 pub use items::parse;
+pub use statements::has_meaning;
 pub use tree::*;
 pub(crate) use unknown::rust_item_is_invisible;

@@ -3,15 +3,26 @@
 use super::cursor::{Parsed, Parser};
 use super::{Arm, Counted, Expr, InstructionUse, Name, Statement, StatementKind};
 use crate::diagnostic::{Diagnostic, counted, nearest};
+use crate::ir::Input;
 use crate::ir::Language;
 use crate::print::Format;
 use crate::source::{Span, TokenKind};
 use crate::table::{Instruction, Kind};
+use crate::types::Type;
 
 pub(super) const KEYWORDS: [&str; 18] = [
     "REG", "LDS", "GDS", "RAW", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET",
     "PRINT", "ASSERT", "STRUCT", "PRIVATE",
 ];
+
+/// Whether `word` means something in a kernel that has not declared it, `R` registers aside.
+pub fn has_meaning(word: &str) -> bool {
+    const OTHERS: [&str; 7] = ["ELSE", "IN", "STEP", "MEANWHILE", "as", "true", "false"];
+    let mut known = KEYWORDS.into_iter().chain(OTHERS).chain(Input::BUILT_IN.map(|(name, _)| name));
+    known.any(|other| other.eq_ignore_ascii_case(word))
+        || Instruction::named(word).is_some()
+        || Type::named(word).is_some()
+}
 
 impl<'s> Parser<'s, '_> {
     pub fn block(&mut self) -> Parsed<Vec<Statement<'s>>> {

@@ -20,6 +20,8 @@ pub mod exports {
     #[doc(hidden)]
     pub use amdil_catalyst as amd;
     pub use amdil_catalyst::Chip;
+
+    pub use crate::module::IlSetup;
 }
 
 impl From<amdil_catalyst::Error> for Error {

@@ -1,5 +1,8 @@
 //! The command as a user runs it.
 
+mod il;
+mod images;
+
 use std::collections::BTreeMap;
 use std::process::Command;
 
@@ -377,11 +380,10 @@ fn machine_code_is_listed_written_and_read_back() {
 
 #[test]
 fn an_export_lists_every_argument_beside_its_code() {
-    let (image, half) =
-        (b"fn k(x: &Image2D<f32>) {}", b"fn k(a: f32, x: &mut [bf16]) { CVT.bf16 R0.x, a  STORE(x) 0, R0.x }");
+    let half = b"fn k(a: f32, x: &mut [bf16]) { CVT.bf16 R0.x, a  STORE(x) 0, R0.x }";
     let folder = Folder::with(&[
         ("a.kernel", KERNEL.as_bytes()),
-        ("image.kernel", image),
+        ("resident.kernel", b"#[resident] fn k() {}"),
         ("half.kernel", half),
         ("unsafe.kernel", b"unsafe fn k() {}"),
     ]);
@@ -400,7 +402,7 @@ fn an_export_lists_every_argument_beside_its_code() {
     folder.output("export unsafe.kernel --target opencl-c -o unsafe.json");
     assert!(text(&folder.files()["unsafe.json"]).contains("\"is_unsafe\": true"));
     folder.refuses("export a.kernel --target opencl-c --sm 80 -o bump.json", "`--sm` for `cuda` and `ptx`");
-    folder.refuses("export image.kernel --target ptx -o bump.json", "takes an image");
+    folder.refuses("export resident.kernel --target ptx -o bump.json", "is `#[resident]`");
 }
 
 #[test]
