@@ -200,3 +200,42 @@ fn a_negated_float_is_each_work_items_own_after_a_wave_barrier() {
         Ok(())
     });
 }
+
+/// Intel's CPU driver crashed on just this shape.
+#[test]
+fn a_wave_votes_after_several_barriers_while_the_other_leaves() {
+    kernel! {
+        #[group(16, 4)]
+        fn vote(words: &[u32], flags: &[bool], out: &mut [bool]) {
+            LDS pairs: [u32x2; 13]
+            REG item: u32, place: u32, index: u32, same: u32, turn: u32, word: u32x2, flag: boolx8
+            ADD turn, WAVE, GROUP.x
+            MAD item, GID.y, RANGE.x, GID.x
+            MAD place, LID.y, 16, LID.x
+            LOAD(words) word, item
+            LOAD(flags) flag, item
+            FOR at IN place..13 STEP 64 { STORE(pairs) at, word }
+            BARRIER
+            UNIFORM same, 3u32
+            UNIFORM flag.y, flag.y
+            BARRIER
+            STORE.clip(pairs) place, word.x
+            BARRIER
+            IF turn < 2 {
+                IF turn != 0 { RET }
+                WAVE_ALL flag.w, flag.x
+            }
+            MUL index, item, 8
+            STORE(out) index, flag
+        }
+    }
+    let flags: Vec<_> = (0..72).map(|at| at % 3 != 0).collect();
+    let expected =
+        |at: usize| at < 32 * 8 && [flags[at / 8 + at % 8], flags[1], false][[0, 1, 0, 2, 0, 0, 0, 0][at % 8]];
+    on_every_device(|device| {
+        let mut out = device.zeros(64 * 8)?;
+        vote(device, [16, 4], &device.zeros(65)?, &device.upload(&flags)?, &mut out)?;
+        assert_eq!(out.to_vec()?, (0..64 * 8).map(expected).collect::<Vec<_>>());
+        Ok(())
+    });
+}

@@ -46,7 +46,8 @@ pub use resident::RESIDENT_GROUPS;
 use crate::check::Checked;
 use crate::emit::Emit;
 use crate::ir::{
-    self, Action, Block, Input, Lanes, Language, Native, Operand, Origin, Program, Role, SlotId, Statement, verify,
+    self, Action, Block, Input, Lanes, Language, Native, Operand, Origin, Program, RegisterId, Role, SlotId, Statement,
+    verify,
 };
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -146,6 +147,8 @@ pub struct Lowered {
     pub zero: Lanes,
     /// The buffer of zeros that [`Guards::BufferLoads`] asks for, if any load needs it.
     pub zeros: Option<SlotId>,
+    /// The registers that say where each work-item is, if the kernel runs in rounds.
+    pub round_state: Vec<RegisterId>,
     sites: Vec<record::Site>,
     prints: log::Prints,
 }
@@ -231,6 +234,7 @@ struct Lowering<'k> {
     wave_mailbox: Option<SlotId>,
     /// Whether its waves can take different ways to their instructions, or wait for one another.
     has_waves_apart: bool,
+    round_state: Vec<RegisterId>,
     runs: runs::Runs,
     grid: Option<resident::Grid>,
     /// For a buffer and a count, the first index at which that many elements no longer fit.
@@ -260,6 +264,7 @@ impl<'k> Lowering<'k> {
             has_waves: waves::are_native(kernel.program(), machine),
             wave_mailbox: None,
             has_waves_apart: kernel.program().waves_run_apart || kernel.program().has_waiting_waves(),
+            round_state: Vec::new(),
             runs: runs::Runs::default(),
             grid: None,
             limits: HashMap::new(),
@@ -302,13 +307,13 @@ impl<'k> Lowering<'k> {
         };
 
         let zero = self.provided(Input::Range).lane(3);
-        let Lowering { mut program, prologue, arguments, prints, failure, .. } = self;
+        let Lowering { mut program, prologue, arguments, prints, failure, round_state, .. } = self;
         if let Some(reason) = failure {
             return Err(reason);
         }
         program.body = prologue;
         program.body.extend(body);
-        Ok(Lowered { program, epilogue, arguments, zero, zeros: None, sites, prints })
+        Ok(Lowered { program, epilogue, arguments, zero, zeros: None, round_state, sites, prints })
     }
 
     fn lowered(&mut self, block: Block) -> Block {

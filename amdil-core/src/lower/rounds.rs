@@ -169,6 +169,7 @@ impl Lowering<'_> {
 
         let [piece, resume, pause, set] =
             ["piece", "resume", "pause", "set"].map(|name| self.variable(name, Scalar::U32.into()));
+        self.round_state = [piece, resume, pause, set].map(|lanes| lanes.register).into();
         let place = Place { piece, resume, pause, numbers: &numbers };
         // A set has a word for each wave, and then one for the group.
         let set_words = self.program.group_size().div_ceil(WAVE_SIZE) + 1;

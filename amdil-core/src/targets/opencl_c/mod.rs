@@ -6,7 +6,7 @@
 mod arithmetic;
 mod barriers;
 mod memory;
-mod negations;
+mod volatile;
 
 use std::collections::HashSet;
 
@@ -36,7 +36,7 @@ pub enum Dialect {
     Plain,
     /// With a single barrier. The `barriers` module says why.
     ForPocl,
-    /// With volatile floats where there is a barrier. The `negations` module says why.
+    /// With some registers volatile where there is a barrier. The `volatile` module says why.
     ForIntelCpu,
 }
 
@@ -185,8 +185,7 @@ fn write(lowered: &Lowered, dialect: Dialect) -> Text {
     };
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
-    let volatile =
-        if dialect == Dialect::ForIntelCpu { negations::volatile_registers(program) } else { HashSet::new() };
+    let volatile = if dialect == Dialect::ForIntelCpu { volatile::volatile_registers(lowered) } else { HashSet::new() };
     writer.declare(&lowered.arguments, &volatile);
     if dialect == Dialect::ForPocl {
         writer.open_barrier_loop(&lowered.epilogue);
