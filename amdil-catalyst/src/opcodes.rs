@@ -228,7 +228,7 @@ const ROWS: &[(Option<&str>, &[Setting], &str)] = &[
         206 dlt 208 ddiv 297 icarry 298 iborrow 322 dmax 323 dmin 388 umul24 393 imul24 408 i64add 409 i64eq 410 i64ge \
         411 i64lt 412 i64max 413 i64min 414 i64ne 416 i64shl 417 i64shr 418 u64ge 419 u64lt 420 u64max 421 u64min \
         422 u64shr 425 imul24_high 426 umul24_high 436 i64mul 437 u64mul 438 fldexp 458 class 459 dclass 463 i64sub \
-        464 i64div 465 u64div 466 i64mod 467 u64mod 479 dtrig_preop - div_precise - bfm"),
+        464 i64div 465 u64div 466 i64mod 467 u64mod 479 dtrig_preop - div_precise - bfm - isub"),
     (Some("dss"), IEEE, "34 dp3 35 dp4 65 max 68 min 73 mul 188 dp2"),
     (Some("dss"), ZERO_OP, "32 div"),
     (Some("dsss"), &[], "63 lrp 146 imad 161 umad 173 cmov_logical 198 dmad 299 ibit_extract 300 ubit_extract 330 bitalign \

@@ -152,6 +152,12 @@ impl Instruction {
     }
 }
 
+impl Routine {
+    fn drop_last_returns(&mut self) {
+        while self.body.pop_if(|last| matches!(last.mnemonic.as_str(), "ret" | "ret_dyn")).is_some() {}
+    }
+}
+
 impl Program {
     /// The number of the function that is the kernel `name`, if there is one.
     pub fn function_of(&self, name: &str) -> Option<u32> {
@@ -231,7 +237,7 @@ impl Sorter {
                     _ => (self.function.take(), &mut self.program.functions),
                 };
                 let Some((number, mut routine)) = open else { return fail("this closes nothing") };
-                while routine.body.pop_if(|last| matches!(last.mnemonic.as_str(), "ret" | "ret_dyn")).is_some() {}
+                routine.drop_last_returns();
                 let first = routine.span;
                 if let Some(earlier) = defined.insert(number, Routine { closing_name: name, ..routine }) {
                     let error = Diagnostic::new(first, format!("number {number} is defined twice"));
@@ -256,6 +262,7 @@ impl Sorter {
             "endmain" if self.has_begun && !is_inside => self.has_main_ended = true,
             "end" | "func" | "endmain" if is_inside => return fail("a function or a macro is still open here"),
             "end" if self.has_begun => {
+                self.program.main.drop_last_returns();
                 self.programs.push(std::mem::take(&mut self.program));
                 (self.has_begun, self.has_main_ended) = (false, false);
             }

@@ -53,6 +53,8 @@ fn masks_and_swizzles_go_by_position() {
             &[doubles(0.1, -3.0)],
             [9, 9, doubles(2.9, 0.0)[0], doubles(2.9, 0.0)[1]],
         ),
+        ("isub r0, r1, r1.y", a, [!0, 0, 1, 2]),
+        ("mul r0, r1, r0.0101", &[floats([f32::INFINITY, 2.0, -3.0, -0.0])], floats([0.0, 2.0, 0.0, 0.0])),
         ("mov r0, r1.zy", a, [3, 2, 2, 2]),
         ("imad r0, r1_neg(xz), r1.y, r1.w", a, [2, 8, -2i32 as u32, 12]),
         ("cmov_logical r0, r1.x0x0, r1_neg(xyzw), r1", a, [0x8000_0001, 2, 0x8000_0003, 4]),

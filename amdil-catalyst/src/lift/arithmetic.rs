@@ -37,7 +37,7 @@ fn meaning(mnemonic: &str) -> Option<(Scalar, Meaning)> {
     // The columns are `u32`, `i32`, `u64`, `i64`, `f32` and `f64`.
     let rows = [
         (Op::Add, "iadd - i64add - add dadd"),
-        (Op::Sub, "- - i64sub - sub"),
+        (Op::Sub, "isub - i64sub - sub"),
         (Op::Mul, "umul|imul - i64mul|u64mul - mul_ieee dmul"),
         (Op::Div, "udiv - u64div i64div div_precise ddiv"),
         (Op::Rem, "umod - u64mod i64mod"),

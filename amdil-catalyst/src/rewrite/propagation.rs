@@ -140,13 +140,12 @@ impl Propagator<'_> {
             return Some((dest, words::parts(source)));
         }
         let Action::Compute { op, dest, sources } = action else { return None };
-        let [a, b] = &sources[..] else { return None };
-        if dest.scalar.is_float() || sources.iter().any(|source| words::is_opaque(self.program, source)) {
+        if sources.iter().any(|source| words::is_opaque(self.program, source)) {
             return None;
         }
-        let lanes =
-            (0..dest.picks.len()).map(|at| decided(*op, self.resolved(&a.lane(at)), self.resolved(&b.lane(at))));
-        Some((*dest, lanes.collect::<Option<Vec<_>>>()?.iter().flat_map(words::parts).collect()))
+        let lane = |at| decided(*op, &sources.iter().map(|source| self.resolved(&source.lane(at))).collect::<Vec<_>>());
+        let lanes = (0..dest.picks.len()).map(lane).collect::<Option<Vec<_>>>()?;
+        Some((*dest, lanes.iter().flat_map(words::parts).collect()))
     }
 
     /// Statements that copy `parts` to `dest`: one for each register that they came from, and one for the constants.
@@ -211,10 +210,21 @@ fn is_all(operand: &Operand, bits: u32) -> bool {
     words::parts(operand).into_iter().all(|part| part == Part::Constant(bits))
 }
 
-/// The result of `op` on one lane of integers or `bool`s, if it is a constant or one of them.
-///
+/// The result of `op` on one lane of each source, if it is a constant or one of those.
+fn decided(op: Op, sources: &[Operand]) -> Option<Operand> {
+    match (op, sources) {
+        (Op::Select, [Operand::Constant(_, condition), a, b]) => Some(if condition[0] == 0 { b } else { a }.clone()),
+        (Op::Eq | Op::Ne, [Operand::Constant(scalar, a), Operand::Constant(_, b)]) => {
+            let is_equal = if scalar.is_float() { scalar.float(a[0]) == scalar.float(b[0]) } else { a == b };
+            Some(Operand::splat(Scalar::Bool.into(), (is_equal == (op == Op::Eq)).into()))
+        }
+        (_, [a, b]) if !a.ty().scalar.is_float() => decided_on_integers(op, a.clone(), b.clone()),
+        _ => None,
+    }
+}
+
 /// AMD's compiler builds vectors by adding zeros, as in `iadd r0, r1.x000, r2.0x00`.
-fn decided(op: Op, a: Operand, b: Operand) -> Option<Operand> {
+fn decided_on_integers(op: Op, a: Operand, b: Operand) -> Option<Operand> {
     let ty = a.ty();
     let neutral = match op {
         Op::Add | Op::Sub | Op::Or | Op::Xor | Op::Shl | Op::Shr => 0,
