@@ -197,6 +197,31 @@ fn lds_is_used_as_one_type_and_then_as_another() {
 }
 
 #[test]
+fn a_byte_that_is_stored_into_a_vector_is_loaded_with_it() {
+    kernel! {
+        #[group(7)]
+        fn patched(byte: u32, out: &mut [u32]) {
+            LDS pairs: [u32x2; 9]
+            LDS bytes: [u8; 56] IN pairs + 2
+            REG place: u32, at: u32, pair: u32x2
+            MAD place, LID.y, 7, LID.x
+            STORE(pairs) place + 2, u32::MAX
+            MUL at, place, 8
+            STORE(bytes) at + 4, byte
+            LOAD(pairs) pair, place + 2
+            XOR at, pair.x, pair.y
+            STORE(out) GID.x, at
+        }
+    }
+    on_all_but_catalyst("LDS that is `IN` other LDS", |device| {
+        let mut out = device.zeros(14)?;
+        patched(device, 14, 2, &mut out)?;
+        assert_eq!(out.to_vec()?, [0xfd; 14]);
+        Ok(())
+    });
+}
+
+#[test]
 fn any_byte_but_zero_is_true() {
     kernel! {
         fn flags(out: &mut [u32x4]) {

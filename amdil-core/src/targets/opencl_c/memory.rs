@@ -1,7 +1,7 @@
 //! OpenCL C for loads, stores and atomics. Every slot is a pointer to its scalar type.
 
 use super::arithmetic::{converted, reinterpreted};
-use super::{Writer, slot_name, type_name};
+use super::{Dialect, Writer, slot_name, type_name};
 use crate::ir::{Access, Lanes, Operand, Slot, Space};
 use crate::table::AtomicOp;
 use crate::types::Type;
@@ -22,7 +22,11 @@ impl Writer<'_> {
         if access.offset != 0 || terms.is_empty() {
             terms.push(format!("{}l", access.offset));
         }
-        let (slot, sum) = (&self.program.slots[access.slot.0], terms.join(" + "));
+        let (slot, mut sum) = (&self.program.slots[access.slot.0], terms.join(" + "));
+        if slot.is_punned && self.dialect == Dialect::ForIntelCpu {
+            // Given indexes that it can follow, that driver moves even a volatile load past a store of another size.
+            sum = format!("({sum}) ^ (long){}", self.lanes(self.zero));
+        }
         let name = slot_name(self.program, self.program.owner(access.slot));
         // A view's owner and a table are declared with another type.
         if slot.view.is_some() || !slot.contents.is_empty() {
