@@ -88,6 +88,6 @@ mod manual {
     #[doc = include_str!("../docs/hardware.md")]
     struct Hardware;
     #[cfg(feature = "amd")]
-    #[doc = include_str!("../docs/amd.md")]
-    struct Amd;
+    #[doc = include_str!("../docs/il.md")]
+    struct Il;
 }
