@@ -159,6 +159,11 @@ impl Pointer {
 }
 
 impl Metadata {
+    /// Whether the kernel reads constant data.
+    pub fn needs_data(&self) -> bool {
+        self.others.iter().any(|record| record == "memory:datareqd")
+    }
+
     /// Each kernel described in `lines`. Descriptions of other functions, and
     /// lines outside any, are passed over. The error has a line's number.
     pub fn all_in<'a>(lines: impl Iterator<Item = (u32, &'a str)>) -> Result<Vec<Metadata>, (u32, String)> {

@@ -111,6 +111,7 @@ const RESOURCE_SHAPES: &[&str] = &{
 };
 const FORMATS: &[&str] = &["unknown", "snorm", "unorm", "sint", "uint", "float", "srgb", "mixed"];
 const USAGES: &[&str] = &["_position", "_pointsize", "_color", "_backcolor", "_fog", "_coverage", "_generic"];
+const USAGE: Setting = in_text(Word("_usage", &["position", "pos", "color", "generic", "wincoord"]));
 const INTERPOLATIONS: &[&str] =
     &["", "constant", "linear", "linear_centroid", "linear_noperspective", "linear_noperspective_centroid"];
 
@@ -163,6 +164,7 @@ const RESOURCE: &[Setting] = &[
 ];
 const SAMPLE: &[Setting] = &[
     control(Number("_resource"), 0..8),
+    in_text(Number("_id")),
     control(Number("_sampler"), 8..12),
     at(Word("_coordtype", &["", "normalized", "unnormalized"]), Modifier, 2..4),
     at(Offsets("_aoffimmi"), Offset, 0..24),
@@ -173,7 +175,7 @@ const LOAD: &[Setting] = &[
     control(Noise, 8..12),
     at(Offsets("_aoffimmi"), Offset, 0..24),
 ];
-const INPUT: &[Setting] = &[control(Suffix(USAGES), 0..5), control(Word("_interp", INTERPOLATIONS), 5..8)];
+const INPUT: &[Setting] = &[control(Suffix(USAGES), 0..5), USAGE, control(Word("_interp", INTERPOLATIONS), 5..8)];
 const MACRO: &[Setting] = &[
     control(Number(""), 0..16),
     at(Number("_out"), First, 8..16),
@@ -210,7 +212,7 @@ const ROWS: &[(Option<&str>, &[Setting], &str)] = &[
     (Some(""), TYPED_UAV, "423 dcl_typed_uav"),
     (Some(""), RESOURCE, "128 dcl_resource"),
     (Some("d"), INPUT, "126 dcl_input"),
-    (Some("d"), &[control(Suffix(USAGES), 0..5)], "125 dcl_output"),
+    (Some("d"), &[control(Suffix(USAGES), 0..5), USAGE], "125 dcl_output"),
 
     // Arithmetic.
     (Some("ds"), &[], "1 abs 2 acos 4 asin 5 atan 48 flr 49 frc 71 mov 142 inot 154 inegate 168 ftoi 169 ftou 170 itof \
@@ -266,6 +268,20 @@ const ROWS: &[(Option<&str>, &[Setting], &str)] = &[
     (Some("sss"), SHARED, "276 lds_cmp 371 gds_cmp 431 lds_mskor 370 gds_mskor"),
     (Some("dsss"), SHARED, "220 lds_store_vec 288 lds_read_cmp_xchg 386 gds_read_cmp_xchg 432 lds_read_mskor \
         384 gds_read_mskor"),
+
+    // AMD spells an access to LDS otherwise than one to a UAV. Text may have either spelling for both.
+    (Some("ds"), UAV, "- uav_load_byte - uav_load_short - uav_load_ubyte - uav_load_ushort"),
+    (Some("ss"), UAV, "- uav_xchg - uav_inc - uav_dec"),
+    (Some("dss"), UAV, "- uav_store_byte - uav_store_short - uav_store_ubyte - uav_store_ushort - uav_ubyte_store \
+        - uav_ushort_store - uav_read_inc - uav_read_dec"),
+    (Some("sss"), UAV, "- uav_cmp_xchg"),
+    (Some("dsss"), UAV, "- uav_read_cmp"),
+    (Some("ds"), SHARED, "- lds_byte_load - lds_short_load - lds_ubyte_load - lds_ushort_load"),
+    (Some("ss"), SHARED, "- lds_byte_store - lds_short_store - lds_ubyte_store - lds_ushort_store - lds_store_ubyte \
+        - lds_store_ushort - lds_xchg - lds_uinc - lds_udec"),
+    (Some("dss"), SHARED, "- lds_read_uinc - lds_read_udec"),
+    (Some("sss"), SHARED, "- lds_cmp_xchg"),
+    (Some("dsss"), SHARED, "- lds_read_cmp"),
 
     // Images.
     (Some("ds"), SAMPLE, "136 sample 199 fetch4"),

@@ -211,7 +211,7 @@ fn check_operands(
     declared: &Declarations,
     literals: &HashSet<u32>,
 ) -> Result<(), Diagnostic> {
-    let has_constants = metadata.others.iter().any(|record| record == "memory:datareqd");
+    let has_constants = metadata.needs_data();
     let is_bound =
         |buffer| metadata.arguments.iter().filter_map(Argument::pointer).any(|it| it.space == "hc" && it.id == buffer);
     for operand in &instruction.operands {

@@ -93,12 +93,13 @@ impl Kernels {
 
     /// The kernel that was named, or the only one, as source in amdil's language.
     pub fn lifted(&self) -> Outcome<String> {
+        let kernel = self.one()?;
         if !files::has_extension(&self.file, "il") && (files::has_extension(&self.file, "rs") || !is_elf(&self.file)?) {
             return Err(
                 format!("`lift` takes a `.il` file or an AMD binary, and {} is neither", self.file.display()).into()
             );
         }
-        self.one()?.rewritten().map_err(plain)
+        kernel.rewritten().map_err(plain)
     }
 
     fn setup(&self) -> IlSetup {

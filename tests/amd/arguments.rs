@@ -47,10 +47,11 @@ fn a_binary_keeps_constant_data_in_its_symbols() {
 
 #[test]
 fn data_that_is_missing_damaged_or_too_large_is_refused() {
+    lift("", ";#DATASTART:2:4\n;#no kernel needs this").unwrap();
     assert_refused(lift(HAS_DATA, ""), "needs constant data, which this IL lacks");
-    assert_refused(lift("", ";#DATASTART:2:4\n;#i32:4:1:0"), ":3: this line of constant data is malformed");
-    assert_refused(lift("", ";#DATASTART:2:4\n;#i32:0:1:zz"), ":3: this line of constant data is malformed");
-    assert_refused(lift("", ";#DATASTART:2:99999999999"), "more than 1048576 bytes of data");
+    assert_refused(lift(HAS_DATA, ";#DATASTART:2:4\n;#i32:4:1:0"), ":3: this line of constant data is malformed");
+    assert_refused(lift(HAS_DATA, ";#DATASTART:2:4\n;#i32:0:1:zz"), ":3: this line of constant data is malformed");
+    assert_refused(lift(HAS_DATA, ";#DATASTART:2:99999999999"), "more than 1048576 bytes of data");
 }
 
 #[test]

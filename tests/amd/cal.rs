@@ -76,7 +76,7 @@ fn each_output_is_an_image_unless_the_pixel_is_discarded() {
     let text = "il_ps_2_0
         dcl_input_position_interp(linear_noperspective) v0.xy__
         dcl_output_generic o0
-        dcl_output_generic o3
+        dcl_output_usage(generic) o3
         dcl_literal l0, 1.5, 0, 0, 0
         mov o3.x, v0.y
         eq r0.x, v0.x, l0.x

@@ -340,6 +340,9 @@ fn what_cannot_run_is_an_error_with_its_line() {
     assert_refused(lift("pointer:x:u32", ""), "<IL text>:6: this `pointer` record is malformed");
     assert_refused(lift("image:i:2DA:RO:0:1:0", ""), "`i` is a `2DA` image");
     assert_refused(Module::from_il("il_cs_2_0\nend").unwrap().kernel("main"), "does not list a kernel's arguments");
+    assert_refused(Module::from_il("il_ps_2_0\ndcl_outlet o0\nend").unwrap().kernel("main"), "`dcl_outlet` is not");
+    assert_refused(lift("", "div_zeroop(inf_else_max) r0, r1, r2"), "or not with these options");
+    assert_eq!(lift("", "dcl_max_thread_per_group 32").unwrap().group(), [32]);
     assert_refused(Module::from_il("il_vs_2_0\nend"), "this is a vertex shader");
     assert_refused(lift("", "switch r0.x\ncase 1\ncase 1\nendswitch"), "already has this label");
 }

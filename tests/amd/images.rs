@@ -79,7 +79,7 @@ fn a_linear_sampler_weighs_the_four_nearest_pixels() {
 #[test]
 fn coordinates_may_be_normalised_offset_or_integers() {
     let edge = format!("sampler:s:0:1:{}", EDGE | NEAREST);
-    let normalised = reader("2D", &edge, "sample_resource(0)_sampler(0)_coordtype(normalized) r0, r0", of_floats());
+    let normalised = reader("2D", &edge, "sample_id(0)_sampler(0)_coordtype(normalized) r0, r0", of_floats());
     let just_short = (2.0f32 / 3.0).next_down();
     check(&normalised, 3, &THREE_BY_TWO, &[0], &[([0.5, 0.75, 0.0], red(16.0)), ([just_short, 0.0, 0.0], red(4.0))]);
     let loaded = reader("2D", "", "ftoi r0, r0\nload_resource(0)_aoffimmi(-1.0,1.0,0.0) r0, r0", of_floats());

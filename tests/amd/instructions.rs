@@ -174,6 +174,8 @@ fn atomics_and_parts_of_words() {
         ("uav_min_id(11) r8.x, l0.z", [9, !0, 2, 3]),
         ("uav_uinc_id(11) r8.x, l0.x\nuav_read_uinc_id(11) r0.x, r8.x, l0.x", [0, 1, 2, 3]),
         ("uav_udec_id(11) r8.x, l0.y\nuav_read_udec_id(11) r0.x, r8.x, r1.y", [9, 2, 2, 3]),
+        ("uav_xchg_id(11) r8.x, l0.x\nuav_read_inc_id(11) r0.x, r8.x, l0.y", [9, 10, 2, 3]),
+        ("uav_store_byte_id(11) mem0.x, r8.x, l0.z\nuav_load_ubyte_id(11) r0.x, r8.x", [255, 255, 2, 3]),
         ("uav_read_cmp_xchg_id(11) r0.x, r8.x, l0.y, r1.x", [10, 16, 2, 3]),
         (
             "inegate r7, l0.z\niadd r7, r7, r8\nuav_byte_store_id(11) mem0.x, r7.x, l0.z\nuav_short_load_id(11) r0.x, r8.x",

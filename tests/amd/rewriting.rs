@@ -118,4 +118,6 @@ fn any_name_in_the_metadata_stays_a_name() {
 fn il_that_passes_a_limit_of_the_language_is_refused() {
     let body = format!("{}fence_memory\n{}", "if_logicalnz vAbsTid.x\n".repeat(150), "endif\n".repeat(150));
     assert_refused(lift("", &body).unwrap().rewritten(), "the language cannot hold `k`");
+    let indexed = "dcl_indexed_temp_array x0[20000]\nmov x0[vAbsTid.x], r0";
+    assert_refused(lift("", indexed).unwrap().rewritten(), "its 20000 branches times its");
 }

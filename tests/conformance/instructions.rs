@@ -4,13 +4,13 @@
 
 use std::fmt::Write;
 
-use amdil::{Device, Result};
+use amdil::{Device, DeviceKind, Result};
 use amdil_core::table::{Form, INSTRUCTIONS, Kind, Op, can_retype};
 use amdil_core::types::Scalar;
 
 use crate::edges;
 use crate::oracle::{self, Expected};
-use crate::support::{column, compile, has_type, on_every_device};
+use crate::support::{column, compile, has_type, offers, on_every_device};
 
 /// One instruction with its types settled.
 #[derive(Clone, Debug)]
@@ -203,6 +203,13 @@ fn loaded(
     Ok(())
 }
 
+/// A CPU's driver takes up to a minute to build each kernel of wide vectors, so by default it gets only those of `u32`.
+fn is_tried(device: &Device, scalar: Scalar, width: usize) -> bool {
+    let is_slow = device.kind() == DeviceKind::Cpu && width > 4 && scalar != Scalar::U32;
+    let is_wanted = !is_slow || std::env::var_os("AMDIL_ALL_WIDTHS").is_some();
+    offers(device, is_wanted, "most vectors of 8 and 16 lanes, which `AMDIL_ALL_WIDTHS=1` adds")
+}
+
 /// Every pair of edge values, as loaded values.
 fn edge_pairs(scalar: Scalar, width: usize, negated: bool) {
     let values = Scalar::ALL.map(edges::values);
@@ -212,7 +219,7 @@ fn edge_pairs(scalar: Scalar, width: usize, negated: bool) {
         list[[n, n / count, n + n / count * 3 + n / count / count][position] % list.len()]
     };
     on_every_device(|device| match cases(scalar, device) {
-        cases if cases.is_empty() => Ok(()),
+        cases if cases.is_empty() || !is_tried(device, scalar, width) => Ok(()),
         cases => loaded(device, &cases, width, negated, (count * count).max(8), value),
     });
 }

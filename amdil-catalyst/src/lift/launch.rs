@@ -57,7 +57,8 @@ impl Lifter<'_> {
         } else {
             self.receive_arguments()?
         }
-        let is_parameter = |name: &String| self.program.slots.iter().any(|slot| slot.name == *name);
+        let is_parameter =
+            |name: &String| self.program.parameters.iter().any(|it| it.name == *name && it.passing != Passing::Value);
         if let Some(name) = self.shape.formats.keys().find(|name| !is_parameter(name)) {
             return self.fail(format!("a type is given for `{name}`, which is no buffer or image of this kernel"));
         }
@@ -67,11 +68,11 @@ impl Lifter<'_> {
 
     fn choose_group(&mut self) -> Outcome<()> {
         let own = self.declarations.group.or(self.metadata.group);
-        let default = own.unwrap_or(if self.il.is_pixel_shader { [8, 8, 1] } else { [64, 1, 1] });
+        let most = self.declarations.largest_group.unwrap_or(limits::GROUP_SIZE).min(limits::GROUP_SIZE);
+        let default = own.unwrap_or(if self.il.is_pixel_shader { [8, 8, 1] } else { [most.min(64), 1, 1] });
         let axes = default.iter().rposition(|&size| size > 1).map_or(1, |last| last + 1);
         let sizes = if self.shape.group.is_empty() { &default[..axes] } else { &self.shape.group };
         let group = [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
-        let most = self.declarations.largest_group.unwrap_or(limits::GROUP_SIZE).min(limits::GROUP_SIZE);
         if sizes.len() > 3 || !(1..=most).contains(&group.iter().fold(1, |all: u32, &size| all.saturating_mul(size))) {
             return self
                 .fail(format!("a group has 1 to {most} work-items on up to three axes, so it cannot be {sizes:?}"));

@@ -151,6 +151,12 @@ pub fn lift(text: &Text, il: &text::Program, metadata: Option<&Metadata>, shape:
 
 impl<'a> Lifter<'a> {
     fn run(mut self, entry: Option<u32>) -> Outcome<(Program, memory::Survey)> {
+        // The parameters come from the declarations, so one that is not known would otherwise be missed as a parameter.
+        if let Some(unknown) =
+            self.il.main.body.iter().find(|it| it.opcode.is_none() && it.mnemonic.starts_with("dcl_"))
+        {
+            self.begin(unknown)?;
+        }
         self.receive_launch()?;
         self.prologue = std::mem::take(&mut self.block);
         self.expand(&self.il.main, None)?;
@@ -236,7 +242,8 @@ impl<'a> Lifter<'a> {
             Some(_) => instruction.mnemonic.split("_id").next().unwrap_or_default(),
             None => &instruction.mnemonic,
         };
-        let remark = if instruction.opcode.is_none() { ", or not with these options" } else { "" };
+        let has_options = instruction.opcode.is_none() || written != instruction.name();
+        let remark = if has_options { ", or not with these options" } else { "" };
         self.fail(format!("`{written}` is not an IL instruction that amdil can run{remark}"))
     }
 }

@@ -173,7 +173,7 @@ impl Lifter<'_> {
 
     /// The data of the constant buffers is added as it is used. That among the buffers needs its address now.
     fn receive_data(&mut self) -> Outcome<()> {
-        if !self.metadata.others.iter().any(|record| record == "memory:datareqd") {
+        if !self.metadata.needs_data() {
             return Ok(());
         }
         if self.il.data.is_empty() {

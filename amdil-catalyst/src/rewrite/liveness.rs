@@ -3,26 +3,41 @@
 //! What is live at the end of a loop's body depends on its start, which comes later in the walk. So the whole walk is
 //! repeated, each time with what the last one found at the head of each loop, until no head gains a lane.
 
-use std::collections::HashSet;
+use amdil_core::ir::{Action, Block, Lanes, Statement};
 
-use amdil_core::ir::{Action, Block, Lanes, RegisterId, Statement};
-use amdil_core::types::Scalar;
-
-/// The lanes that may still be read, each with the type that it is read as.
+/// The lanes that may still be read, each with the type that it is read as. Every branch copies it, so it is a mask for
+/// each register, with four bits for each type.
 #[derive(Clone, Default)]
-pub(super) struct Live(HashSet<(RegisterId, Scalar, u8)>);
+pub(super) struct Live(Vec<u64>);
+
+/// Only an input has more than four lanes. Nothing writes it, so those may share their bits.
+fn mask(lanes: Lanes) -> u64 {
+    lanes.picks.iter().fold(0, |mask, lane| mask | 1 << (lane % 4)) << (4 * lanes.scalar as u32)
+}
 
 impl Live {
     pub fn has_any(&self, lanes: Lanes) -> bool {
-        lanes.picks.iter().any(|&lane| self.0.contains(&(lanes.register, lanes.scalar, lane)))
+        self.0.get(lanes.register.0).is_some_and(|live| live & mask(lanes) != 0)
     }
 
     pub fn add(&mut self, lanes: Lanes) {
-        self.0.extend(lanes.picks.iter().map(|&lane| (lanes.register, lanes.scalar, lane)));
+        self.0.resize(self.0.len().max(lanes.register.0 + 1), 0);
+        self.0[lanes.register.0] |= mask(lanes);
     }
 
     pub fn remove(&mut self, lanes: Lanes) {
-        lanes.picks.iter().for_each(|&lane| _ = self.0.remove(&(lanes.register, lanes.scalar, lane)));
+        self.0.get_mut(lanes.register.0).into_iter().for_each(|live| *live &= !mask(lanes));
+    }
+
+    /// Adds all of `other`, and says whether any of that is new.
+    fn merge(&mut self, other: &Live) -> bool {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        let mut new = 0;
+        for (own, other) in self.0.iter_mut().zip(&other.0) {
+            new |= other & !*own;
+            *own |= other;
+        }
+        new != 0
     }
 }
 
@@ -64,7 +79,7 @@ impl Walk<'_> {
                 Action::If { condition, then, otherwise } => {
                     let mut other = live.clone();
                     let (then, otherwise) = (self.block(then, live), self.block(otherwise, &mut other));
-                    live.0.extend(other.0);
+                    live.merge(&other);
                     if then.is_empty() && otherwise.is_empty() {
                         continue;
                     }
@@ -101,8 +116,7 @@ impl Walk<'_> {
         self.open.push((number, std::mem::replace(live, self.heads[number].clone())));
         let body = self.block(body, live);
         self.open.pop();
-        self.has_grown |= !live.0.is_subset(&self.heads[number].0);
-        self.heads[number].0.extend(&live.0);
+        self.has_grown |= self.heads[number].merge(live);
         body
     }
 }

@@ -26,14 +26,27 @@ mod words;
 use std::sync::Arc;
 
 use amdil_core::check::{self, Checked};
+use amdil_core::ir::{self, Action};
 use amdil_core::source::Source;
 
 /// Each round can uncover work for the next, but little is left after these.
 const ROUNDS: usize = 3;
 
+/// The most branches times registers. The backward passes take time in proportion to that.
+const BRANCHES_TIMES_REGISTERS: usize = 1 << 28;
+
 /// The source of `kernel`, which [`lift`](crate::lift) has made. It has been checked.
 pub fn rewrite(kernel: &Checked) -> Result<String, String> {
     let mut program = kernel.program().clone();
+    let refused =
+        |why: String| format!("the language cannot hold `{}`:\n{why}", kernel.program().name.escape_default());
+    let (mut branches, registers) = (0usize, program.registers.len());
+    ir::walk(&program.body, &mut |it| {
+        branches += usize::from(matches!(it.action, Action::If { .. } | Action::Loop { .. }))
+    });
+    if branches.saturating_mul(registers) > BRANCHES_TIMES_REGISTERS {
+        return Err(refused(format!("its {branches} branches times its {registers} registers are more than 2^28")));
+    }
     buffers::retype(&mut program);
     words::make_copies(&mut program);
     for _ in 0..ROUNDS {
@@ -43,7 +56,6 @@ pub fn rewrite(kernel: &Checked) -> Result<String, String> {
     program.body = views::typed(&program);
     let text = printing::print(&program, kernel.source());
 
-    let refused = |errors: String| format!("the language cannot hold `{}`:\n{errors}", program.name.escape_default());
     let source = Source::from_text("<its source>", &text).map_err(|error| refused(error.to_string()))?;
     let block = check::compile_block(&Arc::new(source)).map_err(refused)?;
     // IL often loads a whole row and uses a part.

@@ -105,6 +105,7 @@ impl Printer<'_> {
         let mut elements = program.slots.iter().map(|slot| slot.element);
         for (position, parameter) in program.parameters.iter().enumerate() {
             let ty = values.get(&Input::Value(position)).copied().or_else(|| elements.next()).unwrap_or(parameter.ty);
+            let is_retyped = ty != parameter.ty;
             let ty = match parameter.passing {
                 Passing::Value => ty.to_string(),
                 Passing::Read => format!("&[{ty}]"),
@@ -112,7 +113,8 @@ impl Printer<'_> {
                 Passing::WriteImage => format!("&mut Image2D<{ty}>"),
                 _ => format!("&mut [{ty}]"),
             };
-            self.line(format!("{INDENT}{}: {ty},", self.names.parameters[position]));
+            let remark = if is_retyped { format!(" // The bits of `{}`.", parameter.ty) } else { String::new() };
+            self.line(format!("{INDENT}{}: {ty},{remark}", self.names.parameters[position]));
         }
         self.line(") {");
     }

@@ -88,7 +88,7 @@ fn executable(entry: &Entry) -> Result<Executable> {
         Kind::Pointer(pointer) => pointer.space != "hc",
         Kind::Other(..) => false,
     };
-    let needs_data = entry.metadata.others.iter().any(|record| record == "memory:datareqd");
+    let needs_data = entry.metadata.needs_data();
     let argument = entry.metadata.arguments.iter().find(|argument| !is_plain(argument));
     match argument.map(Argument::description).or(needs_data.then(|| "constant data".into())) {
         Some(what) => Err(Error::Binary(format!("the route `vliw` cannot give {what} to `{}`", entry.metadata.name))),
