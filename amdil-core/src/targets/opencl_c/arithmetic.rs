@@ -1,6 +1,6 @@
 //! OpenCL C for instructions on registers. Signed overflow is undefined in C, so what wraps is done unsigned.
 
-use super::{Writer, type_name};
+use super::{Dialect, Writer, type_name};
 use crate::ir::Operand;
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -126,6 +126,14 @@ impl Writer<'_> {
             Op::Abs if is_float => call("fabs"),
             Op::Abs if from.scalar.is_signed() => format!("max({a}, {})", negation(from, a)),
             Op::Abs => a.into(),
+            // Intel's signed form can be wrong for a negated `MIN`. The unsigned one counts a sign bit as 2⁶³ and not
+            // as minus that, so for each negative factor it is too large by the other.
+            Op::MulHi if from.scalar == Scalar::I64 && self.dialect == Dialect::ForIntelCpu => {
+                wrapping(from, &values, |values| {
+                    let (a, b) = (&values[0], &values[1]);
+                    format!("mul_hi({a}, {b}) - ({a} >> 63) * {b} - ({b} >> 63) * {a}")
+                })
+            }
             Op::MulHi => call("mul_hi"),
             Op::Mad if is_float => call("mad"),
             Op::Fma if is_float => call("fma"),
