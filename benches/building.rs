@@ -7,8 +7,10 @@ use std::time::Instant;
 
 const ROUNDS: usize = 3;
 const OUTSIDE: &str = r#"
-bytemuck = { version = "1", features = ["extern_crate_alloc", "zeroable_atomics"] }
+bytemuck = { version = "1", features = ["derive", "extern_crate_alloc", "zeroable_atomics"] }
 half = { version = "2", features = ["bytemuck"] }
+libloading = "0.9"
+libm = { version = "0.2", default-features = false }
 log = "0.4"
 opencl3 = "0.12"
 rustc-literal-escaper = "0.0.8"
