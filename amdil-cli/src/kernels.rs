@@ -52,8 +52,26 @@ fn compile(file: &Path, text: &str) -> Outcome<Module> {
     Module::compile_files(&[(&file.to_string_lossy(), text)]).map_err(plain)
 }
 
-fn is_elf(file: &Path) -> Outcome<bool> {
-    Ok(file.is_file() && files::read(file, 3)? == b"\x7fELF")
+/// What a file of kernels holds.
+enum FileKind {
+    Rust,
+    Il,
+    Binary,
+    KernelText,
+}
+
+impl FileKind {
+    fn of(file: &Path) -> Outcome<FileKind> {
+        Ok(if files::has_extension(file, "rs") {
+            FileKind::Rust
+        } else if files::has_extension(file, "il") {
+            FileKind::Il
+        } else if file.is_file() && files::read(file, 3)? == b"\x7fELF" {
+            FileKind::Binary
+        } else {
+            FileKind::KernelText
+        })
+    }
 }
 
 fn modules(file: &Path) -> Outcome<Vec<Module>> {
@@ -68,15 +86,16 @@ fn modules(file: &Path) -> Outcome<Vec<Module>> {
             Module::compile_files(&texts).map_err(plain)
         }
     };
-    if files::has_extension(file, "rs") {
-        blocks::find(file, &files::read_text(file)?)?.into_iter().map(compile_block).collect()
-    } else if files::has_extension(file, "il") {
-        Ok(vec![Module::from_il_named(&file.to_string_lossy(), &files::read_text(file)?).map_err(plain)?])
-    } else if is_elf(file)? {
-        let module = Module::from_binary(&files::read(file, Binary::BYTES)?);
-        Ok(vec![module.map_err(|error| format!("{}: {error}", file.display()))?])
-    } else {
-        Ok(vec![compile(file, &files::read_text(file)?)?])
+    match FileKind::of(file)? {
+        FileKind::Rust => blocks::find(file, &files::read_text(file)?)?.into_iter().map(compile_block).collect(),
+        FileKind::Il => {
+            Ok(vec![Module::from_il_named(&file.to_string_lossy(), &files::read_text(file)?).map_err(plain)?])
+        }
+        FileKind::Binary => {
+            let module = Module::from_binary(&files::read(file, Binary::BYTES)?);
+            Ok(vec![module.map_err(|error| format!("{}: {error}", file.display()))?])
+        }
+        FileKind::KernelText => Ok(vec![compile(file, &files::read_text(file)?)?]),
     }
 }
 
@@ -94,7 +113,7 @@ impl Kernels {
     /// The kernel that was named, or the only one, as source in amdil's language.
     pub fn lifted(&self) -> Outcome<String> {
         let kernel = self.one()?;
-        if !files::has_extension(&self.file, "il") && (files::has_extension(&self.file, "rs") || !is_elf(&self.file)?) {
+        if !matches!(FileKind::of(&self.file)?, FileKind::Il | FileKind::Binary) {
             return Err(
                 format!("`lift` takes a `.il` file or an AMD binary, and {} is neither", self.file.display()).into()
             );
