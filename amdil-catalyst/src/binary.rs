@@ -189,8 +189,8 @@ impl Binary {
 
     fn set(&mut self, il: &str, metadata: &Metadata) -> Result<()> {
         // The loader takes constant data from its symbols alone.
-        let data = data::read((1..).zip(text::lines(il))).map_err(|(_, problem)| refused(problem))?;
-        for (segment, bytes) in data {
+        let data = data::read((1..).zip(text::lines(il)), metadata.needs_data());
+        for (segment, bytes) in data.map_err(|(_, problem)| refused(problem))? {
             self.elf.set_symbol(&symbol(&segment.to_string(), "global"), ".rodata", &bytes);
         }
         self.elf.set_symbol(&symbol(&metadata.name, "metadata"), ".rodata", metadata.to_string().as_bytes());

@@ -22,7 +22,13 @@ pub type Data = BTreeMap<u32, Vec<u8>>;
 pub const IN_MEMORY: u32 = 0;
 
 /// The segments in the comments `lines`. The error has a line's number.
-pub fn read<'a>(lines: impl Iterator<Item = (u32, &'a str)>) -> Result<Data, (u32, String)> {
+///
+/// Unless a kernel says that the data `is_needed`, malformed lines are only comments, and there is none.
+pub fn read<'a>(lines: impl Iterator<Item = (u32, &'a str)>, is_needed: bool) -> Result<Data, (u32, String)> {
+    segments(lines).or_else(|problem| if is_needed { Err(problem) } else { Ok(Data::new()) })
+}
+
+fn segments<'a>(lines: impl Iterator<Item = (u32, &'a str)>) -> Result<Data, (u32, String)> {
     let (mut data, mut open, mut room) = (Data::new(), None, limits::TABLE_BYTES);
     for (number, line) in lines {
         let Some(record) = line.trim().strip_prefix(";#") else { continue };

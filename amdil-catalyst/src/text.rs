@@ -320,11 +320,8 @@ impl Text {
             // Some compilers write the data after the `end`.
             let round_it = if at == last { &comments[at..] } else { &comments[at..=at] };
             let kernels = Metadata::all_in(comments[at].iter().copied()).map_err(located)?;
-            program.data = match data::read(round_it.iter().flatten().copied()) {
-                Err(problem) if kernels.iter().any(Metadata::needs_data) => return Err(located(problem)),
-                // To any other kernel they are only comments.
-                data => data.unwrap_or_default(),
-            };
+            let needs_data = kernels.iter().any(Metadata::needs_data);
+            program.data = data::read(round_it.iter().flatten().copied(), needs_data).map_err(located)?;
             let entries: Vec<_> = program.entries().collect();
             // AMD's compiler leaves other kernels' functions in the program of each.
             let is_run =

@@ -181,3 +181,12 @@ fn the_other_kernels_stay_as_they_were() {
         assert_eq!(after.kernel(Some("add")).unwrap().il().unwrap(), "il_cs_2_0\nend\n");
     }
 }
+
+#[test]
+fn a_comment_that_only_looks_like_constant_data_does_no_harm() {
+    let il = crate::program("", "nop") + ";#DATASTART:2:4\n;#no kernel needs this\n";
+    let mut binary = Binary::new("cypress".parse().unwrap());
+    binary.add_il(&il).unwrap();
+    binary.replace(None, "new.il", &il).unwrap();
+    assert!(binary.kernel(None).unwrap().il().unwrap().contains("no kernel needs this"));
+}

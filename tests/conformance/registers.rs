@@ -189,3 +189,41 @@ fn a_constant_power_of_two_divides_as_any_number_does() {
         Ok(())
     });
 }
+
+/// PoCL 3.1 gave lanes 8 to 11 the value of lane 1, in just this shape.
+#[test]
+fn the_widest_vector_keeps_its_other_lanes_over_a_barrier() {
+    kernel! {
+        #[group(2, 3, 2)]
+        #[allow(deprecated)]
+        fn copy(places: &[u32], singles: &[f32], x: &[f64], scattered: &mut [f32], y: &mut [f64]) {
+            REG item: u32, index: u32, words: u32x4, single: f32, wide: f64x16
+            MAD item, GID.z, RANGE.y, GID.y
+            MAD item, item, RANGE.x, GID.x
+            LOAD(places) words, item
+            LOAD(singles) single, item
+            LOAD(x) wide, item
+            MOV R0.w, wide[0]
+            REM index, words.z, 8
+            MAD index, item, 8, index
+            MOV R0.w, wide[11]
+            MOV wide[10], R0.w
+            BARRIER
+            STORE(scattered) index, single
+            MUL index, item, 17
+            STORE(y) index, wide
+        }
+    }
+    on_every_device(|device| {
+        if !crate::support::has_f64(device) {
+            return Ok(());
+        }
+        let (x, mut y) = (device.upload(&Vec::from_iter((0..32).map(f64::from)))?, device.zeros(12 * 17)?);
+        copy(device, [2, 3, 2], &device.zeros(16)?, &device.zeros(12)?, &x, &mut device.zeros(96)?, &mut y)?;
+        for (item, lanes) in (0..).zip(y.to_vec()?.chunks(17)) {
+            let expected = (0..16).map(|lane| f64::from(item + if lane == 10 { 11 } else { lane }));
+            assert_eq!(lanes[..16], Vec::from_iter(expected));
+        }
+        Ok(())
+    });
+}

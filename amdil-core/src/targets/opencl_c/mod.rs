@@ -185,8 +185,7 @@ fn write(lowered: &Lowered, dialect: Dialect) -> Text {
     };
     writer.heading(&lowered.arguments);
     writer.code.depth = 1;
-    let volatile = if dialect == Dialect::ForIntelCpu { volatile::volatile_registers(lowered) } else { HashSet::new() };
-    writer.declare(&lowered.arguments, &volatile);
+    writer.declare(&lowered.arguments, &volatile::volatile_registers(lowered, dialect));
     if dialect == Dialect::ForPocl {
         writer.open_barrier_loop(&lowered.epilogue);
     }
