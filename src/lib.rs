@@ -13,7 +13,8 @@ pub use amdil_runtime::vectors::*;
 pub use amdil_runtime::{
     Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceKind, DriverKind, Element, Error, Event, Fault, FaultKind,
     Graph, Image2D, Kernel, Limits, Location, MatrixUnits, Module, Parameter, Passing, Pinned, PtxOptions, Resources,
-    Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, Timing, bf16, f8e4m3, f8e5m2, f16,
+    Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, TileView, TileViewMut, Timing, bf16, f8e4m3, f8e5m2,
+    f16,
 };
 #[cfg(feature = "amd")]
 pub use amdil_runtime::{Chip, IlSetup};
@@ -87,6 +88,8 @@ mod manual {
     struct Debugging;
     #[doc = include_str!("../docs/hardware.md")]
     struct Hardware;
+    #[doc = include_str!("../docs/pipelines.md")]
+    struct Pipelines;
     #[cfg(feature = "amd")]
     #[doc = include_str!("../docs/il.md")]
     struct Il;

@@ -56,6 +56,9 @@ pub fn given(device: &Device, parameter: &Parameter, text: &str) -> Outcome<Box<
         )
         .into());
     }
+    if parameter.passing.is_view() {
+        return Err("`amdil run` cannot make a `TileView`; launch a kernel that takes one from Rust".into());
+    }
     if parameter.passing.is_image() {
         return pictures::given(device, parameter, text);
     }

@@ -47,6 +47,9 @@ fn describe(program: &Program, argument: Argument) -> Outcome<Value> {
             let image = &program.slots[slot.0];
             typed(if image.is_read_only() { "input_image" } else { "output_image" }, name(slot), image.element)
         }
+        Argument::Map(..) | Argument::Value(_, Input::Extent(_) | Input::Strides(_)) => {
+            return Err("a kernel that takes a `TileView` cannot be exported, since only amdil checks a view".into());
+        }
         Argument::FaultRecord(_) => zeros("fault", 4 * RECORD_WORDS),
         Argument::Log(_) => zeros("zeros", 4 * LOG_WORDS),
         Argument::Zeroed(slot) => {

@@ -1,8 +1,13 @@
 //! Writing IR from Rust, for the instructions that stand for several, for lowering and for the IL front end.
 
-use crate::ir::{Action, Block, Lanes, Operand, Origin, Statement};
+use crate::ir::{Action, Block, Counter, Lanes, Operand, Origin, Statement};
 use crate::table::{Form, Op};
 use crate::types::{Scalar, Type};
+
+/// A constant `u32`.
+pub fn word(value: u32) -> Operand {
+    Operand::splat(Scalar::U32.into(), value.into())
+}
 
 /// Something that appends statements to a block.
 pub trait Emit: Sized {
@@ -38,6 +43,19 @@ pub trait Emit: Sized {
     fn repeat(&mut self, body: impl FnOnce(&mut Self)) {
         let body = self.captured(body);
         self.emit(Action::Loop { body, latch: Vec::new(), counter: None });
+    }
+
+    /// Runs `body` with a counter from 0 up to `end`, which is above 0.
+    fn count_to(&mut self, end: u32, body: impl FnOnce(&mut Self, Lanes)) {
+        let lane = self.op(Op::Mov, [word(0)]);
+        let body = self.captured(|this| body(this, lane));
+        let latch = self.captured(|this| {
+            this.compute(Op::Add, lane, vec![lane.into(), word(1)]);
+            let is_done = this.with(Op::Ge, lane, end.into());
+            this.break_if(is_done);
+        });
+        let counter = Counter { lane, end: word(end), step: word(1), is_reversed: false };
+        self.emit(Action::Loop { body, latch, counter: Some(Box::new(counter)) });
     }
 
     /// Leaves the innermost loop if `condition` holds.

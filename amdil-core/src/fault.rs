@@ -67,7 +67,7 @@ pub enum FaultKind {
     },
     /// An `ASSERT` did not hold.
     Assertion,
-    /// An IL program did something that has no defined result, which this describes.
+    /// A kernel did something that has no defined result, which this describes.
     Undefined(&'static str),
     /// Two work-items touched one element with nothing to order them, and one wrote it. Only the simulator sees this.
     #[non_exhaustive]
@@ -99,6 +99,27 @@ pub enum FaultKind {
         /// The copy.
         copy: Location,
     },
+    /// Every wave of a group that has not ended is waiting for another. Only the simulator sees this.
+    #[non_exhaustive]
+    Deadlock {
+        /// Where each waits, by its first work-item.
+        waits: Vec<Location>,
+        /// How far each gate that they wait at has got, in words.
+        gates: Vec<String>,
+    },
+    /// A wave came to a gate when that may have been at another opening than the one meant. Hardware tells only two
+    /// apart, and would let it through too soon, or never. Only the simulator sees this.
+    #[non_exhaustive]
+    OutOfTurn {
+        /// The LDS.
+        slot: String,
+        /// Which of its gates.
+        gate: u64,
+        /// What is wrong, in words.
+        problem: String,
+        /// The instruction that nothing orders it with, if that has run.
+        other: Option<Location>,
+    },
     /// A group was still in a loop at the sanitizer's step limit, or was sure to be, and the simulator stopped the launch.
     StepLimit(u64),
     /// The simulator saw something that amdil's checker had ruled out. This is a bug in amdil.
@@ -113,6 +134,14 @@ impl FaultKind {
 
     pub fn in_flight(slot: String, element: u64, copy: Location) -> FaultKind {
         FaultKind::InFlight { slot, element, copy }
+    }
+
+    pub fn deadlock(waits: Vec<Location>, gates: Vec<String>) -> FaultKind {
+        FaultKind::Deadlock { waits, gates }
+    }
+
+    pub fn out_of_turn(slot: String, gate: u64, problem: String, other: Option<Location>) -> FaultKind {
+        FaultKind::OutOfTurn { slot, gate, problem, other }
     }
 
     pub fn assertion(rule: Option<&'static str>) -> FaultKind {
@@ -206,6 +235,8 @@ impl fmt::Display for FaultKind {
             FaultKind::InFlight { slot, element, .. } => {
                 write!(f, "element {element} of `{slot}` is still being copied")
             }
+            FaultKind::Deadlock { .. } => write!(f, "a deadlock: every wave is waiting for another"),
+            FaultKind::OutOfTurn { slot, gate, problem, .. } => write!(f, "`{slot}[{gate}]` {problem}"),
             FaultKind::StepLimit(steps) => {
                 write!(f, "this loop had not ended after its group took {steps} steps")
             }
@@ -225,7 +256,7 @@ impl fmt::Display for Fault {
         write!(f, "kernel `{}` faulted: {}\n  at {}", self.kernel, self.kind, self.at)?;
         match &self.kind {
             FaultKind::Race { other, within_group: true, .. } => {
-                write!(f, "\n  and {other}\n  with no `BARRIER` between them")
+                write!(f, "\n  and {other}\n  with no `BARRIER`, wait or gate between them")
             }
             FaultKind::Race { other, .. } => {
                 write!(
@@ -234,6 +265,11 @@ impl fmt::Display for Fault {
                 )
             }
             FaultKind::InFlight { copy, .. } => write!(f, "\n  by {copy}\n  whose batch no `ASYNC_WAIT` has covered"),
+            FaultKind::OutOfTurn { other: Some(other), .. } => write!(f, "\n  and {other}"),
+            FaultKind::Deadlock { waits, gates } => {
+                waits.iter().filter(|&wait| *wait != self.at).try_for_each(|wait| write!(f, "\n  and {wait}"))?;
+                gates.iter().try_for_each(|gate| write!(f, "\n  {gate}"))
+            }
             FaultKind::StepLimit(_) => {
                 write!(f, "\n  if it needs more, call `device.set_sanitizer(Sanitizer::ON.with_step_limit(..))`")
             }

@@ -47,7 +47,11 @@ const STATEMENTS: Answers = &[
     ("atomiccas atomic_cmpxchg cas cmpxchg", "write `ATOMIC_CAS(m) old, index, expected, new`"),
     ("cp memcpy_async async_work_group_copy", "write `ASYNC_COPY(m) index, source, from, count`"),
     ("wmma", "write `MMA d, a, b, c`"),
-    ("wgmma", "write `GROUP_MMA`"),
+    ("wgmma", "write `TEAM_MMA d, a, b`, and then `TEAM_WAIT`"),
+    ("mbarrier wait try_wait", "declare `LDS gate: [Gate<N>; 1]`, and write `ARRIVE gate[0]` and `AWAIT gate[0], count`"),
+    ("tma tma_load tma_store", "write `TILE_LOAD tile, view, at, gate` or `TILE_STORE view, at, tile`"),
+    ("setmaxnreg", "write `ROLE first..end REGISTERS count { }`"),
+    ("stmatrix", "write `MATRIX_STORE(m) index, stride, s`"),
     ("ldmatrix", "write `MATRIX_LOAD(m) d, index, stride`"),
     ("adc addcc add_cc addx", "write `ADDC d, out, a, b, in`"),
     ("sbb sbc subb subcc sub_cc", "write `SUBC d, out, a, b, in`"),
@@ -97,6 +101,7 @@ const OPERANDS: Answers = &[
     ("get_global_size global_size", "`RANGE.x` is the number of work-items"),
     ("laneid lane_id get_sub_group_local_id", "`LANE` is the work-item's place in its wave"),
     ("warpid warp_id warp get_sub_group_id", "`WAVE` is the wave's place in its group"),
+    ("warpgroup warp_group", "`TEAM` says which run of 128 work-items this one is in"),
     ("warpsize warp_sz warp_size wave_size get_sub_group_size", "a wave has 32 work-items on every device"),
 ];
 

@@ -13,6 +13,7 @@ pub mod ir;
 pub mod limits;
 #[cfg(feature = "targets")]
 pub mod lower;
+mod matrix_code;
 pub mod names;
 pub mod print;
 mod quarters;

@@ -56,3 +56,7 @@ pub const STRUCT_TEXT_BYTES: usize = 1 << 16;
 pub const TABLE_LANES: usize = 1 << 16;
 /// Bytes in all the tables that a kernel loads from.
 pub const TABLE_BYTES: usize = 1 << 20;
+/// Gates in a kernel.
+pub const GATES: u64 = 256;
+/// The arrivals that open a gate.
+pub const ARRIVALS: u32 = 1024;

@@ -72,6 +72,24 @@ pub enum Kind {
     Mma,
     /// Multiplies blocks of LDS.
     GroupMma,
+    /// Makes an A of two Cs.
+    MatrixConvert,
+    /// Starts a team's product.
+    TeamMma,
+    /// Waits for a team's products.
+    TeamWait,
+    /// Waits for the team.
+    TeamBarrier,
+    /// Comes to a gate.
+    Arrive,
+    /// Waits at a gate.
+    Await,
+    /// Starts a copy from a view to a tile.
+    TileLoad,
+    /// Starts a copy from a tile to a view.
+    TileStore,
+    /// Waits for those.
+    TileWait,
 }
 
 /// How the operands of an [`Op`] relate to the type `T` that it works on.
@@ -147,8 +165,10 @@ macro_rules! instructions {
 }
 
 const BOOLS: &[Scalar] = &[Bool];
-const FRACTIONS: &[Scalar] = &[F32, F64, F16, Bf16];
-const FACTORS: &[Scalar] = &[F64, F16, Bf16];
+const IN_FRAGMENTS: &[Scalar] = &[F32, F64, F16, Bf16, F8e4m3, F8e5m2, I8, U8, I32];
+const FACTORS: &[Scalar] = &[F32, F64, F16, Bf16, F8e4m3, F8e5m2, I8, U8];
+const TEAM_FACTORS: &[Scalar] = &[F32, F16, Bf16, F8e4m3, F8e5m2, I8, U8];
+const IN_TILES: &[Scalar] = &[U32, I32, U64, I64, F32, F64, F16, Bf16, F8e4m3, F8e5m2, U8, I8, U16, I16];
 const HALVES: &[Scalar] = &[F16, Bf16];
 const NONE: &[Scalar] = &[];
 
@@ -252,10 +272,19 @@ instructions! {
         Copy        "ASYNC_COPY"   CASTABLE  (index, source, from, count) "Starts to copy `count` elements, of 4, 8 or 16 bytes in all, from the buffer `source` to LDS. Both ends must be aligned.";
         Commit      "ASYNC_COMMIT" NONE      ()                           "Makes a batch of the copies that this work-item has started since the last.";
         Wait        "ASYNC_WAIT"   NONE      (count)                      "Waits for all but this work-item's latest `count` batches.";
-        MatrixLoad  "MATRIX_LOAD"  FRACTIONS (d, index, stride)           "Reads a fragment whose rows start `stride` apart, or with `.transposed` its columns.";
-        MatrixStore "MATRIX_STORE" FRACTIONS (index, stride, s)           "Writes a fragment in the same way.";
-        Mma         "MMA"          FACTORS   (d, a, b, c)                 "`a * b + c` on a wave's fragments. The order and rounding of the sums are left open.";
-        GroupMma    "GROUP_MMA"    HALVES    (d, a, first_a, b, first_b)  "Adds a product of 64 x 64 blocks of LDS to the group's fragments `d`, rounded as `MMA` is. `MEANWHILE { .. }` may follow.";
+        MatrixLoad    "MATRIX_LOAD"  IN_FRAGMENTS (d, index, stride)          "Reads a fragment whose rows start `stride` apart, or with `.transposed` its columns. On tiles it takes a row and a column.";
+        MatrixStore   "MATRIX_STORE" IN_FRAGMENTS (index, stride, s)          "Writes a fragment in the same way.";
+        MatrixConvert "MATRIX_CVT"   HALVES       (d, left, right)            "Rounds two `FragC<f32>` that lie side by side to one `FragA`.";
+        Mma           "MMA"          FACTORS      (d, a, b, c)                "`a * b + c` on a wave's fragments. The order and rounding of the sums are left open. Factors of `f32` need `.tf32`, and lose their low 13 bits.";
+        GroupMma      "GROUP_MMA"    HALVES       (d, a, first_a, b, first_b) "Adds a product of 64 x 64 blocks of LDS to each team's fragments `d`, rounded as `MMA` is. `MEANWHILE { .. }` may follow.";
+        TeamMma       "TEAM_MMA"     TEAM_FACTORS (d, a, b)                   "Starts to add `a * b` to the team's fragments `d`, rounded as `MMA` is. `b` is a tile, and `a` a tile or fragments. `.overwrite` starts from 0.";
+        TeamWait      "TEAM_WAIT"    NONE         (count)                     "Waits for all but the team's latest `count` products.";
+        TeamBarrier   "TEAM_BARRIER" NONE         ()                          "Waits for the whole team, and orders its accesses to LDS and buffers.";
+        Arrive        "ARRIVE"       NONE         (gate)                      "Counts the wave as one arrival at the gate, after all that it has done.";
+        Await         "AWAIT"        NONE         (gate, count)               "Waits until the gate has opened `count` times.";
+        TileLoad      "TILE_LOAD"    IN_TILES     (tile, view, at, gate)      "Starts to fill the tile from the view, at the coordinates `at`. It counts as one arrival at the gate once all its bytes are there.";
+        TileStore     "TILE_STORE"   IN_TILES     (view, at, tile)            "Starts to write the tile to the view.";
+        TileWait      "TILE_WAIT"    NONE         (count)                     "Waits until all but the wave's latest `count` `TILE_STORE`s have read their tiles.";
     }
 }
 

@@ -261,11 +261,20 @@ pub enum Passing {
     Image,
     /// `&mut Image2D<T>`.
     WriteImage,
+    /// `&TileView<T>`.
+    View,
+    /// `&mut TileView<T>`.
+    WriteView,
 }
 
 impl Passing {
     /// Whether it is an image.
     pub fn is_image(self) -> bool {
         matches!(self, Passing::Image | Passing::WriteImage)
+    }
+
+    /// Whether it is a `TileView`.
+    pub fn is_view(self) -> bool {
+        matches!(self, Passing::View | Passing::WriteView)
     }
 }

@@ -137,6 +137,11 @@ pub(crate) fn fits_the_largest_kernels(device: &Device) -> bool {
     device.target().is_none_or(|target| target.ptx_options().is_some())
 }
 
+/// Whether the kernels that copy tiles are worth running on `device`: it has a copy engine, or is the simulator.
+pub(crate) fn runs_pipelines(device: &Device) -> bool {
+    device.limits().has_tile_copies || device.target().is_none()
+}
+
 /// A stride for lines of `len` at which each starts on a vector, and a long one on a cache line.
 pub(crate) fn aligned_stride<T>(len: usize) -> usize {
     len.next_multiple_of(if len < 256 { 16 } else { 128 } / size_of::<T>())

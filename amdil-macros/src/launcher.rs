@@ -142,6 +142,8 @@ impl Launcher<'_> {
                 Passing::Read => (quote!(#name: &impl #amdil::AsSlice<#ty>), quote!(read(#name))),
                 Passing::Image => (quote!(#name: &#amdil::Image2D<#ty>), quote!(image(#name))),
                 Passing::WriteImage => (quote!(#name: &mut #amdil::Image2D<#ty>), quote!(image_mut(#name))),
+                Passing::View => (quote!(#name: &#amdil::TileView<'_, #ty>), quote!(view(#name))),
+                Passing::WriteView => (quote!(#name: &mut #amdil::TileViewMut<'_, #ty>), quote!(view_mut(#name))),
                 _ => (quote!(#name: &mut impl #amdil::AsSliceMut<#ty>), quote!(write(#name))),
             }
         };

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use amdil_core::ir::Passing;
+use amdil_core::ir::{Passing, ViewShape};
 use amdil_core::types::Type;
 
 use crate::error::{Error, Result};
@@ -84,6 +84,8 @@ pub struct Argument<'a> {
     pub(crate) is_writable: bool,
     /// For an image, the pixels in a row. Otherwise 0.
     pub(crate) width: usize,
+    /// Set for a view, whose elements are all in its buffer.
+    pub(crate) shape: Option<&'a ViewShape>,
     pub(crate) content: Content<'a>,
 }
 
@@ -123,15 +125,20 @@ pub(crate) fn check_arguments(owner: Owner, kernel: &Kernel, arguments: &[Argume
             Passing::Read => (region.is_some(), "a buffer"),
             Passing::Image => (true, "an image"),
             Passing::WriteImage => (argument.is_writable, "a writable image"),
+            Passing::View => (true, "a view"),
+            Passing::WriteView => (argument.is_writable, "a writable view"),
             _ => (argument.is_writable, "a writable buffer"),
         };
         let wanted_struct = || parameter.record.as_ref().map(|record| (record.signature.as_str(), record.bytes));
         let found_struct = || argument.record.map(|layout| (layout.signature, layout.bytes.len()));
         let is_plain = parameter.record.is_none() && argument.record.is_none();
         let has_type = argument.ty == parameter.ty && (is_plain || found_struct() == wanted_struct());
-        if !is_passed_right || parameter.passing.is_image() != (argument.width > 0) || !has_type {
+        let is_same_kind = parameter.passing.is_image() == (argument.width > 0)
+            && parameter.passing.is_view() == argument.shape.is_some();
+        if !is_passed_right || !is_same_kind || !has_type {
             let found = match (region, argument.width, argument.is_writable) {
                 (None, ..) => "a value",
+                _ if argument.shape.is_some() => "a view",
                 (_, 0, true) => "a writable buffer",
                 (_, 0, false) => "a buffer",
                 _ => "an image",

@@ -37,6 +37,7 @@ struct KeptArgument {
     record: Option<&'static Layout>,
     is_writable: bool,
     width: usize,
+    shape: Option<amdil_core::ir::ViewShape>,
     content: KeptContent,
 }
 
@@ -67,6 +68,7 @@ impl KeptArgument {
             record: argument.record,
             is_writable: argument.is_writable,
             width: argument.width,
+            shape: argument.shape.copied(),
             content,
         }
     }
@@ -76,7 +78,14 @@ impl KeptArgument {
             KeptContent::Value(bytes) => Content::Value(bytes.into()),
             KeptContent::Buffer(kept) => Content::Buffer(kept.region()),
         };
-        Argument { ty: self.ty, record: self.record, is_writable: self.is_writable, width: self.width, content }
+        Argument {
+            ty: self.ty,
+            record: self.record,
+            is_writable: self.is_writable,
+            width: self.width,
+            shape: self.shape.as_ref(),
+            content,
+        }
     }
 }
 

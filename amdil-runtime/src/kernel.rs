@@ -25,6 +25,7 @@ pub struct Kernel {
     pub(crate) siblings: Option<Arc<Variants>>,
     /// Whether it has an instruction that the whole group must reach.
     pub(crate) needs_whole_groups: bool,
+    pub(crate) has_pairs: bool,
     /// The buffers whose `len` it reads as a `u32`.
     pub(crate) measured: Vec<SlotId>,
     /// If it came from a binary, the machine code that came with it. Only the reader of that binary knows its type.
@@ -55,6 +56,7 @@ impl Kernel {
             program.inputs().filter_map(|(_, input)| if let Input::Len(slot) = input { Some(slot) } else { None });
         Kernel {
             needs_whole_groups: program.needs_whole_groups(),
+            has_pairs: program.has_pairs(),
             measured: measured.collect(),
             checked: checked.into(),
             siblings: None,
@@ -164,6 +166,14 @@ impl Kernel {
             }
         });
         lines.into_iter().collect()
+    }
+
+    /// The lines whose matrix products, fragment moves, asynchronous copies or gates do not get the hardware that is meant
+    /// for them on `target`. They are built from plainer instructions, which is right but slower.
+    pub fn emulated_lines(&self, target: Target) -> Result<Vec<u32>> {
+        let origins = self.generate(target)?.0.emulated.into_iter();
+        let lines = origins.map(|origin| self.checked.source().position(origin.span).0);
+        Ok(std::collections::BTreeSet::from_iter(lines).into_iter().collect())
     }
 
     /// The code that a driver is given for `target`, with each source line above what it became.

@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::image::Image2D;
 use crate::kernel::Kernel;
 use crate::queue::Launch;
+use crate::tile_view::{TileView, TileViewMut};
 
 /// The tokens of one variant of a kernel, and the kernel once it has been checked.
 pub struct Embedded {
@@ -57,6 +58,7 @@ impl<'a> Argument<'a> {
             record: T::KERNEL_STRUCT,
             is_writable: false,
             width: 0,
+            shape: None,
             content: Content::Value(T::device_bytes(std::slice::from_ref(value))),
         }
     }
@@ -68,6 +70,7 @@ impl<'a> Argument<'a> {
             record: T::KERNEL_STRUCT,
             is_writable: false,
             width: 0,
+            shape: None,
             content: Content::Buffer(buffer.as_slice().part.region),
         }
     }
@@ -79,6 +82,7 @@ impl<'a> Argument<'a> {
             record: T::KERNEL_STRUCT,
             is_writable: true,
             width: 0,
+            shape: None,
             content: Content::Buffer(buffer.as_slice_mut().part.region),
         }
     }
@@ -93,6 +97,16 @@ impl<'a> Argument<'a> {
         Argument { is_writable: true, ..Argument::image(image) }
     }
 
+    /// For a `&TileView<T>` parameter.
+    pub fn view<T: Scalar>(view: &'a TileView<T>) -> Argument<'a> {
+        Argument { shape: Some(&view.shape), ..Argument::read(&view.data) }
+    }
+
+    /// For a `&mut TileView<T>` parameter.
+    pub fn view_mut<T: Scalar>(view: &'a mut TileViewMut<T>) -> Argument<'a> {
+        Argument { shape: Some(&view.shape), ..Argument::write(&mut view.data) }
+    }
+
     /// For a vector whose length is known only at run time.
     #[doc(hidden)]
     pub fn lanes<T: Scalar>(values: &'a [T]) -> Argument<'a> {
@@ -101,6 +115,7 @@ impl<'a> Argument<'a> {
             record: None,
             is_writable: false,
             width: 0,
+            shape: None,
             content: Content::Value(T::device_bytes(values)),
         }
     }
@@ -163,6 +178,9 @@ fn check_range(kernel: &Kernel, range: &[usize]) -> Result<Option<[u32; 3]>, Str
             ));
         }
         groups *= u128::from(axis.div_ceil(size));
+    }
+    if kernel.has_pairs && !(padded[0] / group[0]).is_multiple_of(2) {
+        return Err(format!("its groups work in pairs along x, and the range {} makes an odd number", padded[0]));
     }
     if groups > u32::MAX.into() {
         return Err(format!("the range {range:?} makes {groups} groups, and a launch has at most {}", u32::MAX));

@@ -17,6 +17,7 @@ pub mod launch;
 mod ndarray;
 mod pinned;
 mod recording;
+mod tile_view;
 
 // The kinds of queue.
 #[cfg(feature = "amd")]
@@ -76,4 +77,5 @@ pub use quarters::{f8e4m3, f8e5m2};
 pub use resources::Resources;
 pub use route::Route;
 pub use target::Target;
+pub use tile_view::{TileView, TileViewMut};
 pub use timing::Timing;

@@ -14,11 +14,11 @@ pub(crate) const GPU_REGISTER_BYTES: u64 = 64 << 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MatrixUnits {
-    /// `MMA` on `f16` and `bf16`.
+    /// `MMA` on `f16` and `bf16`, and with them on 8-bit numbers and TF32.
     pub has_16_bit_mma: bool,
     /// `MMA` on `f64`.
     pub has_f64_mma: bool,
-    /// `GROUP_MMA`.
+    /// `TEAM_MMA` and `GROUP_MMA`, by an instruction of their own. Without it they are made of `MMA`s, if there are those.
     pub has_group_mma: bool,
 }
 
@@ -48,6 +48,8 @@ pub struct Limits {
     pub has_matrix_units: bool,
     /// Which matrix instructions run on matrix units.
     pub matrix_units: MatrixUnits,
+    /// Whether a copy engine does `TILE_LOAD` and `TILE_STORE`. If not, the wave itself moves the tile, which is slow.
+    pub has_tile_copies: bool,
     /// Whether kernels can use `f64`.
     pub has_f64: bool,
     /// Whether atomics work on `u64` and `i64`.
@@ -78,6 +80,7 @@ impl Limits {
             argument_bytes: support.argument_bytes.min(self.argument_bytes),
             has_matrix_units: matrix_units.has_16_bit_mma && matrix_units.has_f64_mma && matrix_units.has_group_mma,
             matrix_units,
+            has_tile_copies: options.has_feature(Feature::TileCopy),
             ..self
         }
     }

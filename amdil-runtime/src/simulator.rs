@@ -62,6 +62,7 @@ impl Hardware for Host {
             image_size: [1 << 14; 2],
             vector_bytes: 4,
             has_matrix_units: false,
+            has_tile_copies: false,
             matrix_units: MatrixUnits::default(),
             has_f64: true,
             has_64_bit_atomics: true,
@@ -101,9 +102,13 @@ pub(crate) fn abandoned(kernel: &Kernel, shortage: OutOfMemory) -> Error {
 fn simulated<'a>(argument: &'a Argument) -> amdil_sim::Argument<'a> {
     match argument.content {
         Content::Value(ref bytes) => amdil_sim::Argument::Value(bytes),
-        Content::Buffer(Region { storage, start, len }) => {
-            amdil_sim::Argument::Buffer(Window { memory: storage.memory(), start, len, width: argument.width })
-        }
+        Content::Buffer(Region { storage, start, len }) => amdil_sim::Argument::Buffer(Window {
+            memory: storage.memory(),
+            start,
+            len,
+            width: argument.width,
+            shape: argument.shape,
+        }),
     }
 }
 

@@ -17,7 +17,7 @@ pub const NOWHERE: usize = usize::MAX / 2;
 impl Group<'_> {
     /// Fills `places` with where each element is in its memory, in scalars: the first element of every active
     /// work-item, then the second, and so on.
-    fn locate(&mut self, access: &Access, active: &Active) {
+    pub fn locate(&mut self, access: &Access, active: &Active) {
         if let Some(at) = access.pixel() {
             return self.locate_pixels(access, at, active);
         }

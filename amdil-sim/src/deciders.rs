@@ -214,6 +214,8 @@ fn sources(action: &Action) -> Vec<&Operand> {
         Action::Ballot { condition, .. } => vec![condition],
         // These take their results from memory, and their indexes decide already.
         Action::Load { .. } | Action::Atomic { .. } | Action::Copy { .. } => Vec::new(),
+        // A loop that has one of these is never taken to be idle.
+        Action::Pipeline(_) => Vec::new(),
         // These have no result. They are listed so that a new action has to be placed here.
         Action::Store { .. }
         | Action::Barrier

@@ -1,8 +1,9 @@
 //! The state of one group, which a thread sets up again for each group that it runs.
 
 use amdil_core::fault::{self, Fault, FaultKind};
-use amdil_core::ir::{Input, Lanes, Origin, Program, SlotId, Statement, WAVE_SIZE};
+use amdil_core::ir::{Input, Lanes, Origin, Program, SlotId, TEAM_SIZE, WAVE_SIZE};
 
+use crate::gates::Gates;
 use crate::handoff::Handoffs;
 use crate::host_memory::OutOfMemory;
 use crate::launch::Launch;
@@ -10,6 +11,8 @@ use crate::lds::LdsHistory;
 use crate::loops::Progress;
 use crate::registers::Registers;
 use crate::shadow::Barriers;
+use crate::tile_copies::PairedLoad;
+use crate::tile_history::TileHistory;
 use crate::{Argument, Memory, Window, unflatten};
 
 /// For each slot that owns LDS or private memory, that memory and its history.
@@ -68,8 +71,13 @@ pub struct Group<'a> {
     /// How many batches of copies each work-item has made.
     pub batches: Vec<u32>,
     pub progress: Progress<'a>,
-    /// The sums and the statements of the `GROUP_MMA` that has started and not ended.
-    pub product: Option<(&'a [Lanes], &'a [Statement])>,
+    pub gates: Gates,
+    /// The same before the first statement.
+    fresh_gates: Gates,
+    pub tiles: TileHistory,
+    pub paired_loads: Vec<PairedLoad>,
+    /// The access whose read of unwritten LDS is the group's fault, if it is.
+    pub early_read: Option<usize>,
     inputs: Vec<(Lanes, Input)>,
     local_ids: Vec<[u32; 3]>,
     id: [u32; 3],
@@ -99,7 +107,11 @@ impl<'a> Group<'a> {
             steps: 0,
             stalls: 0,
             progress: Progress::default(),
-            product: None,
+            gates: Gates::default(),
+            fresh_gates: Gates::new(program),
+            tiles: TileHistory::default(),
+            paired_loads: Vec::new(),
+            early_read: None,
             id: [0; 3],
             fault: None,
         };
@@ -110,7 +122,11 @@ impl<'a> Group<'a> {
     /// Runs the group with this number, and returns its first fault.
     pub fn run(&mut self, number: u32) -> Option<Fault> {
         (self.number, self.time, self.steps, self.stalls, self.id) = (number, 0, 0, 0, self.launch.group_id(number));
-        (self.barriers, self.handoffs, self.product) = Default::default();
+        (self.barriers, self.handoffs, self.early_read) = Default::default();
+        self.gates.clone_from(&self.fresh_gates);
+        if self.program.slots.iter().any(|slot| slot.has_tiles) {
+            self.tiles = TileHistory::new(self.program);
+        }
         self.batches.fill(0);
         self.set_ids();
         for (memory, history) in self.slots.0.iter_mut().flatten() {
@@ -122,6 +138,9 @@ impl<'a> Group<'a> {
         let active: Vec<_> = (0..self.local_ids.len() as u16).filter(in_range).collect();
         self.run_strands(&self.program.body, &active);
         self.announce_changes();
+        if self.launch.has_pairs {
+            self.compare_with_partner();
+        }
         self.fault.take()
     }
 
@@ -183,13 +202,23 @@ impl<'a> Group<'a> {
             Input::Range => self.launch.range[lane].into(),
             Input::Wave => item as u64 / u64::from(WAVE_SIZE),
             Input::Lane => item as u64 % u64::from(WAVE_SIZE),
+            Input::Team => item as u64 / u64::from(TEAM_SIZE),
+            Input::Extent(slot) => {
+                let shape = self.launch.windows[slot.0].and_then(|window| window.shape).expect("a view is an argument");
+                shape.sizes[lane].into()
+            }
             Input::Len(slot) | Input::Len64(slot) => self.launch.layouts[slot.0].len as u64,
             Input::Size(slot) => {
                 let Window { len, width, .. } = self.launch.windows[slot.0].expect("an image is an argument");
                 [width, len / width][lane] as u64
             }
             Input::Value(_) | Input::Field(..) => unreachable!("it is the same for all"),
-            Input::Start(_) | Input::Bytes(..) | Input::KernelId | Input::IdlePolls | Input::FirstGroup => {
+            Input::Start(_)
+            | Input::Strides(_)
+            | Input::Bytes(..)
+            | Input::KernelId
+            | Input::IdlePolls
+            | Input::FirstGroup => {
                 unreachable!("only lowering asks for {input:?}")
             }
         }

@@ -286,6 +286,11 @@ impl Handoffs {
         self.items[wave * WAVE..][..WAVE].iter_mut().try_for_each(|item| item.known.learn(&together))
     }
 
+    /// Makes what any work-item of `wave` has acquired known to the whole group.
+    pub fn share(&mut self, wave: usize) -> Result<(), OutOfMemory> {
+        self.items.iter().skip(wave * WAVE).take(WAVE).try_for_each(|item| self.shared.learn(&item.known))
+    }
+
     /// Makes what any work-item has acquired known to them all.
     pub fn pass_barrier(&mut self) -> Result<(), OutOfMemory> {
         for item in &mut self.items {
@@ -298,8 +303,10 @@ impl Handoffs {
     /// Whether `item` has acquired a release that covers `earlier`.
     pub fn orders(&self, flags: &Flags, earlier: Stamp, item: u16) -> bool {
         let knows_of_cover = |knowledge: &Knowledge| {
-            let flags = flags.lock();
-            knowledge.is_boundless || knowledge.counts.iter().any(|(flag, count)| flags[flag].cover(earlier, *count))
+            let covers = |flags: MutexGuard<BTreeMap<Flag, Releases>>| {
+                knowledge.counts.iter().any(|(flag, count)| flags[flag].cover(earlier, *count))
+            };
+            knowledge.is_boundless || (!knowledge.counts.is_empty() && covers(flags.lock()))
         };
         let own = self.items.get(usize::from(item));
         own.is_some_and(|own| knows_of_cover(&own.known)) || knows_of_cover(&self.shared)

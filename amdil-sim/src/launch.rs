@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use amdil_core::check::Checked;
 use amdil_core::fault::{Fault, FaultKind};
-use amdil_core::ir::{Action, Order, Program, Slot, Space};
+use amdil_core::ir::{Action, Order, Pipeline, Program, Slot, Space};
 use amdil_core::print::Output;
 
 use crate::deciders::Polled;
@@ -15,6 +15,7 @@ use crate::handoff::Flags;
 use crate::host_memory::{self, OutOfMemory};
 use crate::shadow::Pages;
 use crate::slots::{self, Layout};
+use crate::tile_copies::Pairs;
 use crate::{Argument, Memory, Sanitizer, Window, unflatten};
 
 pub struct Launch<'a> {
@@ -35,6 +36,11 @@ pub struct Launch<'a> {
     pub follows_handoffs: bool,
     /// Whether each wave is run by itself.
     pub has_waiting_waves: bool,
+    /// Whether the kernel has a gate or a team's barrier.
+    pub has_gates: bool,
+    /// Whether its groups work in pairs, and what those have loaded.
+    pub has_pairs: bool,
+    pub pairs: Pairs,
     /// What has been printed, and how many words of a device's log that would take.
     pub output: Mutex<(Output, usize)>,
     /// The number of the first group that no thread has taken.
@@ -118,7 +124,7 @@ fn windows<'a>(program: &Program, arguments: &[Argument<'a>], own: &'a [Option<M
     let mut windows: Vec<_> = arguments.iter().filter_map(Argument::window).map(Some).collect();
     for (slot, memory) in program.slots.iter().zip(own).skip(windows.len()) {
         let len = slot.fixed_len().unwrap_or(0) as usize;
-        windows.push(memory.as_ref().map(|memory| Window { memory, start: 0, len, width: 0 }));
+        windows.push(memory.as_ref().map(|memory| Window { memory, start: 0, len, width: 0, shape: None }));
     }
     windows
 }
@@ -194,6 +200,9 @@ pub fn run(
             flags: Flags::default(),
             follows_handoffs: sanitizer.watches_memory && program.any(hands_off),
             has_waiting_waves: program.has_waiting_waves(),
+            has_gates: program.any_in_pipeline(Pipeline::waits_for_others),
+            has_pairs: program.has_pairs(),
+            pairs: Pairs::default(),
             output: Mutex::default(),
             next_group: AtomicU64::new(0),
             shortage: OnceLock::new(),

@@ -3,6 +3,8 @@
 //! Most loads from LDS come in a stretch between two barriers in which nothing writes it, and those cannot race.
 //! So loads are only noted down, and enter the history if a write comes before the next barrier.
 
+use std::ops::Range;
+
 use crate::access::NOWHERE;
 use crate::host_memory::{self, OutOfMemory};
 use crate::registers::Active;
@@ -71,16 +73,36 @@ impl LdsHistory {
         Ok(())
     }
 
-    /// Ends each work-item's copies in batches before its entry of `landed`. They count as its stores at `time`.
-    pub fn land_flights(&mut self, landed: &[u32], time: u32) -> Result<(), OutOfMemory> {
+    /// Ends each work-item's copies in batches before its entry of `landed`. They count as its stores at `time`, and
+    /// each is given to `note` with its element.
+    pub fn land_flights(
+        &mut self,
+        landed: &[u32],
+        time: u32,
+        mut note: impl FnMut(usize, Stamp),
+    ) -> Result<(), OutOfMemory> {
         for &(element, batch) in &self.flights {
             if let Some(copy) = self.arriving[element].take_if(|copy| batch < landed[copy.item()]) {
                 self.shadow.restamp_store(element, copy.at(time))?;
+                note(element, copy.at(time));
                 self.is_changing = true;
             }
         }
         self.flights.retain(|&(element, _)| self.arriving[element].is_some());
         Ok(())
+    }
+
+    /// Notes that a load of a tile writes all these `elements`.
+    pub fn fill(&mut self, elements: Range<usize>) {
+        self.is_written[elements].fill(true);
+    }
+
+    /// What is wrong with reading all these `elements`, races aside.
+    pub fn trouble_in(&self, elements: Range<usize>) -> Option<Cause> {
+        if self.is_written[elements.clone()].contains(&false) {
+            return Some(Cause::Unwritten);
+        }
+        self.arriving.get(elements)?.iter().flatten().next().copied().map(Cause::InFlight)
     }
 
     fn note_loads(&mut self, stamp: Stamp, places: &[usize], active: &Active) -> Result<(), OutOfMemory> {
@@ -96,6 +118,8 @@ impl LdsHistory {
     pub fn record(&mut self, touches: &Touches, reads: bool, places: &[usize], active: &Active) -> Recorded {
         let is_unwritten = |&place: &usize| self.is_written.get(place >> touches.lane_bits) == Some(&false);
         if reads && let Some(at) = places.iter().position(is_unwritten) {
+            // A later write may show that it was a race.
+            touches.record(places, active, &mut self.shadow)?;
             let element = places[at] >> touches.lane_bits;
             return Ok(Some(Finding { element, item: active[at], cause: Cause::Unwritten }));
         }

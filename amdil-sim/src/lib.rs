@@ -7,6 +7,7 @@
 mod access;
 mod alu;
 mod deciders;
+mod gates;
 mod grid;
 mod group;
 mod handoff;
@@ -15,12 +16,17 @@ mod launch;
 mod lds;
 mod loops;
 mod memory;
+mod pipeline;
+mod products;
 mod registers;
 mod sanitizer;
 mod shadow;
 mod slots;
 mod statements;
 mod strands;
+mod tile_copies;
+mod tile_history;
+mod tiles;
 mod waves;
 
 pub use host_memory::OutOfMemory;
@@ -57,6 +63,8 @@ pub struct Window<'a> {
     pub len: usize,
     /// If they are the rows of an image, how many are in each.
     pub width: usize,
+    /// Set if they are a view's.
+    pub shape: Option<&'a amdil_core::ir::ViewShape>,
 }
 
 /// The place along each axis of the one with this `number` among `sizes`, x fastest.

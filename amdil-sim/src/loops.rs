@@ -146,6 +146,11 @@ impl<'a> Group<'a> {
         self.progress.has_news |= is_shared;
     }
 
+    /// Notes that a wave has run an instruction of a pipeline, which is work, and may let another go on.
+    pub fn note_work(&mut self) {
+        self.progress.changes += 1;
+    }
+
     /// Tells the grid of any change that it has not heard of. A group must do so before it waits or ends.
     pub fn announce_changes(&mut self) {
         if std::mem::take(&mut self.progress.has_news) {

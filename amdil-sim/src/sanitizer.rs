@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use amdil_core::fault::{FaultKind, Location};
+use amdil_core::fault::Location;
 use amdil_core::ir::{self, Access, Origin};
 
 use crate::access::NOWHERE;
 use crate::group::Group;
 use crate::handoff::{Coverage, Flag, Releases, WorkItem};
-use crate::host_memory::{self, OutOfMemory};
+use crate::host_memory::OutOfMemory;
 use crate::registers::Active;
 use crate::shadow::{Barriers, PAGE, Pages, Shadow, Stamp, Touch};
+use crate::tile_history::PAGE_BYTES;
 use crate::waves::WAVE;
 
 /// What the simulator looks for, beyond the checks that every device makes.
@@ -53,7 +54,7 @@ pub struct Touches<'a> {
     /// The stamp of the group's first work-item.
     pub stamp: Stamp,
     pub since: &'a Barriers,
-    /// Whether a hand-off orders the first stamp before the second.
+    /// Whether a gate or a hand-off orders the first stamp before the second.
     pub is_handed: &'a dyn Fn(Stamp, Stamp) -> bool,
     /// A place is this many bits longer than an element's number.
     pub lane_bits: u32,
@@ -68,6 +69,7 @@ pub struct Finding {
     pub cause: Cause,
 }
 
+#[derive(Clone, Copy)]
 pub enum Cause {
     Race(Stamp),
     Unwritten,
@@ -112,13 +114,8 @@ impl Touches<'_> {
             let page = page_of(run[0]);
             let items = &active[done..];
             done += run.len();
-            let Some(mut shadow) = pages.lock(page) else { continue };
-            if shadow.is_none() {
-                host_memory::claim(size_of::<Shadow>(), OutOfMemory::History)?;
-            }
-            let shadow = shadow.get_or_insert_with(|| Box::new(Shadow::new(PAGE)));
             let in_page = Touches { first: self.first + page * PAGE, ..*self };
-            if let Some(finding) = in_page.record(run, items, shadow)? {
+            if let Some(finding) = pages.on_page(page, |shadow| in_page.record(run, items, shadow))? {
                 return Ok(Some(Finding { element: page * PAGE + finding.element, ..finding }));
             }
         }
@@ -136,13 +133,19 @@ impl Group<'_> {
         if slot.is_read_only() || slot.is_private() {
             return;
         }
+        if self.program.slots[layout.owner].has_tiles {
+            self.watch_among_tiles(access, matches!(touch, Touch::Store | Touch::Atomic), active);
+        }
         self.find_grains(access, active);
         let (places, lane_bits, first) = match layout.grains {
             Some(_) => (&self.grains, 0, 0),
             None => (&self.places, slot.element.lanes.ilog2(), layout.start),
         };
         let (stamp, since) = (Stamp::new(self.number, self.time, access.id), &self.barriers);
-        let is_handed = &|earlier, now: Stamp| self.handoffs.orders(&self.launch.flags, earlier, now.item() as u16);
+        let is_handed = &|earlier: Stamp, now: Stamp| {
+            (earlier.group == now.group && self.gates.order(earlier, now.wave()))
+                || self.handoffs.orders(&self.launch.flags, earlier, now.item() as u16)
+        };
         let touches = Touches { touch, stamp, since, is_handed, lane_bits, first };
         let mut recorded = Ok(None);
         for places in places.chunks_exact(active.len()) {
@@ -159,14 +162,8 @@ impl Group<'_> {
             Ok(finding) => finding,
             Err(shortage) => return self.launch.stop_if_short(Err(shortage)),
         };
-        if let Some(Finding { element, item, cause }) = finding.filter(|_| self.fault.is_none()) {
-            let (slot, element) = (slot.name.clone(), layout.element_of(slot, element));
-            let kind = match cause {
-                Cause::Unwritten => FaultKind::unwritten(slot, element),
-                Cause::InFlight(copy) => FaultKind::in_flight(slot, element, self.location(copy)),
-                Cause::Race(rival) => FaultKind::race(slot, element, self.location(rival), rival.group == self.number),
-            };
-            self.fail(item, || kind);
+        if let Some(Finding { element, item, cause }) = finding {
+            self.report(access, layout.element_of(slot, element), item, cause);
         }
     }
 
@@ -185,8 +182,10 @@ impl Group<'_> {
 
     /// What a release by `item` would cover now.
     fn coverage(&self, item: u16) -> Coverage {
-        let wave_barrier = self.barriers.waves[usize::from(item) / WAVE];
-        Coverage { barrier: self.barriers.group, wave_barrier, fence: self.time }
+        let wave = usize::from(item) / WAVE;
+        // What gates have told it of some waves is taken to hold for all. That may hide a race, but invents none.
+        let barrier = self.barriers.group.max(self.gates.latest_known_to(wave));
+        Coverage { barrier, wave_barrier: self.barriers.waves[wave], fence: self.time }
     }
 
     /// Follows what the atomic or ordered accesses at `places` release and acquire.
@@ -218,6 +217,7 @@ impl Group<'_> {
     pub fn pass_barrier(&mut self) {
         self.time = self.time.wrapping_add(1);
         self.barriers.group = self.time;
+        self.gates.pass_barrier(self.time);
         self.launch.stop_if_short(self.handoffs.pass_barrier());
         self.slots.histories().for_each(|history| history.pass_barrier());
     }
@@ -258,12 +258,19 @@ impl Group<'_> {
     pub fn land_flights(&mut self, left: u32, active: &Active) {
         let mut landed = vec![0; self.batches.len()];
         active.iter().for_each(|&item| landed[item as usize] = self.batches[item as usize].saturating_sub(left));
-        for history in self.slots.histories() {
-            self.launch.stop_if_short(history.land_flights(&landed, self.time));
+        for (owner, slot) in self.program.slots.iter().enumerate() {
+            let entry_bytes = self.entry_bytes(owner);
+            let Some(history) = self.slots.history(owner) else { continue };
+            let outcome = history.land_flights(&landed, self.time, |entry, stamp| {
+                if slot.has_tiles {
+                    self.tiles.note_write(owner, entry * entry_bytes / PAGE_BYTES, stamp);
+                }
+            });
+            self.launch.stop_if_short(outcome);
         }
     }
 
-    fn location(&self, stamp: Stamp) -> Location {
+    pub fn location(&self, stamp: Stamp) -> Location {
         let mut origin = Origin::default();
         ir::walk(&self.program.body, &mut |statement| {
             if statement.action.accesses().any(|access| access.id == stamp.access()) {

@@ -1,7 +1,7 @@
 //! What the sanitizer remembers about each element, and the rule by which two accesses race.
 //!
 //! Two accesses are ordered if one work-item made both, or one wave or group did with its barrier between them, or
-//! a grid barrier or a [hand-off](crate::handoff) lies between. Unordered accesses race unless both only read or both
+//! a grid barrier, a [gate](crate::gates) or a [hand-off](crate::handoff) lies between. Unordered accesses race unless both only read or both
 //! are atomic.
 //!
 //! An element keeps its latest store, and two witnesses of each other kind of access. That is enough. While there has
@@ -10,9 +10,9 @@
 //! the second witness is one that is farthest from the first: in another group, or else in another wave. So no later
 //! access can be ordered with both unless it is with all. The same goes for atomics.
 //!
-//! Hand-offs can order both witnesses and not a third load, so with them a race can be missed, but none is invented.
+//! Gates and hand-offs can order both witnesses and not a third load, so with them a race can be missed, but none is invented.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use amdil_core::ir::WAVE_SIZE;
 
@@ -176,7 +176,7 @@ impl Shadow {
             }
         };
         let (one, two) = (first.get(element), second.get(element));
-        if !one.is_beside(now, since) {
+        if !one.is_beside(now, since) || is_handed(one, now) {
             first.set(element, self.len, now)?;
         } else if !two.is_beside(now, since) || (two.group == one.group && two.distance(one) <= now.distance(one)) {
             second.set(element, self.len, now)?;
@@ -196,8 +196,27 @@ impl Pages {
         host_memory::filled(len.div_ceil(PAGE), Mutex::default, OutOfMemory::History).map(Pages)
     }
 
-    /// The page, unless it is past the end.
-    pub fn lock(&self, page: usize) -> Option<MutexGuard<'_, Option<Box<Shadow>>>> {
-        Some(self.0.get(page)?.lock().unwrap_or_else(PoisonError::into_inner))
+    /// Has `work` done on a page, unless that is past the end.
+    #[inline(always)]
+    pub fn on_page<T>(
+        &self,
+        page: usize,
+        work: impl FnOnce(&mut Shadow) -> Result<Option<T>, OutOfMemory>,
+    ) -> Result<Option<T>, OutOfMemory> {
+        let Some(page) = self.0.get(page) else { return Ok(None) };
+        let mut shadow = page.lock().unwrap_or_else(PoisonError::into_inner);
+        if shadow.is_none() {
+            host_memory::claim(size_of::<Shadow>(), OutOfMemory::History)?;
+        }
+        work(shadow.get_or_insert_with(|| Box::new(Shadow::new(PAGE))))
+    }
+
+    /// Records a store that races with any other to its element, and returns that one if there is one.
+    pub fn store_once(&self, element: usize, stamp: Stamp) -> Result<Option<Stamp>, OutOfMemory> {
+        self.on_page(element / PAGE, |shadow| {
+            let earlier = shadow.store.get(element % PAGE);
+            shadow.store.set(element % PAGE, PAGE, stamp)?;
+            Ok(earlier.is_some().then_some(earlier))
+        })
     }
 }

@@ -31,7 +31,8 @@ pub struct Grains {
 /// The size of a grain in the memory of `owner`, if that has views.
 fn grain_bytes(program: &Program, owner: SlotId) -> Option<usize> {
     let mut sizes = 0;
-    for slot in &program.slots {
+    // A tile is touched whole.
+    for slot in program.slots.iter().filter(|slot| slot.tile().is_none()) {
         if let Some(view) = slot.view.filter(|view| view.owner == owner) {
             sizes |= slot.element.bytes() | view.offset as usize | slot.stride as usize;
         }

@@ -3,7 +3,7 @@
 use std::sync::PoisonError;
 
 use amdil_core::fault::FaultKind;
-use amdil_core::ir::{Action, Lanes, Native, Operand, Statement};
+use amdil_core::ir::{Action, Lanes, Operand, Statement};
 use amdil_core::print::{Format, OUTPUT_WORDS, line_words};
 use amdil_core::table::{CarryOp, Op};
 use amdil_core::types::Type;
@@ -49,6 +49,7 @@ impl<'a> Group<'a> {
             Action::Barrier
             | Action::GridBarrier
             | Action::Uniform { .. }
+            | Action::Pipeline(_)
             | Action::Native { .. }
             | Action::If { .. }
             | Action::Loop { .. }
@@ -61,40 +62,14 @@ impl<'a> Group<'a> {
     /// Runs a `statement` that the whole group has come to.
     pub fn collective(&mut self, statement: &'a Statement, active: &Active) {
         match &statement.action {
-            Action::Barrier => {
-                self.pass_barrier();
-                self.reread_factors(active);
-            }
-            Action::GridBarrier => {
-                self.pass_grid_barrier();
-                self.reread_factors(active);
-            }
+            Action::Barrier => self.pass_barrier(),
+            Action::GridBarrier => self.pass_grid_barrier(),
             Action::Uniform { dest, value } => {
                 self.compute(Op::Mov, dest.ty(), std::slice::from_ref(value), active);
                 self.results.chunks_exact_mut(active.len()).for_each(|row| row.fill(row[0]));
                 self.registers.write(*dest, active, &self.results);
             }
-            Action::Native { form, fallback } => {
-                self.run_strands(fallback, active);
-                if let Native::GroupMma { sums, .. } = &**form {
-                    self.product = Some((sums, fallback));
-                }
-            }
             other => unreachable!("{other:?} does not need the whole group"),
-        }
-    }
-
-    /// Hardware reads the blocks of a product until its end, so the sanitizer must see them read after each barrier.
-    fn reread_factors(&mut self, active: &Active) {
-        let Some((sums, statements)) = self.product else { return };
-        let values = |this: &mut Self, sum: Lanes| -> Vec<u64> {
-            this.compute(Op::Mov, sum.ty(), &[sum.into()], active);
-            this.results.clone()
-        };
-        let kept: Vec<_> = sums.iter().map(|&sum| values(self, sum)).collect();
-        self.run_strands(statements, active);
-        for (&sum, values) in sums.iter().zip(&kept) {
-            self.registers.write(sum, active, values);
         }
     }
 

@@ -4,16 +4,17 @@
 //! take different paths take turns, and meet again after them. A strand keeps its place in a stack of [`Frame`]s, and not
 //! in the host's own stack, so it can be paused and resumed.
 //!
-//! A group is one strand, which is fastest, unless the kernel has a loop with an ordered read. Then each wave is a
-//! strand, and one that has gone round such a loop lets the others run. Every strand pauses at an instruction that needs
+//! A group is one strand, which is fastest, unless the kernel has a gate or a loop with an ordered read. Then each wave is a
+//! strand, and one that waits at a gate or has gone round such a loop lets the others run. Every strand pauses at an instruction that needs
 //! the whole group, which is run once all are there.
 
 use amdil_core::fault::FaultKind;
-use amdil_core::ir::{Action, Native, Scope, Statement};
+use amdil_core::ir::{Action, Scope, Statement};
 
 use crate::grid::Wait;
 use crate::group::Group;
 use crate::loops::{Loop, Rest};
+use crate::pipeline::GateWait;
 use crate::registers::Active;
 use crate::waves::WAVE;
 
@@ -37,6 +38,8 @@ pub enum Pause<'a> {
     Ready,
     /// It has come to this instruction, which needs the whole group.
     AtCollective(&'a Statement),
+    /// It is one wave, and waits at a gate.
+    AtGate(GateWait),
     /// It would repeat its last rounds until memory changes.
     Idle(Rest),
     Ended,
@@ -94,6 +97,7 @@ impl<'a> Group<'a> {
     fn can_run(&self, pause: &Pause) -> bool {
         match pause {
             Pause::Ready => true,
+            Pause::AtGate(wait) => self.is_over(wait),
             Pause::Idle(rest) => self.has_changed_since(rest),
             Pause::AtCollective(_) | Pause::Ended => false,
         }
@@ -101,6 +105,9 @@ impl<'a> Group<'a> {
 
     fn give_turn(&mut self, strands: &mut [Strand<'a>], position: usize) {
         let before = self.steps;
+        if let Pause::AtGate(wait) = strands[position].pause {
+            self.end_wait(wait);
+        }
         strands[position].pause = self.resume(&mut strands[position]);
         for (_, other) in strands.iter_mut().enumerate().filter(|&(other, _)| other != position) {
             // An idle strand gets steps back, so the difference may be negative.
@@ -115,6 +122,9 @@ impl<'a> Group<'a> {
             if self.sleep(rest) == Wait::Stuck {
                 self.report_stuck(rest);
             }
+            return true;
+        }
+        if self.find_deadlock(strands) {
             return true;
         }
         let mut collective = None;
@@ -133,6 +143,22 @@ impl<'a> Group<'a> {
         }
         self.collective(statement, &active);
         true
+    }
+
+    /// Reports a deadlock if any of `strands`, none of which can run, is at a gate.
+    fn find_deadlock(&mut self, strands: &[Strand<'a>]) -> bool {
+        let (mut at_gates, mut at_barriers) = (Vec::new(), Vec::new());
+        for strand in strands.iter().filter(|_| self.launch.has_gates) {
+            match strand.pause {
+                Pause::AtGate(wait) => at_gates.push(wait),
+                Pause::AtCollective(statement) => at_barriers.push((strand.active[0], statement.origin)),
+                Pause::Ready | Pause::Idle(_) | Pause::Ended => {}
+            }
+        }
+        if !at_gates.is_empty() {
+            self.report_deadlock(&at_gates, &at_barriers);
+        }
+        !at_gates.is_empty()
     }
 
     /// Runs `strand` until it must pause.
@@ -203,10 +229,13 @@ impl<'a> Group<'a> {
                     strand.frames.extend([Frame::Block(rest), Frame::Round]);
                     break;
                 }
-                Action::Native { form, fallback } => {
-                    if matches!(**form, Native::GroupMmaEnd) {
-                        self.product = None;
+                Action::Pipeline(step) => {
+                    if let Some(wait) = self.pipeline(step, active) {
+                        strand.frames.push(Frame::Block(rest));
+                        return Some(Pause::AtGate(wait));
                     }
+                }
+                Action::Native { fallback, .. } => {
                     strand.frames.extend([Frame::Block(rest), Frame::Block(fallback)]);
                     break;
                 }

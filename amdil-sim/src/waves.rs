@@ -13,7 +13,7 @@ pub const WAVE: usize = WAVE_SIZE as usize;
 
 type Wave = [u64; WAVE];
 
-fn are_whole_waves(active: &Active) -> bool {
+pub fn are_whole_waves(active: &Active) -> bool {
     let (waves, rest) = active.as_chunks::<WAVE>();
     let is_whole =
         |wave: &[u16; WAVE]| usize::from(wave[0]).is_multiple_of(WAVE) && usize::from(wave[WAVE - 1] - wave[0]) < WAVE;

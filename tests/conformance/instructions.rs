@@ -4,13 +4,13 @@
 
 use std::fmt::Write;
 
-use amdil::{Device, DeviceKind, Result};
+use amdil::{Device, Result};
 use amdil_core::table::{Form, INSTRUCTIONS, Kind, Op, can_retype};
 use amdil_core::types::Scalar;
 
 use crate::edges;
 use crate::oracle::{self, Expected};
-use crate::support::{column, compile, has_type, offers, on_every_device};
+use crate::support::{column, compile, has_type, on_every_device};
 
 /// One instruction with its types settled.
 #[derive(Clone, Debug)]
@@ -205,9 +205,7 @@ fn loaded(
 
 /// A CPU's driver takes up to a minute to build each kernel of wide vectors, so by default it gets only those of `u32`.
 fn is_tried(device: &Device, scalar: Scalar, width: usize) -> bool {
-    let is_slow = device.kind() == DeviceKind::Cpu && width > 4 && scalar != Scalar::U32;
-    let is_wanted = !is_slow || std::env::var_os("AMDIL_ALL_WIDTHS").is_some();
-    offers(device, is_wanted, "most vectors of 8 and 16 lanes, which `AMDIL_ALL_WIDTHS=1` adds")
+    width <= 4 || scalar == Scalar::U32 || crate::support::takes_slow_builds(device)
 }
 
 /// Every pair of edge values, as loaded values.

@@ -7,6 +7,8 @@ mod composition;
 mod control;
 mod copies;
 mod edges;
+mod fragments;
+mod gates;
 mod grid;
 mod images;
 mod instructions;
@@ -25,5 +27,7 @@ mod structs;
 #[path = "../support/mod.rs"]
 mod support;
 mod tables;
+mod team_products;
+mod tile_copies;
 mod waves;
 mod waves_apart;

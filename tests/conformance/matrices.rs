@@ -2,6 +2,7 @@
 
 use amdil::{bf16, f16, kernel};
 
+use crate::support::numbers::{product, transposed};
 use crate::support::{has_f64, on_every_device};
 
 amdil::include_kernel!("../../examples/tensor/tensor.kernel");
@@ -9,15 +10,6 @@ amdil::include_kernel!("../../examples/tensor/tensor.kernel");
 fn matrix(len: usize, seed: u64) -> Vec<f64> {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..len).map(|_| random.i8(-9..=9).into()).collect()
-}
-
-fn product([m, n, k]: [usize; 3], a: &[f64], b: &[f64]) -> Vec<f64> {
-    (0..m * n).map(|at| (0..k).map(|i| a[at / n * k + i] * b[i * n + at % n]).sum()).collect()
-}
-
-fn transposed(columns: usize, matrix: &[f64]) -> Vec<f64> {
-    let rows = matrix.len() / columns;
-    (0..matrix.len()).map(|at| matrix[at % rows * columns + at / rows]).collect()
 }
 
 fn each<T: Copy, U>(values: &[T], convert: impl Fn(T) -> U) -> Vec<U> {

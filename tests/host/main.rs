@@ -8,10 +8,12 @@ mod hardware;
 mod interop;
 mod launches;
 mod modules;
+mod pipeline_mistakes;
 mod queues;
 mod sanitizer;
 #[path = "../support/mod.rs"]
 mod support;
+mod tile_views;
 mod wave_races;
 mod work;
 

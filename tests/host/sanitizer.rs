@@ -128,7 +128,7 @@ fn a_race_report_gives_both_accesses() {
         "kernel `swap` faulted: a data race on element 1 of `pair`\n  \
          at {file}:{load}: `LOAD(pair) R0.y, R0.x`, work-item [0, 0, 0]\n  \
          and {file}:{store}: `STORE(pair) LID.x, GID.x`, work-item [1, 0, 0]\n  \
-         with no `BARRIER` between them"
+         with no `BARRIER`, wait or gate between them"
     );
     assert_eq!(fault(&device).to_string(), expected);
 }

@@ -60,6 +60,15 @@ macro_rules! blocks {
 fn build_every_variant() -> amdil::Result<()> {
     let device = Device::best()?;
     for files in blocks![
+        [
+            "ring.kernel",
+            "attention/softmax.kernel",
+            "attention/pipeline.kernel",
+            "attention/parts.kernel",
+            "attention/fragments.kernel",
+            "attention/lanes.kernel"
+        ],
+        ["ring.kernel", "gemm/pipeline/products.kernel"],
         ["cholesky/blocks.kernel", "cholesky/gpu.kernel", "cholesky/cpu.kernel"],
         ["copy.kernel"],
         ["gemm/cpu.kernel"],

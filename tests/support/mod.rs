@@ -4,6 +4,7 @@
 pub mod amdgpu;
 pub mod column;
 mod devices;
+pub mod numbers;
 pub mod ptxas;
 mod skips;
 
@@ -11,7 +12,7 @@ use amdil::{Device, Fault, Kernel, Result, Route};
 use amdil_core::types::Scalar;
 pub use devices::{by_each_route, devices, native_devices, round_trips};
 pub use ptxas::assemble;
-pub use skips::{has_64_bit_atomics, has_f64, is_catalyst, offers, skip};
+pub use skips::{has_64_bit_atomics, has_f64, is_catalyst, offers, skip, takes_slow_builds};
 
 /// Runs `test` on every device, and then has `ptxas` assemble every kernel that it launched.
 pub fn on_every_device(test: impl Fn(&Device) -> Result<()>) {
@@ -34,6 +35,17 @@ pub fn on_all_but_catalyst(addition: &str, test: impl Fn(&Device) -> Result<()>)
         assert!(refusal.contains(addition) && refusal.contains("Catalyst"), "{refusal}");
         Ok(())
     });
+}
+
+/// `device`, and if that is an NVIDIA GPU, the same as each older architecture that has other matrix instructions.
+pub fn with_older_chips(device: &Device) -> Vec<Device> {
+    let Some(own) = device.target().and_then(amdil::Target::ptx_options).filter(|it| it.is_for_cuda()) else {
+        return vec![device.clone()];
+    };
+    let older = [75, 80].into_iter().filter(|&architecture| architecture < own.architecture());
+    let as_older =
+        |architecture| device.with_target(amdil::Target::PtxWith(amdil::PtxOptions::new(architecture).for_cuda()));
+    [device.clone()].into_iter().chain(older.map(|architecture| as_older(architecture).unwrap())).collect()
 }
 
 pub fn has_type(device: &Device, scalar: Scalar) -> bool {

@@ -41,3 +41,9 @@ pub fn has_64_bit_atomics(device: &Device) -> bool {
 pub fn is_catalyst(device: &Device) -> bool {
     matches!(device.route(), Route::AmdIl(_) | Route::Vliw(_))
 }
+
+/// Whether a kernel that is slow to build on a CPU's driver, and has a like one that is always tried, is tried on `device`.
+pub fn takes_slow_builds(device: &Device) -> bool {
+    let is_wanted = device.kind() != amdil::DeviceKind::Cpu || std::env::var_os("AMDIL_ALL_WIDTHS").is_some();
+    offers(device, is_wanted, "kernels that are slow to build, which `AMDIL_ALL_WIDTHS=1` adds")
+}

@@ -3,6 +3,7 @@
 mod cuda;
 mod fences;
 mod listings;
+mod pipelines;
 mod registers;
 mod sizes;
 #[path = "../support/mod.rs"]

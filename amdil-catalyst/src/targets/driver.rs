@@ -69,6 +69,7 @@ pub fn describe(lowered: &Lowered, chip: Chip, uav: impl Fn(SlotId) -> u32) -> M
                 let pointer = Pointer { space: "uav".into(), id: uav(id), align: slot.element.bytes() as u32, traits };
                 (&slot.name, slot.element, Kind::Pointer(pointer))
             }
+            Argument::Map(..) => unreachable!("views are refused"),
             Argument::Value(lanes, _) => {
                 (&program.registers[lanes.register.0].name, lanes.ty(), Kind::Value(lanes.picks.len() as u32))
             }
@@ -91,9 +92,12 @@ fn refuse_additions(program: &Program) -> Result<(), String> {
     let has_quarters = types.any(|ty| ty.scalar.is_quarter())
         || program.any(|action| matches!(action, Action::Compute { sources, .. } if sources.iter().any(is_quarter)));
     let any_slot = |test: fn(&Slot) -> bool| program.slots.iter().any(test);
+    let holds_structs =
+        |slot: &Slot| slot.tile().is_none() && (slot.view.is_some() || slot.stride != slot.element.bytes() as u64);
     let additions = [
         (any_slot(|slot| slot.is_punned), "LDS that is `IN` other LDS"),
-        (any_slot(|slot| slot.view.is_some() || slot.stride != slot.element.bytes() as u64), "structs in memory"),
+        (any_slot(holds_structs), "structs in memory"),
+        (any_slot(Slot::is_tile_view), "a `TileView`"),
         (any_slot(|slot| matches!(slot.space, Space::Table(_))), "a `LOAD` from a table"),
         (any_slot(Slot::is_private), "`PRIVATE` memory"),
         (has_quarters, "8-bit floats"),

@@ -423,3 +423,17 @@ fn an_export_for_cuda_says_what_its_launch_must_bring() {
     assert!(folder.output("emit a.kernel --target cuda").contains(".file 1 \"a.kernel\""));
     folder.refuses("export large.kernel --target ptx --sm 80 -o large.json", "65536 bytes of LDS");
 }
+
+#[test]
+fn a_kernel_that_takes_a_view_is_listed_but_neither_run_nor_exported() {
+    let text =
+        b"fn k(v: &TileView<f32>) { LDS t: [Tile<f32, 8, 32>; 1], g: [Gate<1>; 1]  TILE_LOAD t[0], v, [0, 0], g[0] }";
+    let folder = Folder::with(&[("a.kernel", text)]);
+    assert!(folder.output("emit a.kernel --target cuda").contains("cp.async.bulk.tensor"));
+    folder.refuses("run a.kernel --range 64 v=zeros:8x32", "cannot make a `TileView`");
+    folder.refuses("emit a.kernel --target amd-il", "it uses a `TileView`");
+    for target in ["cuda", "opencl-c"] {
+        folder
+            .refuses(&format!("export a.kernel --target {target} -o k.json"), "takes a `TileView` cannot be exported");
+    }
+}

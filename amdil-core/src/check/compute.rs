@@ -5,7 +5,7 @@ use super::operands::{Dest, Source, with_conversion};
 use crate::constant::Constant;
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::counted;
-use crate::ir::{Action, Operand, WAVE_SIZE};
+use crate::ir::{Action, Operand, Pipeline, TEAM_SIZE, WAVE_SIZE};
 use crate::print::Format;
 use crate::source::Span;
 use crate::syntax::{Expr, InstructionUse};
@@ -59,6 +59,17 @@ impl<'m> Expander<'m, '_> {
             Kind::MatrixLoad | Kind::MatrixStore => self.move_fragment(written),
             Kind::Mma => self.mma(written),
             Kind::GroupMma => self.group_mma(written),
+            Kind::MatrixConvert => self.convert_sums(written),
+            Kind::TeamMma => self.team_mma(written),
+            Kind::TeamWait => self.team_wait(written),
+            Kind::TeamBarrier => self
+                .require_multiple_of(TEAM_SIZE, "`TEAM_BARRIER`")
+                .and_then(|()| plain(self, Pipeline::TeamBarrier.into())),
+            Kind::Arrive => self.arrive(written),
+            Kind::Await => self.await_gate(written),
+            Kind::TileLoad => self.tile_load(written),
+            Kind::TileStore => self.tile_store(written),
+            Kind::TileWait => self.tile_wait(written),
         };
         action.map(|action| self.emit(action))
     }
@@ -77,6 +88,25 @@ impl<'m> Expander<'m, '_> {
             None => error,
         };
         Err(self.report(error))
+    }
+
+    /// For each of the `known` modifiers, whether it is there. Any other is an error.
+    pub fn flags<const N: usize>(&mut self, written: &InstructionUse, known: [&str; N]) -> Outcome<[bool; N]> {
+        let is_known = |name: &str| known.iter().any(|word| word.eq_ignore_ascii_case(name));
+        if let Some(other) = written.modifiers.iter().find(|name| !is_known(name.text)) {
+            let message = format!("`{}` has no modifier `.{}`", written.mnemonic.text, other.text);
+            return self.fail_with(other.span, message, format!("it takes `.{}`", known.join("`, `.")));
+        }
+        Ok(known.map(|word| super::fragments::has_modifier(written, word)))
+    }
+
+    /// The constant that is the only operand of a wait, which may leave at most `most` of `what` unfinished.
+    pub fn left_by_wait(&mut self, written: &'m InstructionUse<'m>, most: u32, what: &str) -> Outcome<u32> {
+        self.no_modifiers(written, 0)?;
+        match u32::try_from(self.integer(&written.operands[0])?) {
+            Ok(left) if left <= most => Ok(left),
+            _ => self.fail(written.operands[0].span, format!("a wait leaves from 0 to {most} {what}")),
+        }
     }
 
     fn computation(&mut self, op: Op, written: &'m InstructionUse<'m>) -> Outcome<Action> {

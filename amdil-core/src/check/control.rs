@@ -94,7 +94,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// Emits an `If`, and leaves the `R` registers as a side that reaches its end has them.
-    fn fork(&mut self, condition: Operand, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+    pub fn fork(&mut self, condition: Operand, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
         let (origin, reachable, before) = (self.origin, self.reachable, self.numbered.snapshot());
         let then = self.captured(then);
         let after_then = self.reachable.then(|| self.numbered.snapshot());

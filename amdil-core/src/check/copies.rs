@@ -7,7 +7,7 @@ use crate::syntax::InstructionUse;
 use crate::types::{Scalar, Type};
 
 /// The most batches that a wait may leave unfinished.
-const BATCHES: i128 = 32;
+const BATCHES: u32 = 32;
 
 impl<'m> Expander<'m, '_> {
     pub fn copy(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
@@ -56,10 +56,6 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn wait(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
-        self.no_modifiers(written, 0)?;
-        match self.integer(&written.operands[0])? {
-            batches @ 0..=BATCHES => Ok(Action::Wait(batches as u32)),
-            _ => self.fail(written.operands[0].span, format!("a wait leaves from 0 to {BATCHES} batches")),
-        }
+        self.left_by_wait(written, BATCHES, "batches").map(Action::Wait)
     }
 }

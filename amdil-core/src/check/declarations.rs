@@ -8,7 +8,7 @@ use crate::ir::{RegisterId, Role, Slot, SlotId, Space, View};
 use crate::limits;
 use crate::shape::alignment_unit;
 use crate::source::Span;
-use crate::syntax::{ArrayItem, Expr, Name, TypeExpr};
+use crate::syntax::{ArrayItem, Expr, Name, SpecialType, TypeExpr};
 use crate::types::{Scalar, Type, VECTOR_WIDTHS};
 
 impl<'m> Expander<'m, '_> {
@@ -102,16 +102,17 @@ impl<'m> Expander<'m, '_> {
             let shape = self.shape(written)?;
             return self.compound(name, &shape, |_| Role::Variable);
         }
-        let base = match written.fragment {
+        let fragment = if let Some(SpecialType::Fragment(it)) = written.special { Some(it) } else { None };
+        let base = match fragment {
             Some(fragment) => self.fragment_type(fragment, written.base)?,
-            None => self.type_named(written.base)?,
+            None => self.plain_base(written)?,
         };
         let lengths = self.lengths(written)?;
         let (ty, lengths) = Self::vector_within(base, &lengths);
         self.require_lane(ty.scalar, written.base.span)?;
         let count = lengths.iter().fold(1usize, |count, &length| count.saturating_mul(length));
         self.spend_registers(ty, count, written.span)?;
-        if let Some(fragment) = written.fragment {
+        if let Some(fragment) = fragment {
             self.fragments
                 .extend((0..count).map(|element| (RegisterId(self.program.registers.len() + element), fragment)));
         }
@@ -132,8 +133,24 @@ impl<'m> Expander<'m, '_> {
 
     /// Declares LDS, GDS or private memory, as `space` makes of its length.
     pub fn declare_array(&mut self, item: &'m ArrayItem<'m>, space: fn(u64) -> Space) {
-        let value = self.array(item, space).unwrap_or(Value::Spoiled);
-        self.declare(item.name, value);
+        let value = match (&item.ty.special, space(0)) {
+            (Some(SpecialType::Tile(size)), Space::Lds(_)) => self.declare_tiles(item, size),
+            (Some(SpecialType::Gate(arrivals)), Space::Lds(_)) => self.declare_gates(item, arrivals),
+            _ => self.array(item, space),
+        };
+        self.declare(item.name, value.unwrap_or(Value::Spoiled));
+    }
+
+    /// How many tiles or gates are declared.
+    pub fn count_of(&mut self, written: &'m TypeExpr<'m>) -> Outcome<u64> {
+        match self.lengths(written)?[..] {
+            [count] => Ok(count as u64),
+            _ => self.fail_with(
+                written.span,
+                "tiles and gates are declared as an array of one dimension",
+                "write `[Tile<T, ROWS, COLUMNS>; N]` or `[Gate<ARRIVALS>; N]`",
+            ),
+        }
     }
 
     fn array(&mut self, item: &'m ArrayItem<'m>, space: fn(u64) -> Space) -> Outcome<Value<'m>> {
@@ -175,7 +192,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// Where `bytes` of `element`s lie that are declared `IN other + offset`.
-    fn view(
+    pub fn view(
         &mut self,
         other: Name,
         offset: Option<&'m Expr<'m>>,
@@ -192,6 +209,9 @@ impl<'m> Expander<'m, '_> {
         let Some(slot) = slot.filter(|slot| self.program.slots[slot.0].is_lds()) else {
             return self.fail(other.span, format!("`{}` is not LDS", other.text));
         };
+        if self.program.slots[slot.0].arrivals().is_some() {
+            return self.fail(other.span, "nothing can be `IN` gates");
+        }
         let elements = offset.map_or(Ok(0), |offset| self.integer(offset))?;
         let within = &self.program.slots[slot.0];
         let room = i128::from(within.fixed_len().unwrap_or(0) * within.stride);
@@ -211,7 +231,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     /// Counts `bytes` in `space` against the limits.
-    fn spend_memory(&mut self, space: Space, bytes: u64, span: Span) -> Outcome<()> {
+    pub fn spend_memory(&mut self, space: Space, bytes: u64, span: Span) -> Outcome<()> {
         let is_gds = |slot: &&Slot| matches!(slot.space, Space::Gds(_)) && slot.view.is_none();
         let is_lds = matches!(space, Space::Lds(_));
         if is_lds {
@@ -237,8 +257,10 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn plain_base(&mut self, written: &TypeExpr) -> Outcome<Type> {
-        match written.fragment {
-            Some(_) => self.fail(written.span, "only a register holds a fragment"),
+        match written.special {
+            Some(SpecialType::Fragment(_)) => self.fail(written.span, "only a register holds a fragment"),
+            Some(SpecialType::Tile(_)) => self.fail(written.span, "only LDS holds tiles"),
+            Some(SpecialType::Gate(_)) => self.fail(written.span, "only LDS holds gates"),
             None => self.type_named(written.base),
         }
     }

@@ -8,12 +8,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::control::LoopExits;
 use super::numbered::Numbered;
+use super::roles::Roles;
 use super::structs::Views;
 use super::tables::Tables;
 use super::values::Value;
 use crate::diagnostic::{Diagnostic, Diagnostics, too_deep};
 use crate::emit::Emit;
-use crate::ir::{Action, Block, Input, Lanes, Operand, Origin, Program, RegisterId, Role, Space, Statement};
+use crate::ir::{Action, Block, Fragment, Input, Lanes, Operand, Origin, Program, RegisterId, Role, Space, Statement};
 use crate::limits;
 use crate::source::{Source, Span};
 use crate::syntax::{self, Def, Module, Name, StatementKind};
@@ -62,9 +63,10 @@ pub(super) struct Expander<'m, 'e> {
     pub spoiled: HashSet<RegisterId>,
     /// Arrays already in `spoiled`, so that an error inside `UNROLL` does not add them each time.
     pub spoiled_arrays: HashSet<(RegisterId, usize)>,
-    pub fragments: HashMap<RegisterId, syntax::Fragment>,
+    pub fragments: HashMap<RegisterId, Fragment>,
     pub views: Views,
     pub tables: Tables,
+    pub roles: Roles,
     /// Whether any register or slot holds structs. Most kernels have none, and need not look for them.
     pub has_structs: bool,
     inputs: HashMap<Input, Lanes>,
@@ -118,6 +120,7 @@ impl<'m, 'e> Expander<'m, 'e> {
             fragments: HashMap::new(),
             views: Views::default(),
             tables: Tables::default(),
+            roles: Roles::default(),
             has_structs: false,
             inputs: HashMap::new(),
             block: Vec::new(),
@@ -364,6 +367,7 @@ impl<'m, 'e> Expander<'m, 'e> {
             StatementKind::Loop { condition, body } => self.repeat(condition.as_ref(), body),
             StatementKind::For(counted) => self.counted(counted)?,
             StatementKind::Unroll(counted) => self.unroll(counted)?,
+            StatementKind::Role(role) => self.role(role)?,
             StatementKind::Break => self.leave(Action::Break)?,
             StatementKind::Continue => self.leave(Action::Continue)?,
             StatementKind::Return => self.leave(Action::Return)?,

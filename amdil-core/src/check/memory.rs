@@ -5,7 +5,7 @@ use super::expander::{Expander, Outcome, Reported};
 use super::operands::{Content, Source};
 use super::values::Value;
 use crate::diagnostic::{Diagnostic, counted};
-use crate::ir::{Access, Action, Check, Operand, Order, Passing, SlotId, Space};
+use crate::ir::{Access, Action, Check, Holds, Operand, Order, Passing, SlotId, Space};
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, InstructionUse};
@@ -249,6 +249,16 @@ impl<'m> Expander<'m, '_> {
 
     pub fn require_permission(&mut self, id: SlotId, span: Span, reads: bool, writes: bool) -> Outcome<()> {
         let slot = &self.program.slots[id.0];
+        let usage = match slot.holds {
+            Holds::Tiles(_) => {
+                Some(("holds tiles", "use `MATRIX_LOAD` and `MATRIX_STORE`, or declare other LDS `IN` it"))
+            }
+            Holds::Gates(_) => Some(("holds gates", "use `ARRIVE` and `AWAIT`")),
+            Holds::Elements => slot.is_tile_view().then_some(("is a `TileView`", "use `TILE_LOAD` or `TILE_STORE`")),
+        };
+        if let Some((what, help)) = usage {
+            return self.fail_with(span, format!("`{}` {what}", slot.name), help);
+        }
         match slot.space {
             Space::Table(_) if writes => self.fail(span, format!("`{}` is a constant", slot.name)),
             Space::Buffer(Passing::Read) if writes => {
@@ -268,7 +278,13 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn index(&mut self, expr: &'m Expr<'m>) -> Outcome<(Option<Operand>, i64)> {
-        let (place, offset) = match self.value(expr)? {
+        let value = self.value(expr)?;
+        self.index_of(value, expr)
+    }
+
+    /// The same for the `value` that `expr` has, or has as a part.
+    pub fn index_of(&mut self, value: Value<'m>, expr: &'m Expr<'m>) -> Outcome<(Option<Operand>, i64)> {
+        let (place, offset) = match value {
             Value::Constant(constant) => (None, self.whole_number(constant, expr.span)?),
             Value::Place(place) => (Some(place), 0),
             Value::Offset(place, offset) => (Some(place), offset),

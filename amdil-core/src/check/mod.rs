@@ -10,17 +10,22 @@ mod copies;
 mod declarations;
 mod expander;
 mod exports;
+mod fragment_moves;
 mod fragments;
+mod gates;
 mod matrices;
 mod memory;
 mod numbered;
 mod operands;
+mod products;
 mod raw;
 mod regrouping;
+mod roles;
 mod sequence;
 mod signature;
 mod structs;
 mod tables;
+mod tiles;
 mod values;
 mod waves;
 
@@ -103,6 +108,8 @@ fn expand(
     let graph = flow::Graph::of(&program, &spoiled).map_err(|error| errors.push(error)).ok()?;
     let context = signature.describe_variant(variant);
     let found = flow::unwritten_reads(&program, &graph).into_iter().chain(flow::divergent_collectives(&graph, source));
+    // A statement with an error is missing, and may have been a wait.
+    let found = found.chain(errors.is_empty().then(|| flow::early_use_of_sums(&program)).flatten());
     errors.extend(found.map(|error| Diagnostic { message: error.message + &context, ..error }));
     Some((program, graph))
 }

@@ -3,9 +3,9 @@
 
 use super::expander::{Expander, Outcome};
 use crate::emit::Emit;
-use crate::ir::{Access, Action, Block, Counter, Input, Lanes, Operand, Origin, Program, Role};
+use crate::ir::{Access, Action, Block, Input, Lanes, Operand, Origin, Program, Role};
 use crate::table::Op;
-use crate::types::{Scalar, Type};
+use crate::types::Type;
 
 pub(super) struct Sequence<'a> {
     program: &'a mut Program,
@@ -59,23 +59,6 @@ impl Sequence<'_> {
         let dest = self.temporary(value.ty());
         self.emit(Action::Shuffle { dest, value, lane: lane.into() });
         dest
-    }
-
-    /// Runs `body` with a counter from 0 up to `end`.
-    pub fn count(&mut self, end: u32, body: impl FnOnce(&mut Self, Lanes)) {
-        let word = |value: u32| Operand::splat(Scalar::U32.into(), value.into());
-        let lane = self.op(Op::Mov, [word(0)]);
-        let body = self.captured(|this| body(this, lane));
-        let latch = self.captured(|this| {
-            this.compute(Op::Add, lane, vec![lane.into(), word(1)]);
-            let is_done = this.with(Op::Ge, lane, end.into());
-            this.break_if(is_done);
-        });
-        self.emit(Action::Loop {
-            body,
-            latch,
-            counter: Some(Box::new(Counter { lane, end: word(end), step: word(1), is_reversed: false })),
-        });
     }
 }
 

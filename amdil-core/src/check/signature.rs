@@ -257,7 +257,9 @@ impl<'m> Expander<'m, '_> {
             );
         }
         let element = |parameter: &'m syntax::Parameter<'m>| match self.struct_named(parameter.ty.base) {
-            Some(own) if parameter.ty.lengths.is_empty() && !parameter.passing.is_image() => {
+            Some(own)
+                if parameter.ty.lengths.is_empty() && !parameter.passing.is_image() && !parameter.passing.is_view() =>
+            {
                 Ok((alignment_unit(own.bytes), Some(own)))
             }
             _ => self.vector_type(&parameter.ty).map(|ty| (ty, None)),
@@ -291,6 +293,9 @@ impl<'m> Expander<'m, '_> {
                 }
                 self.add_slot(name, ty, Space::Image(passing))
             } else {
+                if passing.is_view() && (ty.lanes > 1 || ty.scalar == Scalar::Bool) {
+                    _ = self.fail::<()>(written.span, format!("a `TileView` holds single numbers, not `{ty}`"));
+                }
                 self.add_slot(name, ty, Space::Buffer(passing))
             };
             self.declare(name, value);
@@ -338,6 +343,7 @@ impl<'m> Expander<'m, '_> {
         self.program.group = group.unwrap_or([DEFAULT_GROUP, 1, 1]);
         (self.program.is_unsafe, self.program.is_resident) = (item.is_unsafe, item.is_resident);
         let body = self.captured(|this| this.nested(&item.body));
+        self.finish_roles();
         self.spoiled.extend(&self.numbered.spoiled);
         let (name, dimensions) = (item.name.text.to_owned(), signature.dimensions);
         (self.program.generics, self.program.variants) = (signature.values(variant), signature.variants());

@@ -117,7 +117,7 @@ impl<'m> Expander<'m, '_> {
     }
 
     pub fn shape(&mut self, written: &'m TypeExpr<'m>) -> Outcome<Shape> {
-        let base = match self.struct_named(written.base).filter(|_| written.fragment.is_none()) {
+        let base = match self.struct_named(written.base).filter(|_| written.special.is_none()) {
             Some(own) => Shape::Struct(own),
             None => Shape::Lanes(self.plain_base(written)?),
         };

@@ -8,7 +8,7 @@ use super::numbered::{Held, register_number};
 use super::structs::Records;
 use crate::constant::{Constant, Number};
 use crate::diagnostic::{Diagnostic, counted, nearest};
-use crate::ir::{Input, Lanes, RegisterId, SlotId, Space, Swizzle};
+use crate::ir::{Holds, Input, Lanes, RegisterId, SlotId, Space, Swizzle};
 use crate::shape::{Shape, Struct};
 use crate::source::Span;
 use crate::syntax::{self, BinaryOp, Def, Expr, ExprKind, Name, UnaryOp};
@@ -30,6 +30,8 @@ pub(super) enum Value<'m> {
     /// A struct or an array in one, in consecutive registers from this one.
     Compound(Shape, RegisterId),
     Slot(SlotId),
+    /// The tile or the gate with this number.
+    Member(SlotId, Rc<Value<'m>>),
     Records(Records),
     Type(Type),
     Struct(Arc<Struct>),
@@ -85,6 +87,7 @@ impl Value<'_> {
             Value::Compound(Shape::Struct(_), _) => "a struct",
             Value::Array(..) | Value::Compound(..) => "an array of registers",
             Value::Slot(_) | Value::Records(_) => "a slot",
+            Value::Member(..) => "a tile or a gate",
             Value::Type(_) | Value::Struct(_) => "a type",
             Value::Def(..) => "a `DEF`",
             Value::Discard => "`_`",
@@ -376,6 +379,14 @@ impl<'m> Expander<'m, '_> {
                 _ => self.fail(field.span, format!("an image has `.width` and `.height`, but no `.{}`", field.text)),
             };
         }
+        if self.program.slots[slot.0].is_tile_view() {
+            if !field.text.eq_ignore_ascii_case("size") {
+                return self.fail(field.span, format!("a `TileView` has `.size`, but no `.{}`", field.text));
+            }
+            return Ok(self
+                .input(Input::Extent(slot), |program| format!("{}.size", program.slots[slot.0].name))
+                .into());
+        }
         let input = match field.text.to_ascii_lowercase().as_str() {
             "len" => Input::Len(slot),
             "len64" => Input::Len64(slot),
@@ -390,6 +401,9 @@ impl<'m> Expander<'m, '_> {
     fn element(&mut self, base: &'m Expr<'m>, index: &'m Expr<'m>) -> Outcome<Value<'m>> {
         let value = self.value(base)?;
         let len = match &value {
+            Value::Slot(slot) if self.program.slots[slot.0].holds != Holds::Elements => {
+                return Ok(Value::Member(*slot, Rc::new(self.value(index)?)));
+            }
             Value::Array(_, lengths) => lengths[0],
             Value::Place(place) => place.picks.len(),
             Value::Vector(lanes) => lanes.len(),

@@ -4,7 +4,7 @@
 //!   made from.
 //! - A *merge* is SSA's phi: a node that stands for whichever of its inputs arrives where paths meet.
 //! - A *control* is a node that stands for "this statement runs". It depends on every condition that decides that.
-//! - A *collective* is a statement that a whole wave or group must reach together, such as a barrier.
+//! - A *collective* is a statement that a whole wave, team or group must reach together, such as a barrier.
 //!
 //! ```text
 //! MOV i, 0              a = Compute(Mov) of 0      under START
@@ -53,6 +53,8 @@ pub(super) enum Kind {
     Folded,
     /// A wave's scan or match.
     Scanned,
+    /// A sum of a team's product.
+    Summed,
     /// The result of `UNIFORM`.
     Uniform,
     /// A merge where the arms of an `If` meet. Its inputs are the first arm's value, then the second's.
@@ -136,12 +138,14 @@ pub(super) enum Event {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct Collective {
     pub origin: Origin,
     pub control: Id,
     /// Who must reach it together.
     pub scope: Scope,
+    /// The values that those must agree on.
+    pub shared: Vec<Id>,
 }
 
 /// The graph of one kernel.
@@ -159,8 +163,6 @@ pub struct Graph {
     pub(super) has_waves_in_rows: bool,
     /// Each value that a statement writes, and the register that it goes to.
     pub(super) writes: Vec<(RegisterId, Id)>,
-    /// Values that must be the same for the whole group, each after the statement that needs it.
-    pub(super) uniform_operands: Vec<(Origin, Id)>,
     /// The operands that safety depends on: indexes, conditions, and those of a division.
     pub(super) critical_operands: Vec<Id>,
     /// For each node, those that have it as an input or as their control.

@@ -11,7 +11,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::graph::{Event, Graph, Id, Kind, Node};
 use super::interval::{Bound, Interval};
-use crate::ir::{Input, Program, SlotId, Space, WAVE_SIZE};
+use crate::ir::{Input, Program, SlotId, Space, TEAM_SIZE, ViewShape, WAVE_SIZE};
 use crate::table::Op;
 use crate::types::Scalar;
 
@@ -243,6 +243,8 @@ impl<'a> Pass<'a> {
             Input::Group => below(u32::MAX.div_ceil(self.program.group[axis])),
             Input::Groups | Input::Range => Interval::between(1, u32::MAX.into()),
             Input::Wave => below(self.program.group_size().div_ceil(WAVE_SIZE)),
+            Input::Team => below(self.program.group_size().div_ceil(TEAM_SIZE)),
+            Input::Extent(_) => Interval::between(1, ViewShape::LONGEST.into()),
             Input::Lane => below(self.program.group_size().min(WAVE_SIZE)),
             Input::Len(slot) | Input::Len64(slot) => {
                 Interval { margins: vec![(Bound::Len(slot), 0)], ..Interval::any(scalar) }
@@ -253,6 +255,7 @@ impl<'a> Pass<'a> {
             | Input::Start(_)
             | Input::KernelId
             | Input::Size(_)
+            | Input::Strides(_)
             | Input::IdlePolls
             | Input::FirstGroup => Interval::any(scalar),
         }

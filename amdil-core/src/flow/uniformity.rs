@@ -1,4 +1,4 @@
-//! Finds the values that a whole wave or group agrees on, and the collectives that only some of it may reach.
+//! Finds the values that a whole wave, team or group agrees on, and the collectives that only some of it may reach.
 //!
 //! A node is *divergent* in a scope if it can differ between the work-items of one, and *uniform* if it cannot. Some
 //! nodes are divergent by nature, such as `LID`. From those, divergence spreads to every user, whether the node is its
@@ -43,7 +43,7 @@ enum Loads {
 pub(crate) fn divergent_collectives(graph: &Graph, source: &Source) -> Vec<Diagnostic> {
     let mut errors = Vec::new();
     let mut blamed_conditions = HashSet::new();
-    for scope in [Scope::Group, Scope::Wave] {
+    for (scope, who) in [(Scope::Group, "the group"), (Scope::Team, "a team"), (Scope::Wave, "a wave")] {
         let mut collectives = graph.collectives.iter().filter(|collective| collective.scope == scope).peekable();
         if collectives.peek().is_none() {
             continue;
@@ -51,20 +51,27 @@ pub(crate) fn divergent_collectives(graph: &Graph, source: &Source) -> Vec<Diagn
         let divergence = divergence(graph, scope, Loads::MayRace);
         let without_races = LazyCell::new(|| self::divergence(graph, Scope::Group, Loads::AreOrdered));
         let mut is_explained = vec![false; graph.nodes.len()];
-        for &Collective { origin, control, .. } in collectives {
+        let is_uniform = |id: &Id| divergence[*id] == Divergence::None;
+        for &Collective { origin, control, ref shared, .. } in collectives {
+            if is_uniform(&control) && !shared.iter().all(is_uniform) {
+                let own = if scope == Scope::Team { "`TEAM`" } else { "`WAVE`" };
+                let error = Diagnostic::new(origin.span, format!("all of {who} must give the same operands here"));
+                let help = format!("work them out from constants, parameters, `GROUP` and {own}");
+                errors.push(error.help(help).within(origin.call));
+            }
             let Some((condition, root)) = explain(graph, &divergence, control, &mut is_explained) else { continue };
             // The copies that `UNROLL` makes of one branch have one span.
             if !blamed_conditions.insert(condition) {
                 continue;
             }
             let mnemonic = source.text(origin.span.start as usize).to_ascii_uppercase();
-            let who = if scope == Scope::Group { "the group" } else { "a wave" };
             let help = match scope {
                 // Anywhere else, `UNIFORM` would change who takes the branch.
                 _ if without_races[control] == Divergence::None => {
                     "all load the same element, so say that they agree on it with `UNIFORM d, s`"
                 }
                 Scope::Group => "move it out of the branch, so that those with nothing to do reach it too",
+                Scope::Team => "branch on `TEAM`, or use a `ROLE`, so that its four waves go the same way",
                 Scope::Wave => {
                     "move it out of the branch, and give those with nothing to do a value that changes nothing"
                 }
@@ -73,13 +80,6 @@ pub(crate) fn divergent_collectives(graph: &Graph, source: &Source) -> Vec<Diagn
                 .help(help)
                 .cause(condition, format!("this can differ between work-items: it depends on {root}"));
             errors.push(error.within(origin.call));
-        }
-        for &(origin, value) in graph.uniform_operands.iter().filter(|_| scope == Scope::Group) {
-            if divergence[value] != Divergence::None {
-                let error = Diagnostic::new(origin.span, "the whole group must name the same blocks here");
-                errors
-                    .push(error.help("work the number out from constants, parameters and `GROUP`").within(origin.call));
-            }
         }
     }
     errors
@@ -187,7 +187,7 @@ fn has_caught_it(graph: &Graph, id: Id, scope: Scope, divergence: &[Divergence])
     let is_divergent = |id: &Id| divergence[*id] != Divergence::None;
     match node.kind {
         Kind::Uniform => false,
-        _ if scope == Scope::Group || is_divergent(&node.control) => true,
+        _ if scope != Scope::Wave || is_divergent(&node.control) => true,
         Kind::Folded => false,
         Kind::Shuffled => node.inputs.iter().all(is_divergent),
         Kind::Compute(op) => !drops_the_lane(graph, op, &node.inputs),
@@ -225,10 +225,12 @@ fn divergent_by_nature(graph: &Graph, kind: Kind, scope: Scope, loads: Loads) ->
         Kind::Input(Input::Gid | Input::Lid, 1..) if scope == Scope::Wave && graph.has_waves_in_rows => None,
         Kind::Input(Input::Gid, _) => Some("`GID`"),
         Kind::Input(Input::Lid, _) => Some("`LID`"),
-        Kind::Input(Input::Wave, _) if scope == Scope::Group => Some("`WAVE`"),
+        Kind::Input(Input::Wave, _) if scope != Scope::Wave => Some("`WAVE`"),
+        Kind::Input(Input::Team, _) if scope == Scope::Group => Some("`TEAM`"),
+        Kind::Summed => Some("a product"),
         Kind::Input(Input::Lane, _) => Some("`LANE`"),
         Kind::Scanned => Some("a wave instruction"),
-        Kind::Shuffled | Kind::Folded if scope == Scope::Group => Some("a wave instruction"),
+        Kind::Shuffled | Kind::Folded if scope != Scope::Wave => Some("a wave instruction"),
         Kind::Exchanged => Some("an atomic"),
         Kind::Loaded { slot, .. } if graph.private_slots[slot.0] => Some("a load from `PRIVATE` memory"),
         Kind::Loaded { slot, .. } if graph.mutable_slots[slot.0] && loads == Loads::MayRace => {

@@ -12,6 +12,8 @@ use super::{Access, Action, Counter, Lanes, Native, Operand, Order};
 pub enum Scope {
     /// One wave.
     Wave,
+    /// Four consecutive waves.
+    Team,
     /// The whole group.
     Group,
 }
@@ -29,6 +31,7 @@ impl Action {
             Action::Carry { dest, out, op: _, sources: _, carry: _ } => [*dest].into_iter().chain(*out).collect(),
             Action::Atomic { old, op: _, access: _, values: _ } => Vec::from_iter(*old),
             Action::Copy { staging, to: _, from: _ } => vec![*staging],
+            Action::Pipeline(step) => step.defs(),
             Action::Native { form, fallback: _ } => form.defs(),
             Action::Store { access: _, value: _ }
             | Action::Print { format: _, values: _ }
@@ -66,6 +69,7 @@ impl Action {
                 Some(Counter { lane, end, step, is_reversed: _ }) => lanes_of([&Operand::from(*lane), end, step]),
                 None => Vec::new(),
             },
+            Action::Pipeline(step) => step.own_lanes().into_iter().chain(step.shared_lanes()).collect(),
             Action::Native { form, fallback: _ } => form.uses(),
             Action::Load { dest: _, access: _ }
             | Action::Copy { to: _, from: _, staging: _ }
@@ -94,6 +98,10 @@ impl Action {
                 [Some(access), None]
             }
             Action::Copy { to, from, .. } => [Some(to), Some(from)],
+            Action::Pipeline(step) => step.accesses(),
+            Action::Native { form, .. } => {
+                [if let Native::MatrixMove(it) = &**form { Some(&it.line) } else { None }, None]
+            }
             Action::Compute { .. }
             | Action::Carry { .. }
             | Action::Wave { .. }
@@ -107,7 +115,6 @@ impl Action {
             | Action::GridBarrier
             | Action::Commit
             | Action::Wait(_)
-            | Action::Native { .. }
             | Action::Print { .. }
             | Action::Assert { .. }
             | Action::If { .. }
@@ -126,6 +133,10 @@ impl Action {
                 [Some(access), None]
             }
             Action::Copy { to, from, .. } => [Some(to), Some(from)],
+            Action::Pipeline(step) => step.accesses_mut(),
+            Action::Native { form, .. } => {
+                [if let Native::MatrixMove(it) = &mut **form { Some(&mut it.line) } else { None }, None]
+            }
             Action::Compute { .. }
             | Action::Carry { .. }
             | Action::Wave { .. }
@@ -139,7 +150,6 @@ impl Action {
             | Action::GridBarrier
             | Action::Commit
             | Action::Wait(_)
-            | Action::Native { .. }
             | Action::Print { .. }
             | Action::Assert { .. }
             | Action::If { .. }
@@ -158,8 +168,9 @@ impl Action {
             Action::Shuffle { .. } | Action::Ballot { .. } | Action::Wave { .. } | Action::WaveBarrier => {
                 Some(Scope::Wave)
             }
-            // The fallback of any other form says for itself.
-            Action::Native { form, .. } => matches!(**form, Native::GroupMma { .. }).then_some(Scope::Group),
+            Action::Pipeline(step) => step.scope(),
+            // Its fallback says for itself.
+            Action::Native { .. } => None,
             Action::Compute { .. }
             | Action::Carry { .. }
             | Action::Load { .. }
@@ -180,7 +191,7 @@ impl Action {
         }
     }
 
-    /// Whether a whole wave or group must reach it together.
+    /// Whether a whole wave, team or group must reach it together.
     pub fn is_collective(&self) -> bool {
         self.scope().is_some()
     }
@@ -201,8 +212,13 @@ impl Native {
     fn defs(&self) -> Vec<Lanes> {
         match self {
             Native::Mma { d, a: _, b: _, c: _ } | Native::Regroup { dest: d, source: _ } => vec![*d],
-            Native::GroupMma { sums, a: _, b: _, quad: _ } => sums.clone(),
-            Native::GroupMmaEnd => Vec::new(),
+            Native::MatrixMove(moved) => {
+                if moved.is_load {
+                    moved.words.clone()
+                } else {
+                    Vec::new()
+                }
+            }
             // amdil does not read the user's line, so any operand may be a result.
             Native::Raw { operands, language: _, format: _ } => lanes_of(operands),
         }
@@ -212,8 +228,13 @@ impl Native {
         match self {
             Native::Mma { a, b, c, d: _ } => vec![*a, *b, *c],
             Native::Regroup { source, dest: _ } => vec![*source],
-            Native::GroupMma { sums, a, b, quad } => [sums.as_slice(), &[a.start, b.start, *quad]].concat(),
-            Native::GroupMmaEnd => Vec::new(),
+            Native::MatrixMove(moved) => {
+                if moved.is_load {
+                    Vec::new()
+                } else {
+                    moved.words.clone()
+                }
+            }
             Native::Raw { operands, language: _, format: _ } => lanes_of(operands),
         }
     }

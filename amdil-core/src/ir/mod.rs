@@ -4,16 +4,22 @@
 //! not in SSA form, so one statement here is one instruction as the user wrote it.
 
 mod effects;
+mod fragments;
 mod operand;
+mod pipeline;
 mod slot;
 mod statement;
+mod tiles;
 pub mod verify;
 mod walk;
 
 pub use effects::Scope;
+pub use fragments::*;
 pub use operand::{Lanes, Operand, Swizzle};
-pub use slot::{Slot, Space, View};
+pub use pipeline::*;
+pub use slot::{Holds, Slot, Space, View};
 pub use statement::*;
+pub use tiles::*;
 pub use walk::{any, walk, walk_mut, walk_plain};
 
 use std::sync::Arc;
@@ -142,6 +148,8 @@ pub enum Input {
     Wave,
     /// The work-item's place in that run.
     Lane,
+    /// Which run of 128 work-items of the group this one is in.
+    Team,
     /// The value parameter at this position.
     Value(usize),
     /// The field that starts at this byte of the struct that is the value parameter at this position.
@@ -156,6 +164,10 @@ pub enum Input {
     Start(SlotId),
     /// An image's width and height.
     Size(SlotId),
+    /// A view's four sizes.
+    Extent(SlotId),
+    /// Its four strides.
+    Strides(SlotId),
     /// How many times a resident kernel looks in vain for another group before it starts.
     IdlePolls,
     /// The number by which a device knows this kernel.
@@ -166,7 +178,7 @@ pub enum Input {
 
 impl Input {
     /// The built-in registers and their spellings.
-    pub const BUILT_IN: [(&str, Input); 7] = [
+    pub const BUILT_IN: [(&str, Input); 8] = [
         ("GID", Input::Gid),
         ("LID", Input::Lid),
         ("GROUP", Input::Group),
@@ -174,6 +186,7 @@ impl Input {
         ("RANGE", Input::Range),
         ("WAVE", Input::Wave),
         ("LANE", Input::Lane),
+        ("TEAM", Input::Team),
     ];
 
     /// The type of anything but a value parameter.
@@ -182,6 +195,8 @@ impl Input {
             Input::Gid | Input::Lid | Input::Group | Input::Groups | Input::Range => Type::new(Scalar::U32, 3),
             Input::Len64(_) | Input::Start(_) => Scalar::U64.into(),
             Input::Size(_) => Type::new(Scalar::U32, 2),
+            Input::Extent(_) => Type::new(Scalar::U32, 4),
+            Input::Strides(_) => Type::new(Scalar::U64, 4),
             _ => Scalar::U32.into(),
         }
     }
@@ -192,6 +207,11 @@ pub const STRUCT_PART: Type = Type::new(Scalar::U32, 4);
 
 /// Work-items in a wave, on every device.
 pub const WAVE_SIZE: u32 = 32;
+
+/// A work-item gets machine registers this many at a time.
+pub const REGISTER_STEP: u32 = 8;
+/// The most that one can name.
+pub const MOST_REGISTERS: u32 = 255;
 
 impl Program {
     /// Work-items in a group.
@@ -204,9 +224,32 @@ impl Program {
         self.slots[slot.0].view.map_or(slot, |view| view.owner)
     }
 
-    /// Whether one wave may wait in a loop for another of its group, so that they must be run in turns.
+    /// Whether one wave may wait for another of its group, so that they must be run in turns.
     pub fn has_waiting_waves(&self) -> bool {
-        self.group_size() > WAVE_SIZE && self.any(Action::is_waiting_loop)
+        self.any_in_pipeline(Pipeline::waits_for_others)
+            || (self.group_size() > WAVE_SIZE && self.any(Action::is_waiting_loop))
+    }
+
+    /// Whether any instruction of a pipeline passes `test`.
+    pub fn any_in_pipeline(&self, test: impl Fn(&Pipeline) -> bool) -> bool {
+        self.any(|action| matches!(action, Action::Pipeline(step) if test(step)))
+    }
+
+    /// Whether its groups work in pairs: 0 with 1, 2 with 3, and so on along x.
+    pub fn has_pairs(&self) -> bool {
+        self.any_in_pipeline(|step| step.copy().is_some_and(|copy| copy.is_paired))
+    }
+
+    /// The machine registers that there are for each work-item, if the group has a compute unit to itself.
+    pub fn group_share_of_registers(&self) -> u32 {
+        const PER_UNIT: u32 = 1 << 16;
+        PER_UNIT / self.group_size().next_multiple_of(TEAM_SIZE) / REGISTER_STEP * REGISTER_STEP
+    }
+
+    /// Those that each work-item starts with, if its teams then share them out anew.
+    pub fn registers_before_roles(&self) -> u32 {
+        let most = self.max_registers.unwrap_or(MOST_REGISTERS);
+        self.group_share_of_registers().min(most / REGISTER_STEP * REGISTER_STEP)
     }
 
     /// Adds a register and returns all of its lanes.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::SlotId;
+use super::{SlotId, Tile};
 use crate::types::{Passing, Type};
 
 /// Memory that instructions index.
@@ -22,12 +22,25 @@ pub struct Slot {
     pub view: Option<View>,
     /// Whether work-items write parts of an element, as IL can. The sanitizer cannot judge such a slot.
     pub is_written_in_parts: bool,
-    /// Whether it is LDS in the blocks of `GROUP_MMA`, whose hardware needs more alignment than a vector does.
-    pub holds_blocks: bool,
+    /// What an index counts.
+    pub holds: Holds,
+    /// Whether there are tiles in its memory, whose hardware needs more alignment than a vector does.
+    pub has_tiles: bool,
     /// Whether it is LDS that another declaration is `IN`, so that its bytes have more than one type.
     pub is_punned: bool,
     /// The bits of each lane, if it is a table.
     pub contents: Arc<[u64]>,
+}
+
+/// What the index of a slot counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    /// Lanes, vectors or structs.
+    Elements,
+    /// Tiles. The slot is a view of their elements, and only the instructions of a pipeline name it.
+    Tiles(Tile),
+    /// Gates, each of which opens after so many arrivals.
+    Gates(u32),
 }
 
 /// Where in another slot's memory a slot lies.
@@ -59,8 +72,8 @@ pub enum Space {
 }
 
 impl Slot {
-    /// The alignment in bytes of the blocks of `GROUP_MMA`.
-    pub const BLOCK_ALIGNMENT: u64 = 1024;
+    /// The alignment in bytes of a tile.
+    pub const TILE_ALIGNMENT: u64 = 1024;
     /// That of the widest vector.
     const WIDEST_ALIGNMENT: u64 = 128;
 
@@ -73,7 +86,8 @@ impl Slot {
             space,
             view: None,
             is_written_in_parts: false,
-            holds_blocks: false,
+            holds: Holds::Elements,
+            has_tiles: false,
             is_punned: false,
             contents: Arc::default(),
         }
@@ -93,7 +107,7 @@ impl Slot {
     fn layout(&self) -> Option<(u64, u64)> {
         let bytes = self.fixed_len().filter(|_| self.view.is_none())? * self.stride;
         let widest = if self.is_punned { Slot::WIDEST_ALIGNMENT } else { 16 * self.element.scalar.bytes() as u64 };
-        Some((bytes, if self.holds_blocks { Slot::BLOCK_ALIGNMENT } else { bytes.next_power_of_two().min(widest) }))
+        Some((bytes, if self.has_tiles { Slot::TILE_ALIGNMENT } else { bytes.next_power_of_two().min(widest) }))
     }
 
     /// Its length, if the kernel declares that.
@@ -109,6 +123,21 @@ impl Slot {
         self.view.map_or(0, |view| view.offset / self.stride)
     }
 
+    /// The shape of its tiles, if it holds those.
+    pub fn tile(&self) -> Option<Tile> {
+        if let Holds::Tiles(tile) = self.holds { Some(tile) } else { None }
+    }
+
+    /// The arrivals that open one of its gates, if it holds those.
+    pub fn arrivals(&self) -> Option<u32> {
+        if let Holds::Gates(arrivals) = self.holds { Some(arrivals) } else { None }
+    }
+
+    /// Whether it is a `TileView`.
+    pub fn is_tile_view(&self) -> bool {
+        matches!(self.space, Space::Buffer(passing) if passing.is_view())
+    }
+
     /// Whether it is in LDS.
     pub fn is_lds(&self) -> bool {
         matches!(self.space, Space::Lds(_))
@@ -121,6 +150,9 @@ impl Slot {
 
     /// Whether no work-item can change it.
     pub fn is_read_only(&self) -> bool {
-        matches!(self.space, Space::Buffer(Passing::Read) | Space::Image(Passing::Image) | Space::Table(_))
+        matches!(
+            self.space,
+            Space::Buffer(Passing::Read | Passing::View) | Space::Image(Passing::Image) | Space::Table(_)
+        )
     }
 }

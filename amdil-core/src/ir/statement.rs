@@ -1,6 +1,6 @@
 //! Statements and their parts.
 
-use super::{Lanes, Operand, SlotId};
+use super::{Lanes, Operand, Pipeline, SlotId};
 use crate::print::Format;
 use crate::source::Span;
 use crate::table::{AtomicOp, CarryOp, Op, WaveOp};
@@ -65,6 +65,8 @@ pub enum Action {
     Commit,
     /// Waits until at most this many batches are unfinished.
     Wait(u32),
+    /// An instruction of a pipeline.
+    Pipeline(Box<Pipeline>),
     /// Runs `fallback`, or `form` in its place on a target that has that.
     Native { form: Box<Native>, fallback: Block },
     /// Prints a line.
@@ -87,29 +89,54 @@ pub enum Action {
 #[derive(Clone, Debug)]
 #[expect(missing_docs, reason = "the fields are the operands of the instruction table")]
 pub enum Native {
-    /// `MMA`, on whole fragments.
+    /// `MMA`, on whole fragments. Factors of `f32` are taken as TF32.
     Mma { d: Lanes, a: Lanes, b: Lanes, c: Lanes },
-    /// The start of a `GROUP_MMA`. `quad` is which run of four waves the work-item is in.
-    GroupMma { sums: Vec<Lanes>, a: Blocks, b: Blocks, quad: Lanes },
-    /// Its end, which control cannot skip. Nothing between the two names its sums or starts another.
-    GroupMmaEnd,
+    /// `MATRIX_LOAD` or `MATRIX_STORE` on LDS.
+    MatrixMove(MatrixMove),
     /// `BITCAST` between lanes of different sizes.
     Regroup { dest: Lanes, source: Lanes },
     /// The user's own line of a target's language.
     Raw { language: Language, format: Format, operands: Vec<Operand> },
 }
 
-impl Native {
+/// Moves two or four squares of 8 lines by 16 bytes between LDS and a wave's registers.
+#[derive(Clone, Debug)]
+pub struct MatrixMove {
+    /// Whether it reads LDS, and does not write it.
+    pub is_load: bool,
+    /// The four bytes that the work-item has of each square.
+    pub words: Vec<Lanes>,
+    /// One line. Those of the first square are named by the wave's first eight work-items, and so on.
+    pub line: Access,
+    /// Whether each square is transposed on its way, as 16-bit elements.
+    pub is_transposed: bool,
+    /// A copy of the user's operands. The fallback does the same only if the whole wave makes it, and agrees on it.
+    pub witness: Option<Lanes>,
+}
+
+impl Action {
     /// The 32-bit machine registers that a work-item must have for it: a product's fragments, and some to spare.
     pub fn registers_needed(&self) -> u32 {
         const SPARE: u32 = 32;
-        let size = |fragment: &Lanes| fragment.ty().bytes() as u32 / 4;
-        match self {
-            Native::Mma { d, a, b, c } if d.register == c.register => size(a) + size(b) + size(c) + SPARE,
-            Native::Mma { d, a, b, c } => size(a) + size(b) + size(c) + size(d) + SPARE,
-            Native::GroupMma { sums, .. } => sums.iter().map(size).sum::<u32>() + SPARE,
-            Native::GroupMmaEnd | Native::Regroup { .. } | Native::Raw { .. } => 0,
-        }
+        let fragments = match self {
+            Action::Native { form, .. } => match **form {
+                Native::Mma { d, a, b, c } if d.register == c.register => vec![a, b, c],
+                Native::Mma { d, a, b, c } => vec![a, b, c, d],
+                _ => return 0,
+            },
+            Action::Pipeline(step) => match &**step {
+                Pipeline::Product(product) => [&product.sums, product.fragments()].concat(),
+                _ => return 0,
+            },
+            _ => return 0,
+        };
+        fragments.iter().map(|fragment| fragment.ty().bytes() as u32 / 4).sum::<u32>() + SPARE
+    }
+}
+
+impl From<Pipeline> for Action {
+    fn from(step: Pipeline) -> Action {
+        Action::Pipeline(Box::new(step))
     }
 }
 
@@ -120,20 +147,6 @@ pub enum Language {
     Ptx,
     /// AMD's.
     Il,
-}
-
-/// The side of a square block of `GROUP_MMA`, in elements.
-pub const BLOCK: u32 = 64;
-
-/// One operand of `GROUP_MMA`: consecutive blocks in LDS.
-#[derive(Clone, Debug)]
-pub struct Blocks {
-    /// The LDS.
-    pub slot: SlotId,
-    /// The first element, as a `u32` lane.
-    pub start: Lanes,
-    /// Whether a row of a block runs along the dimension that is summed over.
-    pub has_rows_along_sum: bool,
 }
 
 /// A promise about a loop that came from `FOR`: whenever its body starts, the counter is its first value plus
@@ -216,6 +229,11 @@ impl Access {
     /// Whether it has a check to make at run time.
     pub fn is_checked(&self) -> bool {
         [self.bounds, self.alignment].contains(&Check::Needed)
+    }
+
+    /// An access at `index + offset` that amdil itself knows to be in range.
+    pub fn at(slot: SlotId, index: impl Into<Operand>, offset: i64, count: usize) -> Access {
+        Access { index: Some(index.into()), ..Access::fixed(slot, offset, count) }
     }
 
     /// An access at a constant index that amdil itself knows to be in range.

@@ -4,7 +4,7 @@
 //! the feature `verify`, which the tests turn on, it runs after every pass. So a bug shows at the pass that has it, and
 //! not as a wrong number from a device.
 
-use super::{Access, Action, Lanes, Operand, Program, Role, Slot, Space, Statement};
+use super::{Access, Action, Holds, Lanes, Operand, Program, Role, Slot, Space, Statement};
 use crate::table::{self, Form, Op};
 use crate::types::{Scalar, Type};
 
@@ -118,6 +118,10 @@ impl Verifier<'_> {
             }
             Action::Break => require(place != Place::OutsideLoops, || "there is no loop to leave".into()),
             Action::Continue => require(place == Place::Body, || "there is no latch to go to".into()),
+            Action::Pipeline(_) => action.accesses().try_for_each(|access| {
+                require(self.slot(access)?.holds != Holds::Elements, || "it names no tile or gate".into())?;
+                access.index.as_ref().map_or(Ok(()), |index| has_type(index.ty(), Scalar::U32.into()))
+            }),
             Action::Native { .. }
             | Action::Loop { .. }
             | Action::Barrier
@@ -155,6 +159,7 @@ impl Verifier<'_> {
     /// The elements of `access` are just what fills a register of type `moved`.
     fn access(&self, access: &Access, moved: Type) -> Result<(), String> {
         let slot = self.slot(access)?;
+        require(slot.holds == Holds::Elements, || "it names a tile or a gate".into())?;
         if let Some(guard) = access.guard {
             has_type(guard.ty(), Scalar::Bool.into())?;
         }

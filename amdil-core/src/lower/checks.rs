@@ -37,6 +37,7 @@ impl Lowering<'_> {
             this.memory(Action::Store { access: to.clone(), value: staging.into() });
         };
         if !self.machine.has_feature(Feature::AsyncCopy) {
+            self.note_emulated();
             return at_once(self);
         }
         if from.count == 1 && !to.is_checked() {
@@ -54,7 +55,7 @@ impl Lowering<'_> {
     }
 
     /// `written` with its guard, and the guard's two parts: whether it is in range, and whether it is aligned.
-    fn guarded(&mut self, written: &Access) -> (Access, Option<Lanes>, Option<Lanes>) {
+    pub(super) fn guarded(&mut self, written: &Access) -> (Access, Option<Lanes>, Option<Lanes>) {
         let mut access = written.clone();
         let mut is_number = None;
         if let Some(index) = written.index.clone().filter(|index| index.ty().scalar == Scalar::F32) {

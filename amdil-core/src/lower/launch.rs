@@ -1,8 +1,8 @@
 //! What a launch provides: the driver's arguments, and the built-in registers made from them.
 
 use super::{Argument, Feature, Lowering};
-use crate::emit::Emit;
-use crate::ir::{Action, Input, Lanes, Operand, Passing, Role, STRUCT_PART, Slot, SlotId, Space, WAVE_SIZE};
+use crate::emit::{Emit, word};
+use crate::ir::{Action, Input, Lanes, Operand, Passing, Role, STRUCT_PART, Slot, SlotId, Space, TEAM_SIZE, WAVE_SIZE};
 use crate::table::Op;
 use crate::types::{Scalar, Type};
 
@@ -69,6 +69,13 @@ impl Lowering<'_> {
                 Space::Image(_) => {
                     _ = self.argument(&format!("{}.size", described.name), Input::Size(slot), Input::Size(slot).ty())
                 }
+                _ if described.is_tile_view() => {
+                    let (name, [extent, strides]) = (&described.name, [Input::Extent(slot), Input::Strides(slot)]);
+                    self.argument(&format!("{name}.size"), extent, extent.ty());
+                    if !self.machine.has_feature(Feature::TileCopy) {
+                        self.argument(&format!("{name}.strides"), strides, strides.ty());
+                    }
+                }
                 Space::Gds(_) if described.view.is_none() => self.arguments.push(Argument::Zeroed(slot)),
                 Space::Buffer(_) | Space::Lds(_) | Space::Gds(_) | Space::Private(_) | Space::Table(_) => {}
             }
@@ -119,9 +126,19 @@ impl Lowering<'_> {
                 let last_group = self.op(Op::Div, [last.into(), self.group_sizes()]);
                 self.compute(Op::Add, dest, vec![last_group.into(), Operand::splat(dest.ty(), 1)]);
             }
-            Input::Wave | Input::Lane => {
-                let sources = vec![self.place_in_group().into(), Operand::splat(dest.ty(), WAVE_SIZE.into())];
-                self.compute(if input == Input::Wave { Op::Div } else { Op::Rem }, dest, sources);
+            Input::Lane => {
+                let sources = vec![self.place_in_group().into(), word(WAVE_SIZE)];
+                self.compute(Op::Rem, dest, sources);
+            }
+            Input::Wave | Input::Team => {
+                let sources =
+                    vec![self.place_in_group().into(), word(if input == Input::Wave { WAVE_SIZE } else { TEAM_SIZE })];
+                self.compute(Op::Div, dest, sources);
+                // The matrix units and the copy engine take their operands from registers that a whole wave shares. The
+                // assembler uses those only for what it knows to be the same in the wave, as it does after a shuffle.
+                if self.machine.has_feature(Feature::GroupMma) && self.kernel.program().any_in_pipeline(|_| true) {
+                    self.emit(Action::Shuffle { dest, value: dest.into(), lane: word(0) });
+                }
             }
             Input::Len(slot) | Input::Len64(slot) => {
                 self.compute(Op::Cvt, dest, vec![self.provided(Input::Len64(slot)).into()])

@@ -17,6 +17,7 @@ mod arithmetic;
 mod carries;
 mod checks;
 mod exits;
+mod gates;
 mod group;
 mod guards;
 mod images;
@@ -24,7 +25,10 @@ mod latches;
 mod launch;
 mod log;
 mod mailbox;
+mod matrices;
 mod ordered;
+mod pipeline;
+mod products;
 mod promises;
 mod record;
 mod resident;
@@ -32,6 +36,7 @@ mod rounds;
 mod routines;
 mod runs;
 mod sharing;
+mod tile_copies;
 mod waves;
 
 use std::collections::HashMap;
@@ -46,8 +51,7 @@ pub use resident::RESIDENT_GROUPS;
 use crate::check::Checked;
 use crate::emit::Emit;
 use crate::ir::{
-    self, Action, Block, Input, Lanes, Language, Native, Operand, Origin, Program, RegisterId, Role, SlotId, Statement,
-    verify,
+    Action, Block, Input, Lanes, Language, Operand, Origin, Program, RegisterId, Role, SlotId, Statement, verify,
 };
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -126,10 +130,20 @@ pub enum Feature {
     Images,
     /// Copies, with their commits and waits.
     AsyncCopy,
-    /// `MMA` on factors of this type.
+    /// `MMA` on fragments whose lanes have this type.
     Mma(Scalar),
-    /// `GROUP_MMA`.
+    /// A [`MatrixMove`](crate::ir::MatrixMove) from LDS.
+    MatrixLoad,
+    /// One to LDS.
+    MatrixStore,
+    /// A team's products and their waits, and registers that move between teams.
     GroupMma,
+    /// A barrier for one team.
+    TeamBarrier,
+    /// Gates.
+    Gates,
+    /// Copies of tiles, for one group or for a pair. A target that has these has gates too.
+    TileCopy,
     /// `RAW` in this language.
     Raw(Language),
 }
@@ -149,6 +163,8 @@ pub struct Lowered {
     pub zeros: Option<SlotId>,
     /// The registers that say where each work-item is, if the kernel runs in rounds.
     pub round_state: Vec<RegisterId>,
+    /// The statements that are built from plainer ones, since they did not get the hardware that is meant for them.
+    pub emulated: Vec<Origin>,
     sites: Vec<record::Site>,
     prints: log::Prints,
 }
@@ -164,6 +180,8 @@ pub enum Argument {
     Log(SlotId),
     /// An image, on a target that has them.
     Image(SlotId),
+    /// What tells the copy engine where a view is, and that it moves this many of its lines at once.
+    Map(SlotId, u32),
     /// GDS: a buffer of the slot's length, which is zeroed before each launch.
     Zeroed(SlotId),
     /// A value. A `bool` or a narrow integer lane is a `u32`, and `RANGE` and the first group have a fourth lane,
@@ -172,10 +190,14 @@ pub enum Argument {
 }
 
 impl Argument {
+    /// The size of a [`Map`](Self::Map).
+    pub const MAP_BYTES: usize = 128;
+
     /// Its size, on a machine whose pointers have 64 bits.
     pub fn bytes(self) -> usize {
         match self {
             Argument::Value(lanes, _) => lanes.ty().bytes(),
+            Argument::Map(..) => Argument::MAP_BYTES,
             _ => size_of::<u64>(),
         }
     }
@@ -235,6 +257,10 @@ struct Lowering<'k> {
     /// Whether its waves can take different ways to their instructions, or wait for one another.
     has_waves_apart: bool,
     round_state: Vec<RegisterId>,
+    gates: gates::Gates,
+    /// The LDS in which each type of A is spread out, on a target with no matrix units.
+    left_factors: HashMap<Scalar, SlotId>,
+    emulated: Vec<Origin>,
     runs: runs::Runs,
     grid: Option<resident::Grid>,
     /// For a buffer and a count, the first index at which that many elements no longer fit.
@@ -265,6 +291,9 @@ impl<'k> Lowering<'k> {
             wave_mailbox: None,
             has_waves_apart: kernel.program().waves_run_apart || kernel.program().has_waiting_waves(),
             round_state: Vec::new(),
+            gates: gates::Gates::default(),
+            left_factors: HashMap::new(),
+            emulated: Vec::new(),
             runs: runs::Runs::default(),
             grid: None,
             limits: HashMap::new(),
@@ -279,12 +308,15 @@ impl<'k> Lowering<'k> {
     fn run(mut self) -> Result<Lowered, String> {
         let body = std::mem::take(&mut self.program.body);
         self.prologue = self.captured(Lowering::receive_launch);
+        self.hoisted(Lowering::set_up_gates);
         let mut body = self.lowered(body);
 
         self.origin = Origin::default();
         let mut sites = Vec::new();
         let mut epilogue = self.captured(|this| {
             this.finish_copies();
+            this.finish_tile_stores();
+            this.drain_gates();
             this.leave_grid();
             sites = this.report_fault();
         });
@@ -307,13 +339,13 @@ impl<'k> Lowering<'k> {
         };
 
         let zero = self.provided(Input::Range).lane(3);
-        let Lowering { mut program, prologue, arguments, prints, failure, round_state, .. } = self;
+        let Lowering { mut program, prologue, arguments, prints, failure, round_state, emulated, .. } = self;
         if let Some(reason) = failure {
             return Err(reason);
         }
         program.body = prologue;
         program.body.extend(body);
-        Ok(Lowered { program, epilogue, arguments, zero, zeros: None, round_state, sites, prints })
+        Ok(Lowered { program, epilogue, arguments, zero, zeros: None, round_state, emulated, sites, prints })
     }
 
     fn lowered(&mut self, block: Block) -> Block {
@@ -343,13 +375,8 @@ impl<'k> Lowering<'k> {
             Action::GridBarrier => return self.grid_barrier(),
             Action::Copy { to, from, staging } => return self.copy(to, from, staging),
             Action::Commit | Action::Wait(_) if !self.machine.has_feature(Feature::AsyncCopy) => return,
-            Action::Native { form, fallback } if self.has_native(&form, &fallback) => {
-                Action::Native { form, fallback: Vec::new() }
-            }
-            Action::Native { fallback, .. } => {
-                let lowered = self.lowered(fallback);
-                return self.block.extend(lowered);
-            }
+            Action::Pipeline(step) => return self.pipeline(*step),
+            Action::Native { form, fallback } => return self.native(*form, fallback),
             Action::Carry { .. } | Action::Fence | Action::GroupFence | Action::Commit | Action::Wait(_) => action,
             Action::Print { format, values } => return self.print(format, values),
             Action::Assert { condition, rule } => return self.note_fault(Subject::Assertion(rule), condition),
@@ -363,23 +390,6 @@ impl<'k> Lowering<'k> {
         };
         self.origin = origin;
         self.emit(action);
-    }
-
-    /// Whether the target runs `form` itself, in place of its `fallback`.
-    fn has_native(&self, form: &Native, fallback: &Block) -> bool {
-        let has = |feature| self.machine.has_feature(feature);
-        match *form {
-            Native::Mma { a, .. } => has(Feature::Mma(a.scalar)),
-            // The hardware checks nothing, and reads just what the fallback does.
-            Native::GroupMma { .. } => {
-                has(Feature::GroupMma) && !ir::any(fallback, |it| it.accesses().any(ir::Access::is_checked))
-            }
-            Native::GroupMmaEnd => has(Feature::GroupMma),
-            Native::Regroup { dest, source } => {
-                has(Feature::Regroup) && !dest.scalar.is_quarter() && !source.scalar.is_quarter()
-            }
-            Native::Raw { language, .. } => has(Feature::Raw(language)),
-        }
     }
 
     /// A copy must not land in LDS that has gone to another group.

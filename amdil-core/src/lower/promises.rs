@@ -2,7 +2,7 @@
 
 use super::{Feature, Guards, Latches, Lowered, Machine};
 use crate::ir::verify::{require, verify};
-use crate::ir::{self, Access, Action, Input, Space};
+use crate::ir::{self, Access, Action, Input, Pipeline, Space};
 use crate::table::{Op, WaveOp};
 use crate::types::Scalar;
 
@@ -13,8 +13,10 @@ pub(super) fn of_first_pass(lowered: &Lowered, machine: &dyn Machine) -> Result<
     verify(program, &lowered.epilogue)?;
     require(program.slots.iter().all(|slot| slot.element.scalar != Scalar::Bool), || "a slot holds `bool`".into())?;
     for (_, input) in program.inputs() {
-        let is_derived =
-            matches!(input, Input::Gid | Input::Groups | Input::Wave | Input::Lane | Input::Len(_) | Input::Field(..));
+        let is_derived = matches!(
+            input,
+            Input::Gid | Input::Groups | Input::Wave | Input::Lane | Input::Team | Input::Len(_) | Input::Field(..)
+        );
         require(!is_derived, || format!("the input {input:?} is left"))?;
     }
     each_action(lowered, |action| is_for(machine, action))
@@ -68,6 +70,13 @@ fn is_for(machine: &dyn Machine, action: &Action) -> bool {
         Action::Carry { .. } => machine.has_feature(Feature::Carries),
         Action::GroupFence => !machine.has_feature(Feature::Ordered),
         Action::Copy { .. } | Action::Commit | Action::Wait(_) => machine.has_feature(Feature::AsyncCopy),
+        Action::Pipeline(step) => machine.has_feature(match **step {
+            Pipeline::Arrive { .. } | Pipeline::Await { .. } | Pipeline::Reset { .. } => Feature::Gates,
+            Pipeline::TeamBarrier => Feature::TeamBarrier,
+            Pipeline::Product(_) | Pipeline::ProductWait(_) | Pipeline::Registers(_) => Feature::GroupMma,
+            Pipeline::Load { .. } | Pipeline::Store { .. } | Pipeline::StoreWait(_) => Feature::TileCopy,
+            Pipeline::PairBarrier | Pipeline::ArriveAtPartner { .. } => Feature::TileCopy,
+        }),
         Action::Native { fallback, .. } => fallback.is_empty(),
         Action::Return => machine.conventions().returns,
         Action::Uniform { .. } | Action::GridBarrier | Action::Print { .. } | Action::Assert { .. } => false,

@@ -19,7 +19,7 @@
 //! cleared while the other is read.
 
 use super::Lowering;
-use crate::emit::Emit;
+use crate::emit::{Emit, word};
 use crate::ir::{self, Access, Action, Block, Lanes, Operand, Origin, SlotId, Statement, WAVE_SIZE};
 use crate::table::{AtomicOp, Op};
 use crate::types::Scalar;
@@ -147,12 +147,8 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn number(&self, label: Label) -> Operand {
-        word(self.numbers[label] as i128)
+        word(self.numbers[label] as u32)
     }
-}
-
-fn word(value: i128) -> Operand {
-    Operand::splat(Scalar::U32.into(), value)
 }
 
 impl Lowering<'_> {
@@ -193,7 +189,7 @@ impl Lowering<'_> {
                     this.emit(Action::Load { dest, access });
                     dest
                 });
-                this.compute(Op::Sub, set, vec![word(set_words.into()), set.into()]);
+                this.compute(Op::Sub, set, vec![word(set_words), set.into()]);
                 this.clear_posts(posts, set);
                 this.emit(Action::Barrier);
                 let have_all_ended = this.with(Op::Eq, of_group, 0);
@@ -262,7 +258,7 @@ impl Lowering<'_> {
             Next::Paused(pause, label) => {
                 self.assign(place.piece, place.number(NOWHERE));
                 self.assign(place.resume, place.number(label));
-                self.assign(place.pause, word(pause as i128));
+                self.assign(place.pause, word(pause as u32));
             }
         }
         self.origin = Origin::default();

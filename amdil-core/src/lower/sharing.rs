@@ -108,7 +108,7 @@ fn each_mention(action: &mut Action, mut visit: impl FnMut(&mut Lanes)) {
             Native::Raw { operands, .. } => operands.iter_mut().for_each(&mut read),
             other => unreachable!("a target that has {other:?} has waves too"),
         },
-        Action::Carry { .. } | Action::Wave { .. } | Action::Copy { .. } => {
+        Action::Carry { .. } | Action::Wave { .. } | Action::Copy { .. } | Action::Pipeline(_) => {
             unreachable!("only a target that has waves has these")
         }
         _ => {}

@@ -1,9 +1,10 @@
 //! Operands, constant expressions, conditions and types.
 
 use super::cursor::{Parsed, Parser};
-use super::{BinaryOp, Expr, ExprKind, Fragment, TypeExpr, UnaryOp};
+use super::{BinaryOp, Expr, ExprKind, Name, SpecialType, TypeExpr, UnaryOp};
 use crate::constant::Constant;
 use crate::diagnostic::Diagnostic;
+use crate::ir::Fragment;
 use crate::source::{Span, TokenKind};
 
 impl<'s> Parser<'s, '_> {
@@ -127,6 +128,31 @@ impl<'s> Parser<'s, '_> {
         self.expect(">").map(|()| value)
     }
 
+    /// The angle brackets after `word`, if it is a type that has those. It gives the type's base too.
+    fn special_type(&mut self, word: Name<'s>) -> Parsed<(Name<'s>, Option<SpecialType<'s>>)> {
+        let fragment = match word.text.to_ascii_lowercase().as_str() {
+            _ if !self.sees("<") => return Ok((word, None)),
+            "fraga" => Fragment::A,
+            "fragb" => Fragment::B,
+            "fragc" => Fragment::C,
+            "gate" => return Ok((word, Some(SpecialType::Gate(Box::new(self.in_angles(Self::size_in_angles)?))))),
+            "tile" => {
+                return self.in_angles(|parser| {
+                    let base = parser.name("a type")?;
+                    let mut size = || parser.expect(",").and_then(|()| parser.size_in_angles());
+                    Ok((base, Some(SpecialType::Tile(Box::new([size()?, size()?])))))
+                });
+            }
+            _ => return Ok((word, None)),
+        };
+        Ok((self.in_angles(|parser| parser.name("a type"))?, Some(SpecialType::Fragment(fragment))))
+    }
+
+    /// An expression that ends before any `>`, so a shift or a comparison needs parentheses.
+    fn size_in_angles(&mut self) -> Parsed<Expr<'s>> {
+        self.binary(BinaryOp::ALL[BinaryOp::Shr as usize].2)
+    }
+
     pub fn type_expr(&mut self) -> Parsed<TypeExpr<'s>> {
         let start = self.at;
         if self.peek(0) != "[" {
@@ -137,16 +163,8 @@ impl<'s> Parser<'s, '_> {
                 }
                 return Err(Box::new(super::rust_item_is_invisible(self.source, self.since(start))));
             }
-            let fragments = [("FragA", Fragment::A), ("FragB", Fragment::B), ("FragC", Fragment::C)];
-            let fragment =
-                fragments.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(base.text) && self.sees("<"));
-            let base = if fragment.is_some() { self.in_angles(|parser| parser.name("a type"))? } else { base };
-            return Ok(TypeExpr {
-                base,
-                fragment: fragment.map(|(_, it)| it),
-                lengths: Vec::new(),
-                span: self.since(start),
-            });
+            let (base, special) = self.special_type(base)?;
+            return Ok(TypeExpr { base, special, lengths: Vec::new(), span: self.since(start) });
         }
         let ty = self.group("[", |parser| {
             let mut ty = parser.type_expr()?;

@@ -238,17 +238,20 @@ impl<'s> Parser<'s, '_> {
         let name = self.name("a parameter's name")?;
         self.expect(":")?;
         let (passing, ty) = if self.eat("&") {
-            match (self.eat_keyword("mut"), self.eat_keyword("Image2D")) {
-                (false, false) => (Passing::Read, self.group("[", Self::type_expr)?),
-                (true, false) => (Passing::ReadWrite, self.group("[", Self::type_expr)?),
-                (false, true) => (Passing::Image, self.in_angles(Self::type_expr)?),
-                (true, true) => (Passing::WriteImage, self.in_angles(Self::type_expr)?),
-            }
+            let is_written = self.eat_keyword("mut");
+            let (passings, ty) = if self.eat_keyword("Image2D") {
+                ([Passing::Image, Passing::WriteImage], self.in_angles(Self::type_expr)?)
+            } else if self.eat_keyword("TileView") {
+                ([Passing::View, Passing::WriteView], self.in_angles(Self::type_expr)?)
+            } else {
+                ([Passing::Read, Passing::ReadWrite], self.group("[", Self::type_expr)?)
+            };
+            (passings[usize::from(is_written)], ty)
         } else {
             (Passing::Value, self.type_expr()?)
         };
         let passing = match (write_only, passing) {
-            (None, _) | (_, Passing::WriteImage) => passing,
+            (None, _) | (_, Passing::WriteImage | Passing::WriteView) => passing,
             (Some(_), Passing::ReadWrite) => Passing::WriteOnly,
             (Some(span), _) => {
                 self.errors.push(Diagnostic::new(span, "`#[write_only]` belongs on a `&mut [T]` parameter"));

@@ -1,7 +1,7 @@
 //! Statements, and resuming after a bad one.
 
 use super::cursor::{Parsed, Parser};
-use super::{Arm, Counted, Expr, InstructionUse, Name, Statement, StatementKind};
+use super::{Arm, Counted, Expr, InstructionUse, Name, Statement, StatementKind, TeamRole};
 use crate::diagnostic::{Diagnostic, counted, nearest};
 use crate::ir::Input;
 use crate::ir::Language;
@@ -10,9 +10,9 @@ use crate::source::{Span, TokenKind};
 use crate::table::{Instruction, Kind};
 use crate::types::Type;
 
-pub(super) const KEYWORDS: [&str; 18] = [
+pub(super) const KEYWORDS: [&str; 19] = [
     "REG", "LDS", "GDS", "RAW", "CONST", "DEF", "IF", "WHILE", "LOOP", "FOR", "UNROLL", "BREAK", "CONTINUE", "RET",
-    "PRINT", "ASSERT", "STRUCT", "PRIVATE",
+    "PRINT", "ASSERT", "STRUCT", "PRIVATE", "ROLE",
 ];
 
 /// Whether `word` means something in a kernel that has not declared it, `R` registers aside.
@@ -185,6 +185,7 @@ impl<'s> Parser<'s, '_> {
             "LOOP" => StatementKind::Loop { condition: None, body: self.block()? },
             "FOR" => StatementKind::For(self.counted()?),
             "UNROLL" => StatementKind::Unroll(self.counted()?),
+            "ROLE" => self.role()?,
             "BREAK" => StatementKind::Break,
             "CONTINUE" => StatementKind::Continue,
             "RET" => StatementKind::Return,
@@ -311,6 +312,12 @@ impl<'s> Parser<'s, '_> {
         let (start, end) = if is_reversed { self.reversed_range()? } else { self.range()? };
         let step = if self.eat_keyword("STEP") { Some(self.expression()?) } else { None };
         Ok(Box::new(Counted { counter, start, end, step, is_reversed, body: self.block()? }))
+    }
+
+    fn role(&mut self) -> Parsed<StatementKind<'s>> {
+        let (first, end) = self.range()?;
+        let registers = if self.eat_keyword("REGISTERS") { Some(self.expression()?) } else { None };
+        Ok(StatementKind::Role(Box::new(TeamRole { first, end, registers, body: self.block()? })))
     }
 
     fn range(&mut self) -> Parsed<(Expr<'s>, Expr<'s>)> {

@@ -1,7 +1,7 @@
 //! The syntax tree. Names are not resolved and constants are not evaluated.
 
 use crate::constant::Constant;
-use crate::ir::Language;
+use crate::ir::{Fragment, Language};
 use crate::print::Format;
 use crate::source::Span;
 use crate::table::Instruction;
@@ -121,14 +121,6 @@ pub(crate) enum Generic<'s> {
     Const { name: Name<'s>, ty: Option<Name<'s>>, values: Vec<Expr<'s>> },
 }
 
-/// Which matrix of `MMA` a register holds a wave's share of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fragment {
-    A,
-    B,
-    C,
-}
-
 /// A parameter of a kernel.
 #[derive(Debug)]
 pub struct Parameter<'s> {
@@ -143,11 +135,30 @@ pub struct Parameter<'s> {
 #[derive(Debug)]
 pub(crate) struct TypeExpr<'s> {
     pub base: Name<'s>,
-    /// Set for `FragA<base>` and the like.
-    pub fragment: Option<Fragment>,
+    /// Set if it has angle brackets.
+    pub special: Option<SpecialType<'s>>,
     /// Array lengths, innermost first.
     pub lengths: Vec<Expr<'s>>,
     pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum SpecialType<'s> {
+    /// `FragA<base>` and the like.
+    Fragment(Fragment),
+    /// `Tile<base, rows, columns>`.
+    Tile(Box<[Expr<'s>; 2]>),
+    /// `Gate<arrivals>`, whose base is the word `Gate`.
+    Gate(Box<Expr<'s>>),
+}
+
+/// `ROLE first..end REGISTERS count { body }`.
+#[derive(Debug)]
+pub(crate) struct TeamRole<'s> {
+    pub first: Expr<'s>,
+    pub end: Expr<'s>,
+    pub registers: Option<Expr<'s>>,
+    pub body: Vec<Statement<'s>>,
 }
 
 #[derive(Debug)]
@@ -193,6 +204,7 @@ pub(crate) enum StatementKind<'s> {
     },
     For(Box<Counted<'s>>),
     Unroll(Box<Counted<'s>>),
+    Role(Box<TeamRole<'s>>),
     Break,
     Continue,
     Return,

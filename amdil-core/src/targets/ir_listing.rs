@@ -7,7 +7,8 @@ use super::Code;
 use super::text::{Text, register_name, slot_name};
 use crate::check::Checked;
 use crate::ir::{
-    Access, Action, Blocks, Check, Lanes, Native, Operand, Order, Origin, Program, RegisterId, Role, SlotId, Statement,
+    Access, Action, Check, Lanes, Native, Operand, Order, Origin, Pipeline, Program, RegisterId, Role, SlotId,
+    Statement,
 };
 use crate::lower::Lowered;
 use crate::source::Source;
@@ -122,6 +123,7 @@ impl Printer<'_> {
             Action::Copy { to, from, staging } => {
                 format!("copy {}, {} through {}", self.access(to), self.access(from), self.lanes(*staging))
             }
+            Action::Pipeline(step) => self.pipeline(action, step),
             Action::Native { form, .. } => self.native(form),
             Action::Print { format, values } => {
                 format!("print {:?}", format.filled(values.iter().map(|value| format!("{{{}}}", self.operand(value)))))
@@ -147,18 +149,45 @@ impl Printer<'_> {
         }
     }
 
+    /// Its name, and then all that it declares that it touches.
+    fn pipeline(&self, action: &Action, step: &Pipeline) -> String {
+        let name = match step {
+            Pipeline::Arrive { .. } => "arrive".into(),
+            Pipeline::Await { .. } => "await".into(),
+            Pipeline::TeamBarrier => "team_barrier".into(),
+            Pipeline::Load { copy, .. } => format!("tile_load from @{}", slot_name(self.program, copy.view)),
+            Pipeline::Store { copy } => format!("tile_store to @{}", slot_name(self.program, copy.view)),
+            Pipeline::StoreWait(left) => format!("tile_wait {left}"),
+            Pipeline::Product(product) => {
+                let sums = listed(product.sums.iter().map(|fragment| self.lanes(*fragment)));
+                let fragments = listed(product.fragments().iter().map(|fragment| self.lanes(*fragment)));
+                format!("{sums} {}= product {fragments}", if product.overwrites { "" } else { "+" })
+            }
+            Pipeline::ProductWait(left) => format!("product_wait {left}"),
+            Pipeline::Registers(count) => format!("registers {count}"),
+            Pipeline::Reset { .. } => "reset".into(),
+            Pipeline::PairBarrier => "pair_barrier".into(),
+            Pipeline::ArriveAtPartner { .. } => "arrive_at_partner".into(),
+        };
+        let accesses = action.accesses().map(|access| self.access(access));
+        let operands = listed(accesses.chain(step.shared_lanes().map(|lanes| self.lanes(lanes))));
+        format!("{} {operands}", name.trim_end()).trim_end().into()
+    }
+
     fn native(&self, form: &Native) -> String {
-        let blocks =
-            |blocks: &Blocks| format!("@{}[{}]", slot_name(self.program, blocks.slot), self.lanes(blocks.start));
         match form {
             Native::Mma { d, a, b, c } => {
                 format!("{} = mma {}", self.lanes(*d), listed([a, b, c].map(|fragment| self.lanes(*fragment))))
             }
-            Native::GroupMma { sums, a, b, quad: _ } => {
-                let sums = listed(sums.iter().map(|fragment| self.lanes(*fragment)));
-                format!("{sums} += group_mma {}, {}", blocks(a), blocks(b))
+            Native::MatrixMove(moved) => {
+                let (words, line) =
+                    (listed(moved.words.iter().map(|&word| self.lanes(word))), self.access(&moved.line));
+                if moved.is_load {
+                    format!("{words} = matrix_load {line}")
+                } else {
+                    format!("matrix_store {line}, {words}")
+                }
             }
-            Native::GroupMmaEnd => "group_mma_end".into(),
             Native::Regroup { dest, source } => format!("{} = regroup {}", self.lanes(*dest), self.lanes(*source)),
             Native::Raw { language, format, operands } => {
                 format!("raw {language:?} {:?}", format.filled(operands.iter().map(|operand| self.operand(operand))))

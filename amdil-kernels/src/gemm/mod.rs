@@ -2,10 +2,12 @@
 
 mod cpu;
 mod gpu;
+mod pipeline;
 mod tuning;
 mod variants;
 
 pub use cpu::PanelKernels;
+pub use pipeline::NarrowOutput;
 pub(crate) use tuning::Choices;
 pub use variants::Product;
 use variants::Variant;
@@ -36,9 +38,11 @@ impl<T: Factor, C: Output<T>> Problem<'_, T, C> {
         [self.c.rows(), self.c.columns(), self.sides[0].columns()]
     }
 
-    fn run(self, blas: &mut Blas, variant: &Variant) -> Result<()> {
+    fn run(mut self, blas: &mut Blas, variant: &Variant) -> Result<()> {
         if variant.family == Family::Cpu {
             cpu::multiply(blas, variant, self)
+        } else if pipeline::multiply(&blas.device, variant.pipelines, &mut self)? {
+            Ok(())
         } else {
             gpu::multiply(blas, variant, self)
         }

@@ -4,11 +4,12 @@ use amdil::{Device, Kernel, Limits, bf16, f16};
 
 use super::cpu::{self, double_panels_description, single_panels_description};
 use super::gpu::*;
+use super::pipeline::{half_pipeline_description, half_pipeline_to_single_description};
 use crate::blas::fits_the_largest_kernels;
 use crate::number::Number;
 use crate::{Family, Result, Triangle};
 
-type Description = fn() -> amdil::Result<&'static Kernel>;
+pub type Description = fn() -> amdil::Result<&'static Kernel>;
 
 #[derive(Debug)]
 pub struct Variant {
@@ -20,6 +21,8 @@ pub struct Variant {
     overhead: usize,
     /// With matrix units, one for each way that the lines of A and of B can run.
     kernels: &'static [Description],
+    /// The same as pipelines, if there are any for its tile. They are taken where they can be.
+    pub pipelines: &'static [Description],
 }
 
 impl Variant {
@@ -83,6 +86,7 @@ macro_rules! variant {
             speed: 1,
             overhead: 0,
             kernels: &[$kernel::<$output, $bytes>],
+            pipelines: &[],
         }
     };
     (Gpu $kernel:ident<$($ty:ty)?> $rows:literal x $columns:literal, $speed:literal, $overhead:literal) => {
@@ -92,6 +96,7 @@ macro_rules! variant {
             speed: $speed,
             overhead: $overhead,
             kernels: &[$kernel::<$($ty,)? $rows, $columns>],
+            pipelines: &[],
         }
     };
     (MatrixUnits $kernel:ident<$($ty:ty)?> $rows:literal x $columns:literal, $speed:literal, $overhead:literal) => {
@@ -106,12 +111,24 @@ macro_rules! variant {
                 $kernel::<$($ty,)? true, false, $columns>,
                 $kernel::<$($ty,)? true, true, $columns>,
             ],
+            pipelines: &[],
+        }
+    };
+    ($variant:expr, or $pipeline:ident<$ty:ty>) => {
+        Variant {
+            pipelines: &[
+                $pipeline::<$ty, false, false>,
+                $pipeline::<$ty, false, true>,
+                $pipeline::<$ty, true, false>,
+                $pipeline::<$ty, true, true>,
+            ],
+            ..$variant
         }
     };
 }
 
 macro_rules! single_sums {
-    ($($factor:ty => $output:ty $(, $blocks:ident)?;)*) => {$(
+    ($($factor:ty => $output:ty $(, $blocks:ident, $pipeline:ident)?;)*) => {$(
         impl Product<$factor> for $output {
             const VARIANTS: &[Variant] = &[
                 variant!(Cpu single_panels_description<$output, 32> f32),
@@ -123,7 +140,7 @@ macro_rules! single_sums {
                 $(
                     variant!(MatrixUnits $blocks<$factor> 64 x 128, 520, 512),
                     variant!(MatrixUnits $blocks<$factor> 128 x 192, 680, 512),
-                    variant!(MatrixUnits $blocks<$factor> 128 x 256, 730, 512),
+                    variant!(variant!(MatrixUnits $blocks<$factor> 128 x 256, 730, 512), or $pipeline<$factor>),
                 )?
             ];
         }
@@ -132,10 +149,10 @@ macro_rules! single_sums {
 
 single_sums! {
     f32 => f32;
-    bf16 => bf16, half_blocks_description;
-    f16 => f16, half_blocks_description;
-    bf16 => f32, half_blocks_to_single_description;
-    f16 => f32, half_blocks_to_single_description;
+    bf16 => bf16, half_blocks_description, half_pipeline_description;
+    f16 => f16, half_blocks_description, half_pipeline_description;
+    bf16 => f32, half_blocks_to_single_description, half_pipeline_to_single_description;
+    f16 => f32, half_blocks_to_single_description, half_pipeline_to_single_description;
 }
 
 impl Product<f64> for f64 {

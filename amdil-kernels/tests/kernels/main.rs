@@ -1,11 +1,13 @@
 //! Each operation against `ndarray`, over seeded random shapes and layouts, with each family of kernels that a device
 //! has room for. The simulator runs them all under its sanitizer.
 
+mod attention;
 #[path = "../../../tests/support/devices.rs"]
 #[expect(dead_code, reason = "the round trips are for the language's tests")]
 mod devices;
 mod factors;
 mod philox;
+mod pipelines;
 mod products;
 #[path = "../../../tests/support/skips.rs"]
 #[expect(dead_code, reason = "no ready kernel has 64-bit atomics")]

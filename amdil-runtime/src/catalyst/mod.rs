@@ -112,6 +112,7 @@ impl Plan {
             buffer_bytes: limits.buffer_bytes.min(if chip.is_64_bit() { u64::MAX } else { Chip::SHORT_REACH }),
             image_size: [1 << 14; 2],
             has_matrix_units: false,
+            has_tile_copies: false,
             matrix_units: MatrixUnits::default(),
             has_f64: limits.has_f64 && chip.has_doubles(),
             has_64_bit_atomics: limits.has_64_bit_atomics && chip.has_64_bit_atomics(),

@@ -152,12 +152,13 @@ impl StandIn {
             let whole = |storage| Content::Buffer(Region { storage, start: 0, len: storage.bytes / ty.bytes() });
             let content = match given {
                 Given::Buffer(region) => whole(region.storage),
+                Given::Map(..) => unreachable!("Catalyst's targets refuse views"),
                 Given::FaultRecord => whole(&own.record),
                 Given::Log => whole(&own.log),
                 Given::Zeroed(slot) => whole(&own.zeroed[slot]),
                 Given::Value(value) => Content::Value(value.bytes()),
             };
-            arguments.push(Argument { ty, record: None, is_writable: true, width: 0, content });
+            arguments.push(Argument { ty, record: None, is_writable: true, width: 0, shape: None, content });
         }
         // Where the padding would pass `u32::MAX`, the work-items left out are those that the kernel would end at once.
         let group = kernel.program().group;

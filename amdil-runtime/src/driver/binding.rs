@@ -85,6 +85,10 @@ pub(crate) enum Source {
     Start(usize, Scalar),
     Len(usize, Scalar),
     Size(usize),
+    /// The map of a view, by which so many rows are moved at once.
+    Map(usize, u32),
+    Extent(usize),
+    Strides(usize),
     Range,
     FirstGroup,
     IdlePolls,
@@ -99,6 +103,7 @@ pub(crate) fn sources(lowered: &Lowered) -> Vec<Source> {
     let position = |slot: SlotId| positions_of_slots[slot.0];
     let source = |argument: &lower::Argument| match *argument {
         lower::Argument::Buffer(slot, _) | lower::Argument::Image(slot) => Source::Memory(position(slot)),
+        lower::Argument::Map(slot, rows) => Source::Map(position(slot), rows),
         lower::Argument::FaultRecord(_) => Source::FaultRecord,
         lower::Argument::Log(_) => Source::Log,
         lower::Argument::Zeroed(slot) => Source::Zeroed(slot),
@@ -108,6 +113,8 @@ pub(crate) fn sources(lowered: &Lowered) -> Vec<Source> {
             Input::Start(slot) => Source::Start(position(slot), lanes.scalar),
             Input::Len64(slot) => Source::Len(position(slot), lanes.scalar),
             Input::Size(slot) => Source::Size(position(slot)),
+            Input::Extent(slot) => Source::Extent(position(slot)),
+            Input::Strides(slot) => Source::Strides(position(slot)),
             Input::Range => Source::Range,
             Input::FirstGroup => Source::FirstGroup,
             Input::IdlePolls => Source::IdlePolls,
@@ -118,6 +125,7 @@ pub(crate) fn sources(lowered: &Lowered) -> Vec<Source> {
             | Input::Groups
             | Input::Wave
             | Input::Lane
+            | Input::Team
             | Input::Len(_)
             | Input::Field(..) => {
                 unreachable!("the kernel finds these for itself")
@@ -131,6 +139,8 @@ pub(crate) fn sources(lowered: &Lowered) -> Vec<Source> {
 pub(crate) enum Given<'a> {
     /// The storage that this region is in.
     Buffer(Region<'a>),
+    /// The map of this view, by which so many rows are moved at once.
+    Map(&'a Argument<'a>, u32),
     FaultRecord,
     Log,
     /// A buffer for this slot of the lowered kernel, all zero.
@@ -171,7 +181,9 @@ impl<'a, 'l> Binding<'a, 'l> {
             Content::Value(bytes) => &**bytes,
             Content::Buffer(_) => unreachable!("the arguments suit the kernel"),
         };
+        let shape = |position: usize| self.arguments[position].shape.expect("the arguments suit the kernel");
         Given::Value(match *source {
+            Source::Map(position, rows) => return Given::Map(&self.arguments[position], rows),
             Source::Memory(position) => return Given::Buffer(region(position)),
             Source::FaultRecord => return Given::FaultRecord,
             Source::Log => return Given::Log,
@@ -184,6 +196,8 @@ impl<'a, 'l> Binding<'a, 'l> {
                 let width = self.arguments[position].width;
                 Value::of([width as u32, (region(position).len / width) as u32])
             }
+            Source::Extent(position) => Value::of(shape(position).sizes),
+            Source::Strides(position) => Value::Bytes(bytes_of(&shape(position).strides)),
             Source::Range => Value::of_axes(self.range),
             Source::FirstGroup => Value::of_axes(self.first_group),
             Source::IdlePolls => Value::of(self.idle_polls),

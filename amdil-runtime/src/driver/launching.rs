@@ -152,6 +152,7 @@ impl<D: Driver> DriverQueue<D> {
             binding.first_group = first_group;
             let arguments = binding.given(sources, *id).map(|given| match given {
                 Given::Buffer(region) => Bound::Memory(memory::<D>(region)),
+                Given::Map(view, rows) => Bound::Map(memory::<D>(view.region().expect("a view has one")), view, rows),
                 Given::FaultRecord => Bound::Memory(&self.family.record.words),
                 Given::Log => Bound::Memory(prepared.log.as_ref().expect("a kernel that prints has a log")),
                 Given::Zeroed(slot) => Bound::Memory(prepared.gds_of(slot)),

@@ -36,6 +36,7 @@ pub(crate) use binding::Value;
 pub(crate) use queue::DriverQueue;
 pub(crate) use residency::Residency;
 
+use crate::argument::Argument;
 use crate::error::Result;
 use crate::queue::HostMemory;
 use crate::signal::Signal;
@@ -55,6 +56,8 @@ pub(crate) struct Build<'a> {
 /// One argument of a launch, as a driver takes it.
 pub(crate) enum Bound<'a, M> {
     Memory(&'a M),
+    /// The map of a view in this memory, by which so many rows are moved at once.
+    Map(&'a M, &'a Argument<'a>, u32),
     Value(Value<'a>),
 }
 

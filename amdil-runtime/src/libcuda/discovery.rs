@@ -121,6 +121,7 @@ fn describe(cuda: &'static Library, ordinal: c_int) -> Outcome<Result<CudaDevice
         ],
         vector_bytes: 4,
         has_matrix_units: false,
+        has_tile_copies: false,
         matrix_units: MatrixUnits::default(),
         has_f64: true,
         has_64_bit_atomics: true,

@@ -10,6 +10,7 @@ use amdil_core::targets::{Payload, cuda_argument_offsets};
 
 use super::context::Context;
 use super::library::{Handle, Library, Outcome, Status, call};
+use super::map::Map;
 use super::memory::{Memory, Place};
 use crate::driver::{Bound, Build, Grid, Residency, Value};
 use crate::error::Result;
@@ -29,6 +30,7 @@ pub(crate) struct Function {
     lds_bytes: u32,
     parameters: Vec<Parameter>,
     argument_bytes: usize,
+    has_maps: bool,
     module: Module,
 }
 
@@ -129,7 +131,9 @@ impl Function {
         let handle = module.function(request.entry, lds_bytes).map_err(failed)?;
         let (parameters, argument_bytes) = parameters(request.lowered);
         let name = program.name.clone();
-        let mut function = Function { name, residency: None, handle, lds_bytes, parameters, argument_bytes, module };
+        let has_maps = request.lowered.arguments.iter().any(|argument| matches!(argument, Argument::Map(..)));
+        let mut function =
+            Function { name, residency: None, handle, lds_bytes, parameters, argument_bytes, has_maps, module };
         if program.is_resident && context.device.has_cooperative_launch {
             function.residency = Some(function.most_groups_at_once(program.group_size()).map_err(failed)?);
         }
@@ -175,6 +179,10 @@ impl Function {
                 // A copy of a known length needs no call. The next argument overwrites what is too much.
                 Bound::Value(Value::Short(bytes, _)) => place[..SLACK].copy_from_slice(bytemuck::bytes_of(&bytes)),
                 Bound::Value(value) => put(value, place),
+                Bound::Map(memory, view, rows) => {
+                    let Map(bytes) = self.module.context.calling(|cuda| Map::of(cuda, memory.address(), view, rows))?;
+                    place[..bytes.len()].copy_from_slice(&bytes);
+                }
             }
         }
         let block = &mut block[..self.argument_bytes];
@@ -195,11 +203,14 @@ impl Function {
         const BLOCK_BYTES: *mut c_void = without_provenance_mut(2);
         let mut bytes = block.len();
         let mut extra = [BLOCK, block.as_mut_ptr().cast(), BLOCK_BYTES, (&raw mut bytes).cast(), null_mut()];
+        // The assembler may have put a map elsewhere than the block has it.
+        let mut pointers = if self.has_maps { self.pointers_into(block) } else { Vec::new() };
+        let (pointers, extra) =
+            if self.has_maps { (pointers.as_mut_ptr(), null_mut()) } else { (null_mut(), extra.as_mut_ptr()) };
         let ([x, y, z], [width, height, depth]) = (grid.groups, grid.group);
         // SAFETY: the block has every argument, and the driver copies it. The kernel stays within its buffers: see the
         // head of the `driver` module.
         unsafe {
-            let extra = extra.as_mut_ptr();
             call!(cuda.cuLaunchKernel(
                 self.handle,
                 x,
@@ -210,16 +221,20 @@ impl Function {
                 depth,
                 self.lds_bytes,
                 stream,
-                null_mut(),
+                pointers,
                 extra
             ))
         }
     }
 
+    fn pointers_into(&self, block: &mut [u8]) -> Vec<*mut c_void> {
+        let first = block.as_mut_ptr();
+        self.parameters.iter().map(|parameter| first.wrapping_add(parameter.offset).cast()).collect()
+    }
+
     /// A cooperative launch, which takes a pointer to each argument.
     fn launch_together(&self, cuda: &Library, stream: Handle, grid: Grid, block: &mut [u8]) -> Outcome<()> {
-        let first = block.as_mut_ptr();
-        let mut pointers: Vec<_> = self.parameters.iter().map(|it| first.wrapping_add(it.offset).cast()).collect();
+        let mut pointers = self.pointers_into(block);
         let ([x, y, z], [width, height, depth]) = (grid.groups, grid.group);
         // SAFETY: as for a plain launch.
         unsafe {

@@ -1,4 +1,4 @@
-//! The part of the CUDA driver's C interface that amdil calls, all of it in CUDA 11.4.
+//! The part of the CUDA driver's C interface that amdil calls, all but one function of it in CUDA 11.4.
 //!
 //! These are amdil's own declarations. So it needs no toolkit, and shares no version or feature with any other crate
 //! that the program reaches CUDA through.
@@ -36,6 +36,7 @@ impl Status {
     pub const NO_DEVICE: Status = Status(100);
     pub const NOT_READY: Status = Status(600);
     pub const COOPERATIVE_LAUNCH_TOO_LARGE: Status = Status(720);
+    pub const NOT_SUPPORTED: Status = Status(801);
     pub const CAPTURE_INVALIDATED: Status = Status(901);
     /// amdil's own: a thread asked for the per-thread stream of another.
     pub const OTHER_THREAD: Status = Status(-1);
@@ -56,6 +57,8 @@ macro_rules! functions {
         pub struct Library {
             /// Such as 12020 for CUDA 12.2.
             pub version: u32,
+            /// It came with CUDA 12.0, as did all else that amdil writes for Hopper.
+            pub(super) encode_map: Option<super::map::Encode>,
             $(pub $name: unsafe extern "system" fn($($parameter),*) -> Status,)*
         }
 
@@ -63,6 +66,8 @@ macro_rules! functions {
             fn find_functions(file: &'static libloading::Library, version: u32) -> Result<Library, String> {
                 Ok(Library {
                     version,
+                    // SAFETY: as below.
+                    encode_map: unsafe { file.get("cuTensorMapEncodeTiled") }.ok().map(|function| *function),
                     // SAFETY: each has the signature that the driver's manual gives it, and the file stays loaded.
                     $($name: *unsafe { file.get(stringify!($name)) }.map_err(|_| lack(stringify!($name)))?,)*
                 })

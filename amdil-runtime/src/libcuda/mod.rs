@@ -9,6 +9,7 @@ mod graph;
 mod hardware;
 mod image;
 mod library;
+mod map;
 mod memory;
 mod stream;
 

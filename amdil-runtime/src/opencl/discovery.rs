@@ -212,6 +212,7 @@ impl Answers {
             },
             vector_bytes: 4 * device.native_vector_width_float()?,
             has_matrix_units: false,
+            has_tile_copies: false,
             matrix_units: MatrixUnits::default(),
             has_f64: self.has_extension("cl_khr_fp64"),
             has_64_bit_atomics: self.has_extension("cl_khr_int64_base_atomics")

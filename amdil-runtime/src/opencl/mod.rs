@@ -216,6 +216,7 @@ impl Driver for OpenCl {
         for (position, argument) in arguments.enumerate() {
             match argument {
                 Bound::Memory(memory) => kernel.handle.set_memory(position, &memory.handle).map_err(failed)?,
+                Bound::Map(..) => unreachable!("no target of OpenCL's has a copy engine"),
                 Bound::Value(value) => kernel.set_value(position, &value.bytes()).map_err(failed)?,
             }
         }

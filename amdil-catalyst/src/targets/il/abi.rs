@@ -76,7 +76,7 @@ impl Writer<'_> {
                 Argument::FaultRecord(slot) | Argument::Log(slot) | Argument::Zeroed(slot) | Argument::Image(slot) => {
                     (slot, None)
                 }
-                Argument::Value(..) => continue,
+                Argument::Value(..) | Argument::Map(..) => continue,
             };
             self.scratch_taken = 0;
             let pointer = self.homes[slot.0].base();

@@ -192,6 +192,7 @@ impl Writer<'_> {
                 | Action::Commit
                 | Action::Wait(_)
                 | Action::Uniform { .. }
+                | Action::Pipeline(_)
                 | Action::Print { .. }
                 | Action::Assert { .. } => {
                     unreachable!("lowering removes these")

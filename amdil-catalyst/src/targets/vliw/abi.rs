@@ -32,7 +32,7 @@ impl Selector<'_> {
             let (slot, start) = match *argument {
                 Argument::Buffer(slot, start) => (slot, self.read(&start.into())),
                 Argument::FaultRecord(slot) | Argument::Log(slot) | Argument::Zeroed(slot) => (slot, literal(0).into()),
-                Argument::Value(..) | Argument::Image(_) => continue,
+                Argument::Value(..) | Argument::Image(_) | Argument::Map(..) => continue,
             };
             self.bases[slot.0] = self.base(slot, constant(1, row, 0), &start);
         }

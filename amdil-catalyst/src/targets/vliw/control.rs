@@ -38,6 +38,7 @@ impl Selector<'_> {
                 | Ir::Uniform { .. }
                 | Ir::Print { .. }
                 | Ir::Assert { .. }
+                | Ir::Pipeline(_)
                 | Ir::Native { .. }
                 | Ir::Return => unreachable!("lowering removes these"),
             }

@@ -129,10 +129,18 @@ impl Builder<'_> {
     fn build_scope(&mut self, block: &[Statement], control: Id, assumption: Option<Event>) {
         self.control = control;
         self.graph.events.push(Event::OpenScope);
-        let end = if assumption.is_some() { Event::CloseArm } else { Event::CloseScope };
+        let is_arm = assumption.is_some();
         self.graph.events.extend(assumption);
+        let first_exit = self.exits.len();
         self.block(block);
-        self.graph.events.push(end);
+        // If all who enter an arm end in it, then it does not matter where each does.
+        let own_exits = &self.exits[first_exit..];
+        if is_arm && !self.is_reachable && own_exits.len() > 1 && own_exits.iter().all(|it| it.kind == ExitKind::Return)
+        {
+            self.exits.truncate(first_exit);
+            self.exits.push(Exit { kind: ExitKind::Return, control });
+        }
+        self.graph.events.push(if is_arm { Event::CloseArm } else { Event::CloseScope });
     }
 
     /// Builds a loop's body or its latch. It returns `after_loop` with the path of each `Break` added.

@@ -19,7 +19,9 @@ use control::{Exit, ExitKind, LoopJoins};
 
 use super::graph::{Collective, Event, Graph, Id, Kind, Node, Read, START, UNWRITTEN};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{self, Access, Action, Lanes, Native, Operand, Origin, Program, RegisterId, Statement, WAVE_SIZE};
+use crate::ir::{
+    self, Access, Action, Lanes, Native, Operand, Origin, Pipeline, Program, RegisterId, Statement, WAVE_SIZE,
+};
 use crate::limits;
 use crate::table::{Form, Op, WaveOp};
 use crate::types::Scalar;
@@ -167,7 +169,8 @@ impl<'a> Builder<'a> {
             }
             self.origin = statement.origin;
             if let Some(scope) = statement.action.scope() {
-                self.graph.collectives.push(Collective { origin: self.origin, control: self.control, scope });
+                let (origin, control) = (self.origin, self.control);
+                self.graph.collectives.push(Collective { origin, control, scope, shared: Vec::new() });
             }
             self.action(&statement.action);
         }
@@ -221,7 +224,11 @@ impl<'a> Builder<'a> {
             | Action::GroupFence
             | Action::Commit
             | Action::Wait(_) => {}
-            Action::Native { form, fallback } => self.native(form, fallback),
+            Action::Pipeline(step) => self.pipeline(action, step),
+            Action::Native { form, fallback } => {
+                action.accesses().for_each(|access| _ = self.access(access));
+                self.native(form, fallback);
+            }
             Action::Print { format: _, values } => _ = self.read_all(values),
             Action::Assert { condition, rule: _ } => {
                 let value = self.read(condition, 0);
@@ -272,24 +279,28 @@ impl<'a> Builder<'a> {
         index
     }
 
-    /// The fallback says what it does. The native form may need more of its operands.
+    /// All that is known of it is what it declares.
+    fn pipeline(&mut self, action: &Action, step: &Pipeline) {
+        let span = self.origin.span;
+        let operand = |lanes| Operand::Register { lanes, negated: false, span };
+        let mut shared = self.read_all(&step.shared_lanes().map(operand));
+        self.graph.critical_operands.extend(&shared);
+        shared.extend(action.accesses().filter_map(|access| self.access(access)));
+        self.graph.collectives.last_mut().expect("it is a collective").shared = shared;
+        self.read_all(&Vec::from_iter(step.own_lanes().into_iter().map(operand)));
+        for dest in action.defs() {
+            self.write(dest, |_, _| (Kind::Summed, Vec::new()));
+        }
+    }
+
+    /// The fallback says what it does. An operand of a `RAW` that it does not write is taken to be an input of the line.
     fn native(&mut self, form: &Native, fallback: &[Statement]) {
-        match form {
-            Native::GroupMma { a, b, .. } => {
-                for blocks in [a, b] {
-                    let start = self.read(&blocks.start.into(), 0);
-                    self.graph.uniform_operands.push((self.origin, start));
+        if let Native::Raw { operands, .. } = form {
+            for operand in operands {
+                if operand.lanes().is_some_and(|lane| !writes_lane(fallback, lane)) {
+                    self.read(operand, 0);
                 }
             }
-            // An operand that the fallback does not write is taken to be an input of the line.
-            Native::Raw { operands, .. } => {
-                for operand in operands {
-                    if operand.lanes().is_some_and(|lane| !writes_lane(fallback, lane)) {
-                        self.read(operand, 0);
-                    }
-                }
-            }
-            Native::Mma { .. } | Native::GroupMmaEnd | Native::Regroup { .. } => {}
         }
         self.block(fallback);
     }

@@ -235,6 +235,7 @@ impl Writer<'_> {
                     let access = if self.program.slots[id.0].is_read_only() { "read" } else { "write" };
                     format!("__{access}_only image2d_t {}", slot_name(self.program, id))
                 }
+                Argument::Map(..) => unreachable!("OpenCL C has no copy engine"),
                 Argument::Value(lanes, _) => format!("{} {}", type_name(lanes.ty()), self.lanes(lanes)),
             };
             self.code.line(format!("    {declaration}{}", if position + 1 < arguments.len() { "," } else { ")" }));
@@ -342,6 +343,7 @@ impl Writer<'_> {
                 | Action::Copy { .. }
                 | Action::Commit
                 | Action::Wait(_)
+                | Action::Pipeline(_)
                 | Action::Native { .. }
                 | Action::Uniform { .. }
                 | Action::Print { .. }

@@ -146,6 +146,9 @@ impl Writer<'_> {
         if small_floats::is_for_them(op, from, dest.scalar) {
             return self.on_small_floats(op, dest, sources);
         }
+        if (op, from) == (Op::Cvt, F32) && self.rounds_in_pairs(dest) {
+            return self.round_pairs(dest, &sources[0]);
+        }
         self.needed = self.needed.max(first_with(op, dest.scalar).unwrap_or(0));
         let lanes = dest.picks.len();
         let overwrites_a_source = sources.iter().any(|source| match source {

@@ -60,6 +60,7 @@ pub(super) fn is_opaque(action: &Action) -> bool {
             | Action::Break
             | Action::Continue
             | Action::Return
+            | Action::Pipeline(_)
             | Action::Native { .. }
     )
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::versions::{self, OLDEST, STATIC_LDS_BYTES};
-use super::{HOPPER, PtxOptions, Writer, lines, registers, special, type_name};
+use super::{HOPPER, PtxOptions, Writer, lines, pipeline, proxies, registers, special, type_name, words};
 use crate::ir::{Input, Lanes, Origin, RegisterId, Slot, SlotId, Space};
 use crate::lower::{Argument, Lowered};
 use crate::source::Source;
@@ -19,12 +19,17 @@ const LDS_ALIGNMENT: u64 = 1024;
 /// CUDA aligns no parameter further than this.
 const CUDA_ALIGNMENT: usize = 16;
 
+/// The copy engine reads a map at a multiple of this.
+const MAP_ALIGNMENT: usize = 64;
+
 /// Private memory is cleared this many bytes at a time, which is also the widest access to it.
 const CLEARED_BYTES: u64 = 16;
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
 /// Where each of the arguments of `lowered` starts in the block of them that CUDA takes, and where the last ends.
+///
+/// The assembler places a map as it likes, so a kernel that has one must be given its arguments one by one.
 pub fn cuda_argument_offsets(lowered: &Lowered) -> (Vec<usize>, usize) {
     let mut starts = Vec::new();
     let mut end = 0usize;
@@ -51,6 +56,9 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
         loops: Vec::new(),
         flag: None,
         negated_sums: super::negated_sums::find(program),
+        with_words: words::find(program),
+        hazards: proxies::Hazards::of(program),
+        has_touched_tiles: false,
         zero: lowered.zero,
         addresses: Vec::new(),
     };
@@ -73,7 +81,7 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
     writer.signature(&lowered.arguments, &mut code);
     code.line("{");
     code.depth = 1;
-    writer.declare(&mut code);
+    writer.declare(&lowered.arguments, &mut code);
     code.append(writer.code);
     code.depth = 0;
     code.line("}");
@@ -152,8 +160,11 @@ impl<'p> Writer<'p> {
         }
         let [x, y, z] = self.program.group;
         code.line(format!(") .reqntid {x}, {y}, {z}"));
-        if self.program.max_registers.is_some() {
-            code.line(format!(".maxnreg {}", registers::budget(self.program)));
+        if self.program.has_pairs() {
+            code.line(".reqnctapercluster 2, 1, 1");
+        }
+        if let Some(count) = registers::cap(self.program) {
+            code.line(format!(".maxnreg {count}"));
         }
     }
 
@@ -163,6 +174,7 @@ impl<'p> Writer<'p> {
             Argument::Buffer(slot, _) | Argument::FaultRecord(slot) | Argument::Log(slot) | Argument::Zeroed(slot) => {
                 format!(".u64 .ptr .global .align {} p{position}", self.program.slots[slot.0].element.bytes())
             }
+            Argument::Map(..) => format!(".align {MAP_ALIGNMENT} .b8 p{position}[{}]", argument.bytes()),
             Argument::Image(_) if is_for_cuda => format!(".u64 p{position}"),
             Argument::Image(slot) => {
                 let kind = if self.program.slots[slot.0].is_read_only() { ".texref" } else { ".surfref" };
@@ -177,7 +189,7 @@ impl<'p> Writer<'p> {
         }
     }
 
-    fn declare(&self, code: &mut Text) {
+    fn declare(&self, arguments: &[Argument], code: &mut Text) {
         for (id, slot) in self.program.slots.iter().enumerate() {
             let name = slot_name(self.program, SlotId(id));
             match slot.lds_layout() {
@@ -194,6 +206,14 @@ impl<'p> Writer<'p> {
         let mut by_type: BTreeMap<Scalar, Vec<String>> = BTreeMap::new();
         for lanes in (0..self.program.registers.len()).map(|id| self.program.whole(RegisterId(id))) {
             by_type.entry(lanes.scalar).or_default().extend(self.registers(lanes));
+        }
+        for &register in &self.with_words {
+            by_type.entry(Scalar::U32).or_default().extend(self.words(self.program.whole(register)));
+        }
+        for argument in arguments {
+            if let Argument::Map(view, rows) = *argument {
+                by_type.entry(Scalar::U64).or_default().push(pipeline::map_register(self.program, view, rows));
+            }
         }
         for (number, &scalar) in self.temporaries.iter().enumerate() {
             by_type.entry(scalar).or_default().push(format!("%t{number}"));
@@ -239,6 +259,10 @@ impl<'p> Writer<'p> {
                 let register = format!("%{}", slot_name(self.program, slot));
                 self.emit("ld.param.u64", &[&register, &format!("[p{position}]")]);
             }
+            Argument::Map(view, rows) => {
+                let address = self.computed("mov.b64", Scalar::U64, &[&format!("p{position}")]);
+                self.emit("cvta.param.u64", &[&pipeline::map_register(self.program, view, rows), &address]);
+            }
             Argument::Value(lanes, _) => {
                 for (lane, register) in self.registers(lanes).iter().enumerate() {
                     let address = format!("[p{position}+{}]", lane * lanes.scalar.bytes());
@@ -248,7 +272,7 @@ impl<'p> Writer<'p> {
         }
     }
 
-    fn input(&self, wanted: Input) -> Lanes {
+    pub(super) fn input(&self, wanted: Input) -> Lanes {
         let found = self.program.inputs().find(|&(_, input)| input == wanted);
         found.expect("lowering provides it to every kernel").0
     }

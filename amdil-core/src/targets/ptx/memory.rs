@@ -45,7 +45,7 @@ impl Address {
 
 impl Writer<'_> {
     /// A register with the address of the index of `access`. The sum wraps, which does no harm where the guard holds.
-    fn indexed(&mut self, access: &Access, pointer: Scalar) -> String {
+    pub(super) fn indexed(&mut self, access: &Access, pointer: Scalar) -> String {
         let slot = &self.program.slots[access.slot.0];
         let start = match slot.is_lds() {
             true => self.computed("mov.u32", pointer, &[&self.lds_address(access.slot)]),

@@ -4,13 +4,17 @@ mod arithmetic;
 mod carries;
 mod entry;
 mod lines;
+mod matrices;
 mod memory;
 mod negated_sums;
 mod options;
+mod pipeline;
+mod proxies;
 mod registers;
 mod small_floats;
 mod special;
 mod versions;
+mod words;
 
 pub use entry::cuda_argument_offsets;
 pub use options::PtxOptions;
@@ -18,7 +22,7 @@ pub use special::HOPPER;
 pub use versions::PtxSupport;
 
 use super::text::{Text, register_name, slot_name};
-use crate::ir::{Action, Lanes, Operand, Program, Statement};
+use crate::ir::{Action, Lanes, Operand, Program, RegisterId, Statement};
 use crate::lower::Feature;
 use crate::types::Scalar;
 
@@ -36,7 +40,12 @@ struct Writer<'a> {
     /// The label number of each enclosing loop.
     loops: Vec<usize>,
     flag: Option<carries::Flag>,
-    negated_sums: std::collections::HashSet<crate::ir::RegisterId>,
+    negated_sums: std::collections::HashSet<RegisterId>,
+    /// The fragments that are kept as words too.
+    with_words: std::collections::BTreeSet<RegisterId>,
+    hazards: proxies::Hazards,
+    /// Whether an ordinary access has touched a tile since the last fence for that.
+    has_touched_tiles: bool,
     /// A `u32` that is 0, which the assembler cannot know.
     zero: Lanes,
     /// The latest addresses of guarded accesses, while they hold.
@@ -109,8 +118,11 @@ impl Writer<'_> {
     fn block(&mut self, block: &[Statement]) {
         self.flag = None;
         self.addresses.clear();
+        // The block may not run, so it cannot fence for what came before it.
+        let had_touched_tiles = std::mem::take(&mut self.has_touched_tiles);
         for (position, statement) in block.iter().enumerate() {
             self.code.origin = statement.origin;
+            self.fence_tiles_before(statement);
             match &statement.action {
                 Action::Carry { .. } => {
                     self.carry(&block[position..]);
@@ -121,15 +133,7 @@ impl Writer<'_> {
                 Action::Load { dest, access } => self.load(*dest, access),
                 Action::Store { access, value } => self.store(access, value),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
-                Action::Barrier => {
-                    // The tensor cores read LDS by another path than the one that wrote it.
-                    if self.options.architecture() == HOPPER && self.program.slots.iter().any(|slot| slot.holds_blocks)
-                    {
-                        self.uses(Feature::GroupMma);
-                        self.code.line("fence.proxy.async.shared::cta;");
-                    }
-                    self.code.line("bar.sync 0;");
-                }
+                Action::Barrier => self.code.line("bar.sync 0;"),
                 Action::WaveBarrier => self.code.line("bar.warp.sync -1;"),
                 Action::Fence => self.fence(),
                 Action::GroupFence => self.code.line("membar.cta;"),
@@ -144,6 +148,7 @@ impl Writer<'_> {
                         _ => "cp.async.commit_group;".into(),
                     });
                 }
+                Action::Pipeline(step) => self.pipeline(step),
                 Action::Native { form, .. } => self.native(form),
                 Action::GridBarrier | Action::Uniform { .. } | Action::Print { .. } | Action::Assert { .. } => {
                     unreachable!("lowering removes these")
@@ -155,9 +160,13 @@ impl Writer<'_> {
                     self.emit("bra", &[&label]);
                 }
             }
+            self.follow_lanes(&statement.action);
+            self.note_touch_of_tiles(&statement.action);
             self.flag = self.flag.filter(|flag| flag.outlasts(&statement.action));
             self.addresses.retain(|address| address.outlasts(&statement.action));
         }
+        self.fence_tiles();
+        self.has_touched_tiles = had_touched_tiles;
     }
 
     fn exit_label(&self, action: &Action) -> Option<String> {

@@ -52,7 +52,7 @@ impl Machine for PtxOptions {
     }
 
     fn has_feature(&self, feature: Feature) -> bool {
-        special::has_feature(self.architecture, feature)
+        special::has_feature(*self, feature)
     }
 
     fn conventions(&self) -> Conventions {
@@ -66,7 +66,7 @@ impl Target for PtxOptions {
     }
 
     fn require_support(&self, kernel: &Checked) -> Result<(), String> {
-        registers::require_room_for_products(kernel)
+        registers::require_room_for_products(kernel, self.has_feature(Feature::GroupMma))
     }
 
     fn write(&self, kernel: &Checked, lowered: &Lowered) -> Result<Box<dyn Code>, String> {

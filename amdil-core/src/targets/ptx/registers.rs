@@ -2,33 +2,39 @@
 
 use crate::check::Checked;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{self, Action, Program};
+use crate::ir::{self, Action, Pipeline, Program};
 
-/// The registers that the work-items of a group share.
-const PER_GROUP: u32 = 1 << 16;
-/// The most that one work-item can name.
-const PER_WORK_ITEM: u32 = 255;
-/// Registers are given out to this many work-items at a time.
-const WORK_ITEM_STEP: u32 = 128;
-/// Each of them gets a multiple of this many.
-const REGISTER_STEP: u32 = 8;
+/// The most that a work-item of `program` starts with.
+fn budget(program: &Program) -> u32 {
+    program.group_share_of_registers().min(program.max_registers.unwrap_or(ir::MOST_REGISTERS))
+}
 
-/// The most machine registers that a work-item of `program` can have.
-pub(super) fn budget(program: &Program) -> u32 {
-    let share = PER_GROUP / program.group_size().next_multiple_of(WORK_ITEM_STEP);
-    let whole_steps = share / REGISTER_STEP * REGISTER_STEP;
-    whole_steps.min(program.max_registers.unwrap_or(PER_WORK_ITEM))
+/// What the assembler is told that a work-item of the lowered `program` has, if it is told.
+pub(super) fn cap(program: &Program) -> Option<u32> {
+    if program.any_in_pipeline(|step| matches!(step, Pipeline::Registers(_))) {
+        return Some(program.registers_before_roles());
+    }
+    program.max_registers.map(|_| budget(program))
 }
 
 /// Fails at the first product that does not fit, since a matrix unit cannot work on fragments that have been spilled.
-pub(super) fn require_room_for_products(kernel: &Checked) -> Result<(), String> {
+///
+/// If the chip `moves_registers` between teams, the checker has judged those in a role that has its own.
+pub(super) fn require_room_for_products(kernel: &Checked, moves_registers: bool) -> Result<(), String> {
     let available = budget(kernel.program());
+    let mut judged = Vec::new();
     let mut first = None;
     ir::walk(&kernel.program().body, &mut |statement| {
-        if let Action::Native { form, .. } = &statement.action
-            && form.registers_needed() > available
+        if let Action::If { then, .. } = &statement.action
+            && let Some(Action::Pipeline(step)) = then.first().map(|it| &it.action)
+            && moves_registers
+            && matches!(**step, Pipeline::Registers(_))
         {
-            first.get_or_insert((statement.origin, form.registers_needed()));
+            ir::walk(then, &mut |inner| judged.extend((inner.action.registers_needed() > 0).then_some(inner)));
+        }
+        let needed = statement.action.registers_needed();
+        if needed > available && !judged.iter().any(|&other| std::ptr::eq(other, statement)) {
+            first.get_or_insert((statement.origin, needed));
         }
     });
     let Some((origin, needed)) = first else { return Ok(()) };

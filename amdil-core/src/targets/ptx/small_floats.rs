@@ -80,6 +80,20 @@ impl Writer<'_> {
         }
     }
 
+    /// Whether `f32`s can be rounded to `dest` two at a time.
+    pub(super) fn rounds_in_pairs(&self, dest: Lanes) -> bool {
+        dest.scalar.is_half() && dest.picks.len().is_multiple_of(2) && self.options.architecture() >= AMPERE
+    }
+
+    pub(super) fn round_pairs(&mut self, dest: Lanes, source: &Operand) {
+        self.needed = self.needed.max(AMPERE);
+        for (number, pair) in self.registers(dest).chunks(2).enumerate() {
+            let [low, high] = [0, 1].map(|lane| self.value(source, 2 * number + lane));
+            let word = self.computed(&format!("cvt.rn.{}x2.f32", dest.scalar), U32, &[&high, &low]);
+            self.emit("mov.b32", &[&braced(pair), &word]);
+        }
+    }
+
     /// A register that holds `count` lanes of `operand`, from `first` on.
     fn one_or_two(&mut self, operand: &Operand, first: usize, count: usize) -> String {
         let lanes: Vec<_> = (first..first + count).map(|lane| self.value(operand, lane)).collect();

@@ -1,8 +1,8 @@
-//! PTX for the units beside the ALUs: waves, textures, the copy engine and the tensor cores.
+//! PTX for the units beside the ALUs: waves, textures and asynchronous copies.
 
-use super::versions::VOLTA;
-use super::{Writer, braced, slot_name, type_name};
-use crate::ir::{Access, BLOCK, Blocks, Lanes, Language, Native, Operand, SlotId};
+use super::versions::{AMPERE, TURING, VOLTA};
+use super::{PtxOptions, Writer, braced, slot_name, type_name};
+use crate::ir::{Access, Lanes, Language, Native, Operand, SlotId};
 use crate::lower::Feature;
 use crate::types::Scalar;
 
@@ -17,15 +17,23 @@ pub(super) fn first_with(feature: Feature) -> Option<u32> {
         Feature::SymmetricF32 | Feature::Carries | Feature::Regroup => Some(50),
         Feature::FloatAtomic(_) => Some(60),
         Feature::WaveMatch | Feature::Ordered => Some(VOLTA),
-        Feature::Mma(Scalar::F64) | Feature::GroupMma => Some(HOPPER),
-        Feature::AsyncCopy | Feature::Mma(_) => Some(80),
+        Feature::TeamBarrier => Some(50),
+        Feature::MatrixLoad => Some(TURING),
+        Feature::Mma(Scalar::F64) | Feature::MatrixStore => Some(HOPPER),
+        Feature::GroupMma | Feature::Gates | Feature::TileCopy => Some(HOPPER),
+        Feature::AsyncCopy | Feature::Mma(_) => Some(AMPERE),
         Feature::Raw(Language::Il) | Feature::SubGroups | Feature::SubGroupsWithBarriers => None,
     }
 }
 
-pub(super) fn has_feature(architecture: u32, feature: Feature) -> bool {
-    first_with(feature)
-        .is_some_and(|first| first <= architecture && (feature != Feature::GroupMma || first == architecture))
+pub(super) fn has_feature(options: PtxOptions, feature: Feature) -> bool {
+    let is_hopper = options.architecture() == HOPPER;
+    match feature {
+        Feature::GroupMma | Feature::Gates => is_hopper,
+        // OpenCL has no call that makes the copy engine's maps.
+        Feature::TileCopy => is_hopper && options.is_for_cuda(),
+        _ => first_with(feature).is_some_and(|first| first <= options.architecture()),
+    }
 }
 
 impl Writer<'_> {
@@ -120,11 +128,7 @@ impl Writer<'_> {
     pub(super) fn native(&mut self, form: &Native) {
         match form {
             Native::Mma { d, a, b, c } => self.mma(*d, *a, *b, *c),
-            Native::GroupMma { sums, a, b, quad } => self.group_mma(sums, a, b, *quad),
-            Native::GroupMmaEnd => {
-                self.uses(Feature::GroupMma);
-                self.code.line("wgmma.wait_group.sync.aligned 0;");
-            }
+            Native::MatrixMove(moved) => self.matrix_move(moved),
             Native::Regroup { dest, source } => self.regroup(*dest, *source),
             Native::Raw { format, operands, .. } => {
                 // The line may use anything that the device has.
@@ -133,61 +137,5 @@ impl Writer<'_> {
                 self.code.line(format.filled(values.into_iter()));
             }
         }
-    }
-
-    fn mma(&mut self, d: Lanes, a: Lanes, b: Lanes, c: Lanes) {
-        self.uses(Feature::Mma(a.scalar));
-        let [a_registers, b_registers] = [a, b].map(|fragment| {
-            let lanes = self.registers(fragment);
-            braced(&match (fragment.scalar, lanes.len()) {
-                // The hardware takes the two rows in turn.
-                (Scalar::F64, 8) => [0, 2, 1, 3, 4, 6, 5, 7].map(|lane| lanes[lane].clone()).into(),
-                (Scalar::F64, _) => lanes,
-                _ => lanes.chunks(2).map(|pair| self.computed("mov.b32", Scalar::U32, &[&braced(pair)])).collect(),
-            })
-        });
-        let instruction = format!("mma.sync.aligned.m16n8k16.row.col.{0}.{1}.{1}.{0}", d.scalar, a.scalar);
-        self.emit(
-            &instruction,
-            &[&braced(&self.registers(d)), &a_registers, &b_registers, &braced(&self.registers(c))],
-        );
-    }
-
-    /// A descriptor has an address in 16-byte units, the distances between blocks and between runs of eight rows, and
-    /// the mode for rows of 128 bytes.
-    fn descriptor(&mut self, blocks: &Blocks, quad: Option<Lanes>) -> String {
-        const BLOCK_BYTES: u64 = 2 * (BLOCK * BLOCK) as u64;
-        const FIELDS: u64 = (BLOCK_BYTES >> 4) << 16 | (1024 >> 4) << 32 | 1 << 62;
-        let base = self.computed("mov.u32", Scalar::U32, &[&self.lds_address(blocks.slot)]);
-        let mut address = self.computed("mad.lo.u32", Scalar::U32, &[&self.register(blocks.start, 0), "2", &base]);
-        if let Some(quad) = quad {
-            // The shuffle tells the assembler that a wave agrees on it, which lets it use uniform registers.
-            let quad = self.computed("shfl.sync.idx.b32", Scalar::U32, &[&self.register(quad, 0), "0", "31", "-1"]);
-            address = self.computed("mad.lo.u32", Scalar::U32, &[&quad, &BLOCK_BYTES.to_string(), &address]);
-        }
-        let units = self.computed("bfe.u32", Scalar::U32, &[&address, "4", "14"]);
-        let units = self.computed("cvt.u64.u32", Scalar::U64, &[&units]);
-        self.computed("or.b64", Scalar::U64, &[&units, &FIELDS.to_string()])
-    }
-
-    fn group_mma(&mut self, sums: &[Lanes], a: &Blocks, b: &Blocks, quad: Lanes) {
-        const DEPTH: u32 = 16;
-        self.uses(Feature::GroupMma);
-        let factor = self.program.slots[a.slot.0].element.scalar;
-        let instruction = format!("wgmma.mma_async.sync.aligned.m64n{}k{DEPTH}.f32.{factor}.{factor}", 8 * sums.len());
-        let sums = braced(&sums.iter().flat_map(|&fragment| self.registers(fragment)).collect::<Vec<_>>());
-        let descriptors = [(a, Some(quad)), (b, None)].map(|(blocks, quad)| {
-            let (first, bytes) =
-                (self.descriptor(blocks, quad), 2 * DEPTH * if blocks.has_rows_along_sum { 1 } else { BLOCK });
-            let steps = (0..BLOCK / DEPTH)
-                .map(|step| self.computed("add.u64", Scalar::U64, &[&first, &(step * bytes / 16).to_string()]));
-            steps.collect::<Vec<_>>()
-        });
-        let [a_across, b_across] = [a, b].map(|blocks| if blocks.has_rows_along_sum { "0" } else { "1" });
-        self.code.line("wgmma.fence.sync.aligned;");
-        for (a, b) in descriptors[0].iter().zip(&descriptors[1]) {
-            self.emit(&instruction, &[&sums, a, b, "1", "1", "1", a_across, b_across]);
-        }
-        self.code.line("wgmma.commit_group.sync.aligned;");
     }
 }

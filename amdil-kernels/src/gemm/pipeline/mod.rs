@@ -1,0 +1,131 @@
+//! Products as pipelines: the large 16-bit ones on Hopper, and all those of 8-bit numbers and of TF32.
+
+use amdil::{Argument, Device, Kernel, Scalar, TileView, TileViewMut, bf16, f8e4m3, f8e5m2, f16};
+
+use super::Problem;
+use super::variants::Description;
+use crate::blas::runs_pipelines;
+use crate::error::{Result, require};
+use crate::number::Number;
+use crate::{Blas, Factor, Family, Layout, Output};
+
+amdil::include_kernel!("../../ring.kernel", "products.kernel");
+
+/// What a product of 8-bit `T`s can be stored as: `bf16`, `f16` or `f32` for `f8e4m3` and `f8e5m2`, and `i32` for `i8`.
+#[diagnostic::on_unimplemented(message = "a product of `{T}`s cannot be stored as `{Self}`")]
+pub trait NarrowOutput<T>: NarrowKernels<T> {
+    /// The type of the sums, and of α.
+    type Sum: Scalar;
+}
+
+pub trait NarrowKernels<T>: Scalar {
+    /// For small tiles and for large ones.
+    const NARROW_KERNELS: [Description; 2];
+}
+
+macro_rules! outputs {
+    ($($factor:ty => $output:ty, $sum:ty, $kernel:ident<$($generic:ty),*>;)*) => {$(
+        impl NarrowKernels<$factor> for $output {
+            const NARROW_KERNELS: [Description; 2] = [$kernel::<$($generic,)* false>, $kernel::<$($generic,)* true>];
+        }
+
+        impl NarrowOutput<$factor> for $output {
+            type Sum = $sum;
+        }
+    )*};
+}
+
+outputs! {
+    f8e4m3 => bf16, f32, quarter_pipeline_description<f8e4m3, bf16>;
+    f8e4m3 => f16, f32, quarter_pipeline_description<f8e4m3, f16>;
+    f8e4m3 => f32, f32, quarter_pipeline_description<f8e4m3, f32>;
+    f8e5m2 => bf16, f32, quarter_pipeline_description<f8e5m2, bf16>;
+    f8e5m2 => f16, f32, quarter_pipeline_description<f8e5m2, f16>;
+    f8e5m2 => f32, f32, quarter_pipeline_description<f8e5m2, f32>;
+    i8 => i32, i32, byte_pipeline_description<>;
+}
+
+impl Blas {
+    /// C = α·A·Bᵀ on 8-bit numbers, where `a` is m × k, `b` is n × k and `c` is m × n.
+    ///
+    /// Integers wrap. Hopper's matrix units sum 8-bit floats with fewer bits than an `f32` has.
+    pub fn gemm_8_bit<T: Scalar, C: NarrowOutput<T>>(
+        &mut self,
+        alpha: C::Sum,
+        a: &TileView<T>,
+        b: &TileView<T>,
+        c: &mut TileViewMut<C>,
+    ) -> Result<()> {
+        self.multiply_rows(C::NARROW_KERNELS, alpha, [a, b], c)
+    }
+
+    /// The same on `f32`s, of which the factors keep only 11 bits. The rest are cut off, not rounded.
+    pub fn gemm_tf32(
+        &mut self,
+        alpha: f32,
+        a: &TileView<f32>,
+        b: &TileView<f32>,
+        c: &mut TileViewMut<f32>,
+    ) -> Result<()> {
+        self.multiply_rows([tf32_pipeline_description::<false>, tf32_pipeline_description::<true>], alpha, [a, b], c)
+    }
+
+    fn multiply_rows<T: Scalar, C: Scalar>(
+        &mut self,
+        kernels: [Description; 2],
+        alpha: impl Scalar,
+        [a, b]: [&TileView<T>; 2],
+        c: &mut TileViewMut<C>,
+    ) -> Result<()> {
+        let ([.., m, k], [.., n, _]) = (a.sizes(), b.sizes());
+        require([a.sizes(), b.sizes(), c.sizes()] == [[1, 1, m, k], [1, 1, n, k], [1, 1, m, n]], || {
+            format!(
+                "expected views of m × k, n × k and m × n, found {:?}, {:?} and {:?}",
+                a.sizes(),
+                b.sizes(),
+                c.sizes()
+            )
+        })?;
+        let is_large = self.family == Family::MatrixUnits;
+        let tile = if is_large { LARGE_TILE } else { SMALL_TILE };
+        launch(&self.device, kernels[usize::from(is_large)]()?, tile, alpha, [a, b], c)
+    }
+}
+
+/// Launches a pair of groups for every two compute units, or for every two tiles if those are fewer.
+fn launch<T: Scalar, C: Scalar>(
+    device: &Device,
+    kernel: &Kernel,
+    [rows, columns]: [usize; 2],
+    alpha: impl Scalar,
+    [a, b]: [&TileView<T>; 2],
+    c: &mut TileViewMut<C>,
+) -> Result<()> {
+    let [.., m, n] = c.sizes();
+    let pairs = m.div_ceil(2 * rows) * n.div_ceil(columns);
+    require(pairs <= i32::MAX as usize / 16, || format!("a {m} × {n} product has too many tiles; split it"))?;
+    let groups = 2 * pairs.min((device.limits().compute_units as usize / 2).max(1));
+    let arguments = [Argument::value(&alpha), Argument::view(a), Argument::view(b), Argument::view_mut(c)];
+    kernel.launch(device, &[groups * kernel.group()[0] as usize], &arguments)?;
+    Ok(())
+}
+
+/// Makes the product by one of `kernels`, which are for each way that the lines of A and of B can run. It says whether it
+/// could: C must be overwritten whole, and all three matrices must have views.
+pub(super) fn multiply<T: Factor, C: Output<T>>(
+    device: &Device,
+    kernels: &[Description],
+    problem: &mut Problem<T, C>,
+) -> Result<bool> {
+    let [alpha, beta] = problem.scales;
+    if kernels.is_empty() || !runs_pipelines(device) || beta != Number::NOUGHT || problem.triangle.is_some() {
+        return Ok(false);
+    }
+    let Problem { sides, c, .. } = problem;
+    let [a, b] = sides.each_ref().map(|side| TileView::strided(&side.data, side.shape.lines(), [side.shape.stride, 1]));
+    let (Ok(a), Ok(b), Ok(mut c)) = (a, b, TileViewMut::strided(&mut c.data, c.shape.size, [c.shape.stride, 1])) else {
+        return Ok(false);
+    };
+    let [a_along, b_along] = sides.map(|side| usize::from(side.shape.layout == Layout::RowMajor));
+    launch(device, kernels[2 * a_along + b_along]()?, LARGE_TILE, alpha, [&a, &b], &mut c).map(|()| true)
+}
