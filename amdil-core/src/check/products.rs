@@ -20,8 +20,6 @@ const FRAGMENT_COLUMNS: u32 = 8;
 const MOST_COLUMNS: u32 = 256;
 /// The side of a square block of `GROUP_MMA`.
 const BLOCK: u32 = 64;
-/// A block's number is capped at this. That is far outside any LDS, and keeps its sum with `TEAM` from wrapping.
-const FAR_BLOCK: i128 = 1 << 18;
 
 impl<'m> Expander<'m, '_> {
     pub fn team_mma(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
@@ -132,8 +130,9 @@ impl<'m> Expander<'m, '_> {
         }
         self.require_multiple_of(TEAM_SIZE, "`GROUP_MMA`")?;
         let team = self.input(Input::Team, |_| "TEAM".into());
-        let first = self.with(Op::Min, a.access.index.take().unwrap_or(word(0)), FAR_BLOCK);
-        a.access.index = Some(self.op(Op::Add, [first.into(), team.into()]).into());
+        // If this wraps, the first team's number is out of range, and that is the fault.
+        let first = a.access.index.take().unwrap_or(word(0));
+        a.access.index = Some(self.op(Op::Add, [first, team.into()]).into());
         // Consecutive blocks are laid out just as one longer or wider tile is.
         let columns = sums.len() as u32 * FRAGMENT_COLUMNS;
         b.access.count = (columns / BLOCK) as usize;

@@ -41,7 +41,9 @@ impl Map {
         // The unsigned integer of that size. The engine only moves bits.
         let element = if bytes == 8 { 4 } else { bytes.ilog2().cast_signed() };
         let start = address + region.start as u64 * bytes;
-        let (sizes, strides) = (shape.sizes.map(u64::from), [1, 2, 3].map(|axis| shape.strides[axis] * bytes));
+        let sizes = shape.sizes.map(u64::from);
+        // Any stride serves an axis of one element, and NVIDIA's manual does not say that 0 does.
+        let strides = [1, 2, 3].map(|axis| bytes * if sizes[axis] == 1 { sizes[0] } else { shape.strides[axis] });
         let (moved, steps) = ([LINE_BYTES / bytes as u32, rows, 1, 1], [1; 4]);
         let encode = cuda.encode_map.ok_or(Status::NOT_SUPPORTED)?;
         let mut map = Map([0; _]);

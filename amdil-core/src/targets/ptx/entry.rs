@@ -59,6 +59,7 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
         with_words: words::find(program),
         hazards: proxies::Hazards::of(program),
         has_touched_tiles: false,
+        is_in_loop_that_tells: false,
         zero: lowered.zero,
         addresses: Vec::new(),
     };
@@ -161,6 +162,8 @@ impl<'p> Writer<'p> {
         let [x, y, z] = self.program.group;
         code.line(format!(") .reqntid {x}, {y}, {z}"));
         if self.program.has_pairs() {
+            // Without the first, the code would also allow for a launch that has no clusters.
+            code.line(".explicitcluster");
             code.line(".reqnctapercluster 2, 1, 1");
         }
         if let Some(count) = registers::cap(self.program) {

@@ -46,6 +46,7 @@ struct Writer<'a> {
     hazards: proxies::Hazards,
     /// Whether an ordinary access has touched a tile since the last fence for that.
     has_touched_tiles: bool,
+    is_in_loop_that_tells: bool,
     /// A `u32` that is 0, which the assembler cannot know.
     zero: Lanes,
     /// The latest addresses of guarded accesses, while they hold.
@@ -165,8 +166,7 @@ impl Writer<'_> {
             self.flag = self.flag.filter(|flag| flag.outlasts(&statement.action));
             self.addresses.retain(|address| address.outlasts(&statement.action));
         }
-        self.fence_tiles();
-        self.has_touched_tiles = had_touched_tiles;
+        self.has_touched_tiles |= had_touched_tiles;
     }
 
     fn exit_label(&self, action: &Action) -> Option<String> {
@@ -210,9 +210,9 @@ impl Writer<'_> {
         let label = self.label();
         self.loops.push(label);
         self.code.line(format!("$loop{label}:"));
-        self.block(body);
+        self.part_of_loop(body, [body, latch]);
         self.code.line(format!("$next{label}:"));
-        self.block(latch);
+        self.part_of_loop(latch, [body, latch]);
         self.code.line(format!("bra $loop{label};"));
         self.code.line(format!("$after{label}:"));
         self.loops.pop();

@@ -1,8 +1,8 @@
 //! The fence between ordinary accesses to a tile and those of the copy engine or the matrix units.
 //!
 //! Those reach LDS by another path, which no barrier orders. A work-item that has touched a tile must fence before it
-//! tells anyone so. The fence goes before the next statement that could tell, or that jumps, or else at the block's end.
-//! So a loop that touches no tile by itself has none.
+//! tells anyone so. The fence goes before the next statement that could tell. In a loop that has such a statement, it
+//! also goes before each jump and at the end. So a loop has none unless it both touches a tile and tells.
 
 use super::Writer;
 use crate::ir::{self, Access, Action, Order, Pipeline, Program};
@@ -38,18 +38,32 @@ impl Hazards {
 /// Whether others can learn from it, or from a statement in it, what the work-item has done.
 fn tells(action: &Action) -> bool {
     action.is_collective()
-        || matches!(action, Action::Fence | Action::GroupFence | Action::Break | Action::Continue | Action::Return)
+        || matches!(action, Action::Fence | Action::GroupFence | Action::Return)
         || action.accesses().any(|access| access.order != Order::Plain)
 }
 
 impl Writer<'_> {
     pub(super) fn fence_tiles_before(&mut self, statement: &ir::Statement) {
-        if self.has_touched_tiles && ir::any(std::slice::from_ref(statement), tells) {
+        let needs_fence = |action: &Action| {
+            tells(action) || (self.is_in_loop_that_tells && matches!(action, Action::Break | Action::Continue))
+        };
+        if self.has_touched_tiles && ir::any(std::slice::from_ref(statement), needs_fence) {
             self.fence_tiles();
         }
     }
 
-    pub(super) fn fence_tiles(&mut self) {
+    /// Writes `part`, which is one of the `whole` of a loop.
+    pub(super) fn part_of_loop(&mut self, part: &[ir::Statement], whole: [&[ir::Statement]; 2]) {
+        let is_telling = self.hazards.writes && whole.iter().any(|part| ir::any(part, tells));
+        let outer = std::mem::replace(&mut self.is_in_loop_that_tells, is_telling);
+        self.block(part);
+        if is_telling {
+            self.fence_tiles();
+        }
+        self.is_in_loop_that_tells = outer;
+    }
+
+    fn fence_tiles(&mut self) {
         if std::mem::take(&mut self.has_touched_tiles) {
             self.uses(Feature::GroupMma);
             self.code.line("fence.proxy.async.shared::cta;");
