@@ -1,5 +1,11 @@
 //! Finding a kernel by the name that a user typed.
 
+/// A kernel's name with the values of its `generics`, such as `gemm<f32, 16>`.
+pub fn variant_name(name: &str, generics: &[(String, String)]) -> String {
+    let values: Vec<_> = generics.iter().map(|(_, value)| value.as_str()).collect();
+    if values.is_empty() { name.into() } else { format!("{name}<{}>", values.join(", ")) }
+}
+
 /// `name` without spaces, since `k<1,2>` and `k<1, 2>` are the same.
 pub fn bare(name: &str) -> String {
     name.replace(' ', "")

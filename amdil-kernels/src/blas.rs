@@ -6,11 +6,13 @@ use std::fmt;
 use amdil::{Buffer, Device, DeviceKind, Scalar, Slice, SliceMut};
 
 use crate::error::{Result, require};
-use crate::gemm::Choices;
+use crate::gemm::{Choices, Fused};
 use crate::{Layout, MatrixMut};
 
 /// What the largest kernel of [`Family::MatrixUnits`] declares. Not every driver offers that much on Hopper.
 const MATRIX_UNITS_LDS_BYTES: u64 = 192 << 10;
+/// The same for [`Family::Mma`].
+const MMA_LDS_BYTES: u64 = 96 << 10;
 
 /// The hardware that a set of kernels is written for. Each gives right results on any device that has room for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +24,8 @@ pub enum Family {
     Gpu,
     /// The same, with `f64` and 16-bit products on matrix units. It needs the LDS of NVIDIA's Hopper.
     MatrixUnits,
+    /// As `Gpu`, with 16-bit products by `MMA`, for NVIDIA's other GPUs from Ampere on. It needs 96 KiB of LDS.
+    Mma,
 }
 
 /// Linear algebra on one device. Make one and keep it: it holds scratch memory and the tuner's choices.
@@ -32,9 +36,14 @@ pub struct Blas {
     pub(crate) family: Family,
     /// The operands of a product, or partial sums.
     pub(crate) packed: Scratch,
+    /// The sums of a product's parts along k, or copies of strided vectors.
+    pub(crate) partial: Scratch,
     /// What a factorization or a solve multiplies by.
     panel: Scratch,
     pub(crate) choices: Choices,
+    pub(crate) fused: Fused,
+    /// Whether a group may wait for one that has started before it.
+    pub(crate) may_wait: bool,
 }
 
 impl Blas {
@@ -54,6 +63,7 @@ impl Blas {
         }
         let family = match device.kind() {
             _ if has_units && has_room => Family::MatrixUnits,
+            _ if units.has_16_bit_mma && limits.lds_bytes >= MMA_LDS_BYTES => Family::Mma,
             DeviceKind::Gpu if limits.group_size >= 256 => Family::Gpu,
             _ => Family::Cpu,
         };
@@ -62,8 +72,21 @@ impl Blas {
 
     /// With other kernels, such as a GPU's on the simulator.
     pub fn with_family(device: &Device, family: Family) -> Blas {
-        let (packed, panel, choices) = Default::default();
-        Blas { device: device.clone(), family, packed, panel, choices }
+        let (packed, partial, panel, choices, fused) = Default::default();
+        // On a CPU, the group that is waited for may have lost its core.
+        let may_wait = device.limits().has_group_progress && device.kind() != DeviceKind::Cpu;
+        Blas { device: device.clone(), family, packed, partial, panel, choices, fused, may_wait }
+    }
+
+    /// The kernels that it uses.
+    pub fn family(&self) -> Family {
+        self.family
+    }
+
+    /// Has scans and sorts take more launches, in which no group waits for another. That is how they work anyway on a
+    /// device whose limits lack `has_group_progress`.
+    pub fn never_wait_for_groups(&mut self) {
+        self.may_wait = false;
     }
 
     /// Has later operations go in `queue`, which shares its device's buffers. It keeps its scratch memory and its choices.
@@ -77,7 +100,7 @@ impl Blas {
 
     /// The bytes of device memory that it holds, until it is dropped.
     pub fn scratch_bytes(&self) -> usize {
-        self.packed.bytes + self.panel.bytes
+        self.packed.bytes + self.partial.bytes + self.panel.bytes
     }
 
     /// Lends `work` room for diagonal blocks and for a panel, while it uses this `Blas` for products.

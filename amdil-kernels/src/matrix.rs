@@ -45,7 +45,7 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    fn new(size: [usize; 2], layout: Layout, stride: Option<usize>, len: usize) -> Result<Shape> {
+    pub fn new(size: [usize; 2], layout: Layout, stride: Option<usize>, len: usize) -> Result<Shape> {
         let tight = Shape { size, layout, stride: 0 };
         let ([lines, line], [rows, columns]) = (tight.lines(), size);
         require(rows.max(columns) <= LONGEST_SIDE, || {

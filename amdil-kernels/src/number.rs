@@ -10,11 +10,15 @@ use crate::copy::CopiesTo;
 use crate::gemm::{PanelKernels, Product};
 use crate::philox::PhiloxGenerics;
 use crate::triangular::SolveKernels;
-use crate::vectors::VectorKernels;
+use crate::vectors::{GemvKernels, GemvResult, VectorKernels};
 
 /// What matrices that are multiplied can hold: `f32`, `f64`, `bf16` or `f16`.
 pub trait Factor:
-    Number + CopiesTo<Self> + CopiesTo<<Self as Factor>::Sum> + PanelKernels<<Self as Factor>::Sum>
+    Number
+    + CopiesTo<Self>
+    + CopiesTo<<Self as Factor>::Sum>
+    + PanelKernels<<Self as Factor>::Sum>
+    + GemvKernels<<Self as Factor>::Sum>
 {
     /// The type of the sums, and of α and β: `f64` for `f64`, and otherwise `f32`.
     type Sum: Float;
@@ -38,7 +42,7 @@ pub trait Float:
 
 /// What a product of `T`s can be stored as: `T`, or the type of its sums.
 #[diagnostic::on_unimplemented(message = "a product of `{T}`s cannot be stored as `{Self}`")]
-pub trait Output<T: Factor>: Product<T> {}
+pub trait Output<T: Factor>: Product<T> + GemvResult<T::Sum> {}
 
 /// A bound on `Factor` brings these names into scope, so they are ones that other crates' traits do not have.
 pub trait Number: Scalar + Debug + PartialEq + Into<f64> {

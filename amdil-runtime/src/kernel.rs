@@ -10,6 +10,7 @@ use std::sync::Arc;
 use amdil_core::check::{self, Checked, Variants};
 use amdil_core::ir::{self, Access, Input, Passing, Program, SlotId};
 use amdil_core::lower::Lowered;
+use amdil_core::names::variant_name;
 use amdil_core::source::{Source, SourceError};
 use amdil_core::targets::{self, Code, Payload};
 
@@ -25,7 +26,6 @@ pub struct Kernel {
     pub(crate) siblings: Option<Arc<Variants>>,
     /// Whether it has an instruction that the whole group must reach.
     pub(crate) needs_whole_groups: bool,
-    pub(crate) has_pairs: bool,
     /// The buffers whose `len` it reads as a `u32`.
     pub(crate) measured: Vec<SlotId>,
     /// If it came from a binary, the machine code that came with it. Only the reader of that binary knows its type.
@@ -56,7 +56,6 @@ impl Kernel {
             program.inputs().filter_map(|(_, input)| if let Input::Len(slot) = input { Some(slot) } else { None });
         Kernel {
             needs_whole_groups: program.needs_whole_groups(),
-            has_pairs: program.has_pairs(),
             measured: measured.collect(),
             checked: checked.into(),
             siblings: None,
@@ -76,6 +75,13 @@ impl Kernel {
     /// A number that only this kernel's clones share, for as long as one of them lives.
     pub(crate) fn identity(&self) -> usize {
         Arc::as_ptr(&self.checked).addr()
+    }
+
+    /// Checks only the kernel `name` in `files`, which are as for [`Module::compile_files`](crate::Module::compile_files).
+    /// A generic one is named with its values, as in `gemm<f32, 16>`. That takes less time than a whole module does.
+    pub fn from_files(files: &[(&str, &str)], name: &str) -> Result<Kernel> {
+        let source = Arc::new(Source::from_files(files).map_err(|error| Error::Source(error.to_string()))?);
+        check::compile_named(&source, name).map(Kernel::new).map_err(Error::Source)
     }
 
     /// Checks the kernel `name` in `text`. For amdil's own tools and tests.
@@ -213,11 +219,6 @@ impl Kernel {
     pub(crate) fn refused_launch(&self, reason: String) -> Error {
         Error::Launch { kernel: self.name().into(), reason }
     }
-}
-
-pub(crate) fn variant_name(name: &str, generics: &[(String, String)]) -> String {
-    let values: Vec<_> = generics.iter().map(|(_, value)| value.as_str()).collect();
-    if values.is_empty() { name.into() } else { format!("{name}<{}>", values.join(", ")) }
 }
 
 impl fmt::Debug for Kernel {

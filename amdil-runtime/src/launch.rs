@@ -179,9 +179,6 @@ fn check_range(kernel: &Kernel, range: &[usize]) -> Result<Option<[u32; 3]>, Str
         }
         groups *= u128::from(axis.div_ceil(size));
     }
-    if kernel.has_pairs && !(padded[0] / group[0]).is_multiple_of(2) {
-        return Err(format!("its groups work in pairs along x, and the range {} makes an odd number", padded[0]));
-    }
     if groups > u32::MAX.into() {
         return Err(format!("the range {range:?} makes {groups} groups, and a launch has at most {}", u32::MAX));
     }

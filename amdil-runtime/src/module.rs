@@ -5,12 +5,12 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, Mutex};
 
 use amdil_core::check::{self, Variants};
-use amdil_core::names::{self, bare};
+use amdil_core::names::{self, bare, variant_name};
 use amdil_core::source::{Source, SourceError};
 use amdil_core::types::Type;
 
 use crate::error::{Error, Result};
-use crate::kernel::{Kernel, variant_name};
+use crate::kernel::Kernel;
 use crate::sync::lock;
 
 /// A set of kernels that was checked at run time. Their launches are checked when they are called.

@@ -11,7 +11,6 @@ use crate::lds::LdsHistory;
 use crate::loops::Progress;
 use crate::registers::Registers;
 use crate::shadow::Barriers;
-use crate::tile_copies::PairedLoad;
 use crate::tile_history::TileHistory;
 use crate::{Argument, Memory, Window, unflatten};
 
@@ -75,7 +74,6 @@ pub struct Group<'a> {
     /// The same before the first statement.
     fresh_gates: Gates,
     pub tiles: TileHistory,
-    pub paired_loads: Vec<PairedLoad>,
     /// The access whose read of unwritten LDS is the group's fault, if it is.
     pub early_read: Option<usize>,
     inputs: Vec<(Lanes, Input)>,
@@ -110,7 +108,6 @@ impl<'a> Group<'a> {
             gates: Gates::default(),
             fresh_gates: Gates::new(program),
             tiles: TileHistory::default(),
-            paired_loads: Vec::new(),
             early_read: None,
             id: [0; 3],
             fault: None,
@@ -138,9 +135,6 @@ impl<'a> Group<'a> {
         let active: Vec<_> = (0..self.local_ids.len() as u16).filter(in_range).collect();
         self.run_strands(&self.program.body, &active);
         self.announce_changes();
-        if self.launch.has_pairs {
-            self.compare_with_partner();
-        }
         self.fault.take()
     }
 

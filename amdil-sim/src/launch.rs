@@ -15,7 +15,6 @@ use crate::handoff::Flags;
 use crate::host_memory::{self, OutOfMemory};
 use crate::shadow::Pages;
 use crate::slots::{self, Layout};
-use crate::tile_copies::Pairs;
 use crate::{Argument, Memory, Sanitizer, Window, unflatten};
 
 pub struct Launch<'a> {
@@ -38,9 +37,6 @@ pub struct Launch<'a> {
     pub has_waiting_waves: bool,
     /// Whether the kernel has a gate or a team's barrier.
     pub has_gates: bool,
-    /// Whether its groups work in pairs, and what those have loaded.
-    pub has_pairs: bool,
-    pub pairs: Pairs,
     /// What has been printed, and how many words of a device's log that would take.
     pub output: Mutex<(Output, usize)>,
     /// The number of the first group that no thread has taken.
@@ -201,8 +197,6 @@ pub fn run(
             follows_handoffs: sanitizer.watches_memory && program.any(hands_off),
             has_waiting_waves: program.has_waiting_waves(),
             has_gates: program.any_in_pipeline(Pipeline::waits_for_others),
-            has_pairs: program.has_pairs(),
-            pairs: Pairs::default(),
             output: Mutex::default(),
             next_group: AtomicU64::new(0),
             shortage: OnceLock::new(),

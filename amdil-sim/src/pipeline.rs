@@ -47,8 +47,8 @@ impl Group<'_> {
                 Pipeline::Product(product) => self.product(product, wave),
                 Pipeline::ProductWait(left) => self.end_readings(Reader::Product, *left, wave),
                 Pipeline::Registers(_) => {}
-                Pipeline::Reset { .. } | Pipeline::PairBarrier | Pipeline::ArriveAtPartner { .. } => {
-                    unreachable!("only lowering makes these")
+                Pipeline::Reset { .. } => {
+                    unreachable!("only lowering makes it")
                 }
             }
         }

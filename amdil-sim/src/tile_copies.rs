@@ -1,34 +1,13 @@
-//! Copies between tiles and views, and whether the two groups of a pair make the same ones.
+//! Copies between tiles and views.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
-
-use amdil_core::fault::{self, FaultKind};
-use amdil_core::ir::{Access, Origin, TileCopy};
+use amdil_core::ir::{Access, TileCopy};
 
 use crate::access::NOWHERE;
 use crate::group::Group;
-use crate::host_memory::{self, OutOfMemory};
 use crate::registers::Active;
 use crate::sanitizer::Cause;
 use crate::tile_history::Reader;
 use crate::tiles::FoundTile;
-
-const UNPAIRED: &str = "the other group of its pair does not make the same `.paired` load in the same turn";
-
-/// All that the two groups of a pair must agree on in one load.
-#[derive(Clone, Copy, PartialEq)]
-pub struct PairedLoad {
-    origin: Origin,
-    item: u16,
-    tile: usize,
-    gate: usize,
-    at: [u32; 4],
-}
-
-/// The loads of each group whose partner has not ended yet, by the number of their pair.
-#[derive(Default)]
-pub struct Pairs(Mutex<HashMap<u32, Vec<PairedLoad>>>);
 
 impl Group<'_> {
     fn corner(&self, copy: &TileCopy, wave: &Active) -> [u32; 4] {
@@ -72,17 +51,6 @@ impl Group<'_> {
         self.watch_load(&found, gate, wave);
         self.transfer(copy, &self.both_ends(copy, &found, wave), true);
         self.arrive(gate, gate_access.id, wave);
-        if copy.is_paired && self.launch.sanitizer.watches_memory {
-            let load = PairedLoad {
-                origin: self.origin,
-                item: wave[0],
-                tile: found.number,
-                gate,
-                at: self.corner(copy, wave),
-            };
-            let room = host_memory::reserve(&mut self.paired_loads, 1, OutOfMemory::History);
-            self.launch.stop_if_short(room.map(|()| self.paired_loads.push(load)));
-        }
     }
 
     pub fn store_tile(&mut self, copy: &TileCopy, wave: &Active) {
@@ -102,24 +70,6 @@ impl Group<'_> {
                 }
                 Err(shortage) => return self.launch.stop_if_short(Err(shortage)),
             }
-        }
-    }
-
-    /// At the group's end, compares its paired loads with its partner's, or leaves them for that to compare.
-    pub fn compare_with_partner(&mut self) {
-        let own = std::mem::take(&mut self.paired_loads);
-        let mut waiting = self.launch.pairs.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(other) = waiting.remove(&(self.number / 2)) else {
-            waiting.insert(self.number / 2, own);
-            return;
-        };
-        // The report is the same whichever ends first.
-        let loads = if self.number.is_multiple_of(2) { [own, other] } else { [other, own] };
-        let agreed = loads[0].iter().zip(&loads[1]).take_while(|(even, odd)| even == odd).count();
-        let Some((side, load)) = (0..2).find_map(|side| Some((side, loads[side].get(agreed)?))) else { return };
-        if self.fault.is_none() && !self.launch.grid.is_stopped() {
-            let item = self.global_id_in(self.launch.group_id(self.number / 2 * 2 + side as u32), load.item.into());
-            self.fault = Some(fault::fault(self.launch.kernel, load.origin, item, FaultKind::Undefined(UNPAIRED)));
         }
     }
 }

@@ -42,6 +42,6 @@ fn compare<T: Number + Float>(case: &str, device: &Device, n: usize) -> Outcome<
 }
 
 pub fn run(device: &Device) -> Outcome<()> {
-    [4096, 8192].into_iter().try_for_each(|n| compare::<f32>("scholesky", device, n))?;
-    [4096, 8192].into_iter().try_for_each(|n| compare::<f64>("dcholesky", device, n))
+    [2048, 4096, 8192, 16384].into_iter().try_for_each(|n| compare::<f32>("scholesky", device, n))?;
+    [2048, 4096, 8192, 16384].into_iter().try_for_each(|n| compare::<f64>("dcholesky", device, n))
 }

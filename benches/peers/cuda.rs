@@ -12,6 +12,7 @@ use crate::data::Number;
 use crate::foreign::{call, load};
 use crate::gemm::{Inputs, Peer};
 use crate::measure::Outcome;
+use crate::shapes::Shape;
 
 pub type Handle = *mut c_void;
 
@@ -92,6 +93,40 @@ impl Cublas {
         Ok(Cublas { cuda, library, handle })
     }
 
+    /// Makes the products so many `times`, and waits for them. The addresses must have room for the `shape`.
+    pub fn multiply<T: Number>(&self, shape: Shape, [a, b, c]: [u64; 3], times: usize) -> Outcome<()> {
+        const ANY_ALGORITHM: c_int = -1;
+        // TF32 is a way of summing of its own.
+        const SUM_IN_F32: c_int = 68;
+        const SUM_IN_F64: c_int = 70;
+        let ([m, n, k], flips, ty) = (shape.size.map(|it| it as c_int), shape.flips, T::CUDA_TYPE);
+        let ([a_area, b_area, c_area], Cublas { cuda, library, handle }) = (shape.areas().map(|it| it as i64), self);
+        let (a_stride, b_stride) = (if flips[0] { m } else { k }, if flips[1] { k } else { n });
+        let (sums, one, zero): (c_int, *const c_void, *const c_void) = match size_of::<T>() {
+            8 => (SUM_IN_F64, std::ptr::from_ref(&1f64).cast(), std::ptr::from_ref(&0f64).cast()),
+            _ => (SUM_IN_F32, std::ptr::from_ref(&1f32).cast(), std::ptr::from_ref(&0f32).cast()),
+        };
+        // cuBLAS is column-major, so B·A there is A·B here.
+        for _ in 0..times {
+            if shape.count == 1 {
+                call!(library, cublasGemmEx(
+                    *handle => Handle, flips[1].into() => c_int, flips[0].into() => c_int, n => c_int, m => c_int,
+                    k => c_int, one => *const c_void, b => u64, ty => c_int, b_stride => c_int, a => u64, ty => c_int,
+                    a_stride => c_int, zero => *const c_void, c => u64, ty => c_int, n => c_int, sums => c_int,
+                    ANY_ALGORITHM => c_int
+                ));
+            } else {
+                call!(library, cublasGemmStridedBatchedEx(
+                    *handle => Handle, flips[1].into() => c_int, flips[0].into() => c_int, n => c_int, m => c_int,
+                    k => c_int, one => *const c_void, b => u64, ty => c_int, b_stride => c_int, b_area => i64, a => u64,
+                    ty => c_int, a_stride => c_int, a_area => i64, zero => *const c_void, c => u64, ty => c_int,
+                    n => c_int, c_area => i64, shape.count as c_int => c_int, sums => c_int, ANY_ALGORITHM => c_int
+                ));
+            }
+        }
+        cuda.finish()
+    }
+
     pub fn with<'a, T: Number>(&'a self, inputs: &'a Inputs<T>) -> Outcome<Product<'a, T>> {
         let (cuda, c) = (self.cuda, vec![T::of(f64::NAN); inputs.size[0] * inputs.size[1]]);
         Ok(Product {
@@ -114,26 +149,8 @@ impl<T: Number> Peer<T> for Product<'_, T> {
     }
 
     fn multiply(&mut self, times: usize) -> Outcome<()> {
-        const ANY_ALGORITHM: c_int = -1;
-        // TF32 is a way of summing of its own.
-        const SUM_IN_F32: c_int = 68;
-        const SUM_IN_F64: c_int = 70;
-        let ([m, n, k], flips, ty) = (self.inputs.size.map(|it| it as c_int), self.inputs.flips, T::CUDA_TYPE);
-        let ([a, b, c], Cublas { cuda, library, handle }) = (self.matrices.each_ref().map(|it| it.address), self.blas);
-        let (a_stride, b_stride) = (if flips[0] { m } else { k }, if flips[1] { k } else { n });
-        let (sums, one, zero): (c_int, *const c_void, *const c_void) = match size_of::<T>() {
-            8 => (SUM_IN_F64, std::ptr::from_ref(&1f64).cast(), std::ptr::from_ref(&0f64).cast()),
-            _ => (SUM_IN_F32, std::ptr::from_ref(&1f32).cast(), std::ptr::from_ref(&0f32).cast()),
-        };
-        for _ in 0..times {
-            // cuBLAS is column-major, so B·A there is A·B here.
-            call!(library, cublasGemmEx(
-                *handle => Handle, flips[1].into() => c_int, flips[0].into() => c_int, n => c_int, m => c_int, k => c_int,
-                one => *const c_void, b => u64, ty => c_int, b_stride => c_int, a => u64, ty => c_int, a_stride => c_int,
-                zero => *const c_void, c => u64, ty => c_int, n => c_int, sums => c_int, ANY_ALGORITHM => c_int
-            ));
-        }
-        cuda.finish()
+        let shape = Shape { size: self.inputs.size, flips: self.inputs.flips, count: 1 };
+        self.blas.multiply::<T>(shape, self.matrices.each_ref().map(|it| it.address), times)
     }
 
     fn product(&self) -> Outcome<Vec<T>> {

@@ -20,6 +20,7 @@ mod raw_launch;
 #[path = "../../examples/sgemm/reference.rs"]
 mod reference;
 mod sanitizer;
+mod shapes;
 mod transfer;
 mod tutorial;
 mod twins;
@@ -31,7 +32,7 @@ use measure::Outcome;
 type Case = fn(&Device) -> Outcome<()>;
 
 /// A filter picks the cases that have it in their names.
-const CASES: [(&str, Case); 25] = [
+const CASES: [(&str, Case); 28] = [
     ("sgemm", gemm::sgemm),
     ("dgemm", gemm::dgemm),
     ("bf16gemm", gemm::half_gemms),
@@ -46,6 +47,9 @@ const CASES: [(&str, Case); 25] = [
     ("programs fft", programs::transforms),
     ("programs normalise", programs::normalise),
     ("programs nbody", programs::nbody),
+    ("shapes", shapes::random_ones),
+    ("awkward", shapes::awkward_ones),
+    ("mma", shapes::by_mma),
     ("sweep", gemm::sweep),
     ("drivers", gemm::drivers),
     ("launch", raw_launch::launches),

@@ -6,7 +6,9 @@ use std::ptr::null_mut;
 
 use amdil::cuda::{Foreign, ForeignMut};
 use amdil::{Device, Scalar, TileView, TileViewMut, bf16, cuda, f8e4m3, f16};
-use amdil_kernels::{Attention, AttentionMethod, Blas, Half, Matrix, MatrixMut, Result};
+use amdil_kernels::{
+    Activation, Attention, AttentionMethod, Blas, Epilogue, Half, Matrix, MatrixMut, Order, Result, Scan,
+};
 
 /// A tensor of four dimensions on the first GPU.
 #[repr(C)]
@@ -109,6 +111,39 @@ pub unsafe extern "C" fn gemm(kind: u32, a: &Tensor, b: &Tensor, c: &Tensor) -> 
         2 => with_views::<i8, i32>(&[a, b], c, |blas, views, c| blas.gemm_8_bit(1, &views[0], &views[1], c)),
         _ => with_views(&[a, b], c, |blas, views, c| blas.gemm_tf32(1.0, &views[0], &views[1], c)),
     }
+}
+
+/// C = GELU(A·Bᵀ + bias) on `bf16`s with no gaps.
+///
+/// # Safety
+/// As for `attention`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gelu(a: &Tensor, b: &Tensor, bias: &Tensor, c: &Tensor) -> bool {
+    with_blas(|device, blas| {
+        let ([.., m, k], [.., n, _], bias) = (a.sizes, b.sizes, bias.slice(device)?);
+        let (a, b, mut c) = (a.slice::<bf16>(device)?, b.slice(device)?, c.slice_mut::<bf16>(device)?);
+        let (a, b) = (Matrix::row_major(&a, m, k)?, Matrix::column_major(&b, k, n)?);
+        let epilogue = Epilogue::bias(&bias).activation(Activation::Gelu);
+        blas.gemm_with(epilogue, 1.0, a, b, 0.0, &mut MatrixMut::row_major(&mut c, m, n)?)
+    })
+}
+
+/// The inclusive prefix sums of `i32`s.
+///
+/// # Safety
+/// As for `attention`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn scan(x: &Tensor, sums: &Tensor) -> bool {
+    with_blas(|device, blas| blas.scan(Scan::Inclusive, &x.slice::<i32>(device)?, &mut sums.slice_mut(device)?))
+}
+
+/// Sorts `i32`s.
+///
+/// # Safety
+/// As for `attention`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sort(keys: &Tensor) -> bool {
+    with_blas(|device, blas| blas.sort(Order::Ascending, &mut keys.slice_mut::<i32>(device)?))
 }
 
 /// Waits for all work, and says whether no check has failed.

@@ -1,8 +1,9 @@
-"""Times attention and the pipelined products beside cuDNN and cuBLAS, through PyTorch, in one process.
+"""Times ready kernels beside cuDNN, cuBLAS and CUB, through PyTorch, in one process.
 
     cargo build --release --example torch_bridge
-    python3 benches/torch/compare.py target/release/examples/libtorch_bridge.so [attention] [decode] [gemm] [others]
+    python3 benches/torch/compare.py target/release/examples/libtorch_bridge.so [CASE..]
 
+The cases are attention, decode, gemm, gelu, cub and others. For cub, first build `cub.cu` as it says.
 Each row is tab-separated: case, size, amdil, the peer's name, the peer, a ratio that is above 1 when amdil is faster,
 and each side's error against `f64`.
 """
@@ -176,10 +177,52 @@ def gemm(library: ctypes.CDLL) -> None:
             gemm_case(library, kind, side)
 
 
+def gelu(library: ctypes.CDLL) -> None:
+    side = 4096
+    a, b, c = (torch.randn(side, side, device="cuda", dtype=torch.bfloat16) / 8 for _ in range(3))
+    bias = torch.randn(side, device="cuda", dtype=torch.bfloat16)
+
+    def theirs() -> torch.Tensor:
+        return torch._addmm_activation(bias, a, b.T, use_gelu=True)
+
+    times = race(bound(library, "gelu", [], [a, b, bias, c]), theirs)
+    exact = torch.nn.functional.gelu(a.double() @ b.double().T + bias, approximate="tanh")
+    errors = [error(found, exact, 3e-3) for found in (c, theirs())]
+    report("bias and GELU", str(side), "cuBLASLt", [2 * side**3 / time / 1e12 for time in times], "TFLOPS", errors)
+
+
+def cub(library: ctypes.CDLL) -> None:
+    peer, room = ctypes.CDLL("target/libcub.so"), torch.empty(1 << 28, device="cuda", dtype=torch.uint8)
+
+    def call(name: str, first: torch.Tensor, second: torch.Tensor) -> None:
+        function, addresses = peer[name], [ctypes.c_void_p(tensor.data_ptr()) for tensor in (room, first, second)]
+        function.restype = ctypes.c_bool
+        if not function(addresses[0], ctypes.c_size_t(room.numel()), *addresses[1:], first.numel()):
+            raise RuntimeError(f"CUB's `{name}` failed")
+
+    x = torch.randint(-(2**31), 2**31, [1 << 28], device="cuda", dtype=torch.int32)
+    ours, theirs = torch.empty_like(x), torch.empty_like(x)
+    times = race(bound(library, "scan", [], [x, ours]), lambda: call("scan", x, theirs))
+    errors = [error(ours, theirs.double(), 0.0)]
+    report("scan", "2^28", "CUB", [2 * x.nbytes / time / 1e9 for time in times], "GB/s", errors)
+
+    keys, ours, theirs, spare = (tensor[: 1 << 26] for tensor in (x, ours, theirs, torch.empty_like(x)))
+    sort = bound(library, "sort", [], [ours])
+
+    def sort_ours() -> None:
+        ours.copy_(keys)
+        sort()
+
+    # Each sort starts from a fresh copy of the keys, and the time of that copy is taken off.
+    *times, copying = race(sort_ours, lambda: call("sort", theirs.copy_(keys), spare), lambda: spare.copy_(keys))
+    errors = [error(ours, theirs.double(), 0.0)]
+    report("sort", "2^26", "CUB", [keys.numel() / (time - copying) / 1e6 for time in times], "M keys/s", errors)
+
+
 def main() -> None:
     library = ctypes.CDLL(sys.argv[1])
     print(f"# {torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
-    for case in (attention, decode, gemm, others):
+    for case in (attention, decode, gemm, gelu, cub, others):
         if case.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             case(library)
     bound(library, "finish", [], [])()

@@ -203,9 +203,10 @@ fn loaded(
     Ok(())
 }
 
-/// A CPU's driver takes up to a minute to build each kernel of wide vectors, so by default it gets only those of `u32`.
+/// A CPU's driver takes up to a minute to build each kernel of wide vectors, so by default it gets other widths than 1 and 4
+/// only for `u32`.
 fn is_tried(device: &Device, scalar: Scalar, width: usize) -> bool {
-    width <= 4 || scalar == Scalar::U32 || crate::support::takes_slow_builds(device)
+    matches!(width, 1 | 4) || scalar == Scalar::U32 || crate::support::takes_slow_builds(device)
 }
 
 /// Every pair of edge values, as loaded values.

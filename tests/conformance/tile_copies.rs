@@ -1,19 +1,18 @@
 //! Copies between tiles and views.
 
-use amdil::{Device, Error, FaultKind, Result, Scalar, TileView, TileViewMut, kernel};
+use amdil::{Device, FaultKind, Result, Scalar, TileView, TileViewMut, kernel};
 
 use crate::support::{fault, on_all_but_catalyst, takes_slow_builds, with_older_chips};
 
 kernel! {
     /// Moves a tile of 16 rows and 256 bytes from one place to another, which is `GROUP.x` further along the last axis.
     #[group(64)]
-    fn shift<T in [u8, u16, u32, u64], const IS_PAIRED in [false, true]>(
+    fn shift<T in [u8, u16, u32, u64]>(
         number: u32, from: u32x4, to: u32x4, source: &TileView<T>, dest: &mut TileView<T>
     ) {
         LDS tiles: [Tile<T, 16, 2048 / T::BITS>; 2], full: [Gate<1>; 1]
         IF WAVE == 0 {
-            IF IS_PAIRED { TILE_LOAD.paired tiles[number], source, from, full[0] }
-            ELSE { TILE_LOAD tiles[number], source, from, full[0] }
+            TILE_LOAD tiles[number], source, from, full[0]
         } ELSE {
             VECMOV R0, to
             ADD R0.w, R0.w, GROUP.x
@@ -47,9 +46,9 @@ impl Array {
 }
 
 /// Coordinates count chunks along x here. It gives what `dest` then holds, and what it should if the tile's number is good.
-fn shifted<T, const IS_PAIRED: bool>(device: &Device, number: u32, mut places: [[u32; 4]; 2]) -> Result<[Vec<T>; 2]>
+fn shifted<T>(device: &Device, number: u32, mut places: [[u32; 4]; 2]) -> Result<[Vec<T>; 2]>
 where
-    T: Scalar + From<u8> + ShiftGenerics<IS_PAIRED>,
+    T: Scalar + From<u8> + ShiftGenerics,
 {
     places.iter_mut().for_each(|place| place[0] *= 16 / size_of::<T>() as u32);
     let array = Array::of::<T>();
@@ -59,7 +58,7 @@ where
     let (from, mut to) = (source.slice(array.start..)?, dest.slice_mut(array.start..)?);
     let from = TileView::strided(&from, array.sizes, array.strides)?;
     let mut to = TileViewMut::strided(&mut to, array.sizes, array.strides)?;
-    shift::<T, IS_PAIRED>(device, 128, number, places[0], places[1], &from, &mut to)?;
+    shift::<T>(device, 128, number, places[0], places[1], &from, &mut to)?;
     for (group, row, column) in (0..32 * 256 / size_of::<T>()).map(|at| (at % 2, at / 2 % 16, at / 32)) {
         let [from, mut to] = places.map(|[x, y, z, w]| [x as usize + column, y as usize + row, z as usize, w as usize]);
         to[3] += group;
@@ -73,9 +72,9 @@ where
     Ok([dest.to_vec()?, expected])
 }
 
-fn at_every_edge<T, const IS_PAIRED: bool>(device: &Device) -> Result<()>
+fn at_every_edge<T>(device: &Device) -> Result<()>
 where
-    T: Scalar + From<u8> + ShiftGenerics<IS_PAIRED> + PartialEq,
+    T: Scalar + From<u8> + ShiftGenerics + PartialEq,
 {
     let cases = [
         (1, [[1, 2, 1, 1], [2, 3, 2, 0]]),
@@ -87,7 +86,7 @@ where
         (7, [[1, 2, 1, 1], [2, 3, 2, 0]]),
     ];
     for (number, places) in cases {
-        let [found, expected] = shifted::<T, IS_PAIRED>(device, number, places)?;
+        let [found, expected] = shifted::<T>(device, number, places)?;
         assert!(found == expected, "{} bytes, {places:?}", size_of::<T>());
     }
     Ok(())
@@ -97,11 +96,11 @@ where
 fn a_tile_gets_zeros_from_outside_its_view_and_writes_nothing_there() {
     on_all_but_catalyst("`TileView`", |device| {
         for device in &with_older_chips(device) {
-            at_every_edge::<u16, true>(device)?;
+            at_every_edge::<u16>(device)?;
             if takes_slow_builds(device) {
-                at_every_edge::<u8, false>(device)?;
-                at_every_edge::<u32, false>(device)?;
-                at_every_edge::<u64, true>(device)?;
+                at_every_edge::<u8>(device)?;
+                at_every_edge::<u32>(device)?;
+                at_every_edge::<u64>(device)?;
             }
         }
         Ok(())
@@ -109,13 +108,11 @@ fn a_tile_gets_zeros_from_outside_its_view_and_writes_nothing_there() {
 }
 
 #[test]
-fn a_column_inside_a_chunk_faults_and_an_odd_group_is_refused() {
+fn a_column_inside_a_chunk_faults() {
     on_all_but_catalyst("`TileView`", |device| {
         let (source, mut dest) = (device.upload(&Vec::from_iter(0..16u16))?, device.zeros(16)?);
         let (from, mut to) = (TileView::new(&source, [1, 16])?, TileViewMut::new(&mut dest, [1, 16])?);
-        let refusal = shift::<u16, true>(device, 64, 0, [0; 4], [0; 4], &from, &mut to).unwrap_err();
-        assert!(matches!(refusal, Error::Launch { .. }) && refusal.to_string().contains("in pairs"), "{refusal}");
-        shift::<u16, true>(device, 128, 0, [11, 0, 0, 0], [0; 4], &from, &mut to)?;
+        shift::<u16>(device, 128, 0, [11, 0, 0, 0], [0; 4], &from, &mut to)?;
         assert!(fault(device).to_string().contains("multiple of 16 bytes"));
         assert_eq!(dest.to_vec()?[..9], [8, 9, 10, 11, 12, 13, 14, 15, 0]);
         Ok(())

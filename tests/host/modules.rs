@@ -168,3 +168,15 @@ fn a_fingerprint_covers_the_shared_items_and_then_the_kernel() -> amdil::Result<
     assert_eq!(second_description()?.fingerprint(), alone("fn second() { }")?.kernel("second")?.fingerprint());
     Ok(())
 }
+
+#[test]
+fn one_variant_is_checked_alone() {
+    let files =
+        [("a", "DEF put(x, N) { STORE(x) 0, 6 / N }"), ("b", "fn k<const N in [0, 2]>(x: &mut [u32]) { put(x, N) }")];
+    assert_eq!(amdil::Kernel::from_files(&files, "k< 2 >").unwrap().variant_name(), "k<2>");
+    let error = |name| amdil::Kernel::from_files(&files, name).unwrap_err().to_string();
+    assert!(error("k<0>").contains("a:1:"), "{}", error("k<0>"));
+    for name in ["k", "k<3>", "other", ""] {
+        assert!(error(name).contains(&format!("there is no kernel `{name}`")));
+    }
+}

@@ -97,7 +97,7 @@ fn the_loader_awaits_the_phase_after() {
 
 #[test]
 fn a_gate_expects_too_few_bytes() {
-    assert_out_of_turn(&fault("full: [Gate<2>", "full: [Gate<1>"), "TILE_LOAD.paired");
+    assert_out_of_turn(&fault("full: [Gate<2>", "full: [Gate<1>"), "TILE_LOAD right");
 }
 
 #[test]
@@ -140,12 +140,6 @@ fn a_tile_is_overwritten_while_it_is_stored() {
 #[test]
 fn two_stores_go_to_one_place() {
     assert_race(&fault("MAD R0.x, GROUP.x, 2, copy", "MUL R0.x, GROUP.x, 2"), ["TILE_STORE", "TILE_STORE"]);
-}
-
-#[test]
-fn the_groups_of_a_pair_load_different_tiles() {
-    let fault = fault("VECMUL at, step, [64, 0]", "VECMUL at, step, [64, 0]  MUL at.y, GROUP.x, 64");
-    assert!(fault.at.line == line_of("TILE_LOAD.paired") && fault.to_string().contains("other group of its pair"));
 }
 
 #[test]

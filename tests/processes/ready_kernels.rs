@@ -71,8 +71,19 @@ fn build_every_variant() -> amdil::Result<()> {
         ["ring.kernel", "gemm/pipeline/products.kernel"],
         ["cholesky/blocks.kernel", "cholesky/gpu.kernel", "cholesky/cpu.kernel"],
         ["copy.kernel"],
-        ["gemm/cpu.kernel"],
         [
+            "gemm/no_epilogue.kernel",
+            "gemm/job.kernel",
+            "gemm/cpu/results.kernel",
+            "gemm/cpu/panels.kernel",
+            "gemm/cpu/blocks.kernel"
+        ],
+        [
+            "gemm/no_epilogue.kernel",
+            "gemm/job.kernel",
+            "gemm/parts.kernel",
+            "gemm/gpu/direct.kernel",
+            "gemm/gpu/waves.kernel",
             "gemm/gpu/tiles.kernel",
             "gemm/gpu/operands.kernel",
             "gemm/gpu/results.kernel",
@@ -81,7 +92,9 @@ fn build_every_variant() -> amdil::Result<()> {
             "gemm/gpu/blocks.kernel"
         ],
         ["triangular.kernel"],
-        ["vectors.kernel"],
+        ["vectors/streams.kernel", "vectors/gemv.kernel"],
+        ["scan/gpu.kernel", "scan/cpu.kernel"],
+        ["sort/digits.kernel", "sort/cpu.kernel", "sort/gpu.kernel"],
     ] {
         let module = Module::compile_files(files)?;
         for name in module.names() {

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::expander::{Expander, SharedScope};
-use super::{check_keeping, expand};
+use super::{Signature, check_keeping, expand};
 use crate::diagnostic::{Diagnostic, Diagnostics, render_all};
 use crate::flow;
 use crate::ir::{Program, verify};
+use crate::names::{bare, variant_name};
 use crate::source::{Source, Span};
 use crate::syntax;
 
@@ -60,6 +61,23 @@ fn verify_after(pass: &str, program: &Program) {
 ///
 /// Each call parses all of `source`, so [`compile_block`] is the way to many. The error holds each diagnostic, rendered.
 pub fn compile(source: &Arc<Source>, name: &str, variant: usize) -> Result<Checked, String> {
+    compile_picked(source, name, |outline| (variant < outline.variants()).then_some(variant))?
+        .ok_or_else(|| format!("{} has no variant {variant} of a kernel `{name}`", source.file(Span::default())))
+}
+
+/// The same for the variant with a name such as `gemm<f32, 16>`.
+pub fn compile_named(source: &Arc<Source>, wanted: &str) -> Result<Checked, String> {
+    let name = wanted.split('<').next().unwrap_or_default().trim();
+    let is_wanted = |outline: &Signature, variant| bare(&variant_name(name, &outline.values(variant))) == bare(wanted);
+    compile_picked(source, name, |outline| (0..outline.variants()).find(|&variant| is_wanted(outline, variant)))?
+        .ok_or_else(|| format!("there is no kernel `{wanted}`"))
+}
+
+fn compile_picked(
+    source: &Arc<Source>,
+    name: &str,
+    pick: impl FnOnce(&Signature) -> Option<usize>,
+) -> Result<Option<Checked>, String> {
     let mut errors = Diagnostics::default();
     let module = syntax::parse(source, &mut errors);
     let mut expanded = None;
@@ -67,7 +85,7 @@ pub fn compile(source: &Arc<Source>, name: &str, variant: usize) -> Result<Check
         let shared = SharedScope::of(source, &module, &mut errors);
         let outline = Expander::new(source, &shared, &mut errors).outline(item);
         if let Ok(outline) = outline
-            && variant < outline.variants()
+            && let Some(variant) = pick(&outline)
         {
             expanded = expand(source, &shared, item, &outline, variant, &mut errors);
         }
@@ -75,10 +93,7 @@ pub fn compile(source: &Arc<Source>, name: &str, variant: usize) -> Result<Check
     if !errors.is_empty() {
         return Err(render_all(&errors.into_sorted(), source));
     }
-    match expanded {
-        Some((program, graph)) => Ok(Checked::new(program, &graph, source.clone())),
-        None => Err(format!("{} has no variant {variant} of a kernel `{name}`", source.file(Span::default()))),
-    }
+    Ok(expanded.map(|(program, graph)| Checked::new(program, &graph, source.clone())))
 }
 
 /// Every variant of one kernel. They have passed every check, and their proofs wait until one is asked for.

@@ -11,7 +11,8 @@ use super::sequence::Sequence;
 use super::values::Value;
 use crate::emit::{Emit, word};
 use crate::ir::{
-    Access, Action, CHUNK_BYTES, Check, Fragment, Lanes, MatrixMove, Native, Operand, Tile, WAVE_SIZE, run_length,
+    Access, Action, CHUNK_BYTES, Check, Fragment, Lanes, MatrixMove, Native, Operand, TWIST_ROWS, Tile, WAVE_SIZE,
+    run_length,
 };
 use crate::matrix_code::MatrixCode;
 use crate::source::Span;
@@ -169,8 +170,12 @@ impl<'m> Expander<'m, '_> {
             return self.fail(column_expr.span, message);
         }
         let capped = self.with(Op::Min, lane.unwrap_or(word(0)), FAR_ROW);
-        let row = self.with(Op::Add, capped, FAR_ROW.min(more.into())).into();
-        let whole = Access { aligned: true, bounds: Check::Needed, ..Access::fixed(tile.elements, 0, 1) };
+        // The layout repeats after this many rows, so those are a constant part of the index, which costs no instruction.
+        let period = i128::from(if tile.panels() == 1 { TWIST_ROWS } else { tile.rows });
+        let more = FAR_ROW.min(more.into());
+        let row = self.with(Op::Add, capped, more % period).into();
+        let skipped = (more - more % period) as i64 * i64::from(tile.columns);
+        let whole = Access { aligned: true, bounds: Check::Needed, ..Access::fixed(tile.elements, skipped, 1) };
         Ok((whole, Memory::Tiles { tile, row, column: column as u32 }))
     }
 }

@@ -31,7 +31,7 @@ mod waves;
 
 use std::collections::HashMap;
 
-pub use compile::{Checked, CheckedBlock, Variants, compile, compile_block};
+pub use compile::{Checked, CheckedBlock, Variants, compile, compile_block, compile_named};
 use expander::{Expander, SharedScope};
 pub use exports::{Exported, WrittenField};
 pub use signature::{ExportType, Generic, GenericValues, Generically, ParameterType, Signature};

@@ -78,17 +78,9 @@ impl<'m> Expander<'m, '_> {
 
     pub fn tile_load(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
         let [tile, view, at, gate] = [0, 1, 2, 3].map(|position| &written.operands[position]);
-        let [is_paired] = self.flags(written, ["paired"])?;
+        self.no_modifiers(written, 0)?;
         let (copy, gate) = (self.tile_copy(tile, view, at, Passing::View), self.gate(gate));
-        let (copy, gate) = (copy?, gate?);
-        if is_paired && self.program.is_resident {
-            return self.fail(written.modifiers[0].span, "the groups of a `#[resident]` kernel have no pairs");
-        }
-        if is_paired && !copy.lds.tile.rows.is_multiple_of(2 * TWIST_ROWS) {
-            return self
-                .fail(tile.span, "each group of a pair brings half the rows, so there must be a multiple of 16");
-        }
-        Ok(Pipeline::Load { copy: TileCopy { is_paired, ..copy }, gate }.into())
+        Ok(Pipeline::Load { copy: copy?, gate: gate? }.into())
     }
 
     pub fn tile_store(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
@@ -123,7 +115,7 @@ impl<'m> Expander<'m, '_> {
         };
         self.require_multiple_of(WAVE_SIZE, "a copy of a tile")?;
         let at = self.coordinates(at, lds.tile)?;
-        Ok(TileCopy { lds, view: slot, at, is_paired: false })
+        Ok(TileCopy { lds, view: slot, at })
     }
 
     /// All four coordinates, in the form that the copy engine takes without trapping.

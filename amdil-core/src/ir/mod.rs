@@ -235,11 +235,6 @@ impl Program {
         self.any(|action| matches!(action, Action::Pipeline(step) if test(step)))
     }
 
-    /// Whether its groups work in pairs: 0 with 1, 2 with 3, and so on along x.
-    pub fn has_pairs(&self) -> bool {
-        self.any_in_pipeline(|step| step.copy().is_some_and(|copy| copy.is_paired))
-    }
-
     /// The machine registers that there are for each work-item, if the group has a compute unit to itself.
     pub fn group_share_of_registers(&self) -> u32 {
         const PER_UNIT: u32 = 1 << 16;

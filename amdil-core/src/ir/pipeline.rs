@@ -39,10 +39,6 @@ pub enum Pipeline {
     Registers(u32),
     /// Makes a gate ready for its first use. Only lowering makes it, for one work-item.
     Reset { gate: Access },
-    /// Waits for both groups of a pair. Only lowering makes it.
-    PairBarrier,
-    /// Arrives at the other group's gate of this number. Only lowering makes it.
-    ArriveAtPartner { gate: Access },
 }
 
 /// One tile in LDS, or for `GROUP_MMA` some consecutive blocks that are read as one.
@@ -63,15 +59,6 @@ pub struct TileCopy {
     pub view: SlotId,
     /// The four coordinates there of the tile's first element. The first is at the start of a chunk.
     pub at: Lanes,
-    /// Whether both groups of a pair load this tile, so that each may bring half of it for both.
-    pub is_paired: bool,
-}
-
-impl TileCopy {
-    /// The rows that one group's copy engine moves.
-    pub fn rows_at_once(&self) -> u32 {
-        self.lds.tile.rows >> u32::from(self.is_paired)
-    }
 }
 
 /// A factor of a product that is in LDS.
@@ -151,12 +138,10 @@ impl Pipeline {
             | Pipeline::Await { .. }
             | Pipeline::Load { .. }
             | Pipeline::Store { .. }
-            | Pipeline::StoreWait(_)
-            | Pipeline::ArriveAtPartner { .. } => Some(Scope::Wave),
+            | Pipeline::StoreWait(_) => Some(Scope::Wave),
             Pipeline::TeamBarrier | Pipeline::Product(_) | Pipeline::ProductWait(_) | Pipeline::Registers(_) => {
                 Some(Scope::Team)
             }
-            Pipeline::PairBarrier => Some(Scope::Group),
             Pipeline::Reset { .. } => None,
         }
     }
@@ -178,10 +163,8 @@ impl Pipeline {
             Pipeline::Load { copy, gate: _ } | Pipeline::Store { copy } => Some(copy.at),
             Pipeline::Arrive { gate: _ }
             | Pipeline::Reset { gate: _ }
-            | Pipeline::ArriveAtPartner { gate: _ }
             | Pipeline::Product(_)
             | Pipeline::TeamBarrier
-            | Pipeline::PairBarrier
             | Pipeline::StoreWait(_)
             | Pipeline::ProductWait(_)
             | Pipeline::Registers(_) => None,
@@ -201,39 +184,29 @@ impl Pipeline {
 
     pub(super) fn accesses(&self) -> [Option<&Access>; 2] {
         match self {
-            Pipeline::Arrive { gate }
-            | Pipeline::Await { gate, .. }
-            | Pipeline::Reset { gate }
-            | Pipeline::ArriveAtPartner { gate } => [Some(gate), None],
+            Pipeline::Arrive { gate } | Pipeline::Await { gate, .. } | Pipeline::Reset { gate } => [Some(gate), None],
             Pipeline::Load { copy, gate } => [Some(&copy.lds.access), Some(gate)],
             Pipeline::Store { copy } => [Some(&copy.lds.access), None],
             Pipeline::Product(Product { a: LeftFactor::Tile(a), b, .. }) => [Some(&a.lds.access), Some(&b.lds.access)],
             Pipeline::Product(Product { b, .. }) => [Some(&b.lds.access), None],
-            Pipeline::TeamBarrier
-            | Pipeline::PairBarrier
-            | Pipeline::StoreWait(_)
-            | Pipeline::ProductWait(_)
-            | Pipeline::Registers(_) => [None, None],
+            Pipeline::TeamBarrier | Pipeline::StoreWait(_) | Pipeline::ProductWait(_) | Pipeline::Registers(_) => {
+                [None, None]
+            }
         }
     }
 
     pub(crate) fn accesses_mut(&mut self) -> [Option<&mut Access>; 2] {
         match self {
-            Pipeline::Arrive { gate }
-            | Pipeline::Await { gate, .. }
-            | Pipeline::Reset { gate }
-            | Pipeline::ArriveAtPartner { gate } => [Some(gate), None],
+            Pipeline::Arrive { gate } | Pipeline::Await { gate, .. } | Pipeline::Reset { gate } => [Some(gate), None],
             Pipeline::Load { copy, gate } => [Some(&mut copy.lds.access), Some(gate)],
             Pipeline::Store { copy } => [Some(&mut copy.lds.access), None],
             Pipeline::Product(Product { a: LeftFactor::Tile(a), b, .. }) => {
                 [Some(&mut a.lds.access), Some(&mut b.lds.access)]
             }
             Pipeline::Product(Product { b, .. }) => [Some(&mut b.lds.access), None],
-            Pipeline::TeamBarrier
-            | Pipeline::PairBarrier
-            | Pipeline::StoreWait(_)
-            | Pipeline::ProductWait(_)
-            | Pipeline::Registers(_) => [None, None],
+            Pipeline::TeamBarrier | Pipeline::StoreWait(_) | Pipeline::ProductWait(_) | Pipeline::Registers(_) => {
+                [None, None]
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use super::{Feature, Lowering};
 use crate::emit::{Emit, word};
-use crate::ir::{Access, Action, Holds, Lanes, Order, Pipeline, Slot, SlotId, TEAM_SIZE, TEAM_WAVES, WAVE_SIZE};
+use crate::ir::{Access, Action, Holds, Lanes, Order, Pipeline, Slot, SlotId, TEAM_SIZE, TEAM_WAVES};
 use crate::table::{AtomicOp, Op};
 use crate::types::Scalar;
 
@@ -20,8 +20,6 @@ pub(super) struct Gates {
     tallies: BTreeMap<SlotId, Tallies>,
     /// A gate for each team, if the target has no barrier for one.
     of_teams: Option<OwnGates>,
-    /// A gate for each wave, at which it meets the same wave of its group's partner.
-    of_pairs: Option<OwnGates>,
 }
 
 #[derive(Clone, Copy)]
@@ -56,9 +54,6 @@ impl Lowering<'_> {
         if has_team_barriers && !self.machine.has_feature(Feature::TeamBarrier) {
             self.gates.of_teams = Some(self.add_gates("teams", program.group_size() / TEAM_SIZE, TEAM_WAVES));
         }
-        if has_copies && program.has_pairs() {
-            self.gates.of_pairs = Some(self.add_gates("pairs", program.group_size() / WAVE_SIZE, 2));
-        }
         // With no instruction for them, the launch need not be of whole groups.
         if !program.any_in_pipeline(|_| true) {
             return;
@@ -83,7 +78,6 @@ impl Lowering<'_> {
         }
         self.if_first(|this| all.into_iter().for_each(|(slot, count)| this.reset_gates(slot, count)));
         self.emit(Action::Barrier);
-        self.meet_whole_partner();
     }
 
     fn reset_gates(&mut self, slot: SlotId, count: u32) {
@@ -94,12 +88,6 @@ impl Lowering<'_> {
             if let Some(tallies) = self.gates.tallies.get(&slot) {
                 self.emit(Action::Store { access: Access::fixed(tallies.slot, number, 1), value: word(0) });
             }
-        }
-    }
-
-    fn meet_whole_partner(&mut self) {
-        if self.gates.of_pairs.is_some() {
-            self.emit(Pipeline::PairBarrier.into());
         }
     }
 
@@ -147,26 +135,16 @@ impl Lowering<'_> {
         });
     }
 
-    /// Arrives at the gate of this `number`, does what comes `between`, and waits for all the others who must.
-    fn visit(&mut self, OwnGates { slot, visits }: OwnGates, number: Lanes, between: impl FnOnce(&mut Self, Access)) {
-        let gate = Access::at(slot, number, 0, 1);
-        self.arrive_at_gate(gate.clone());
-        between(self, gate.clone());
-        self.compute(Op::Add, visits, vec![visits.into(), word(1)]);
-        self.await_gate(gate, visits);
-    }
-
     pub(super) fn team_barrier(&mut self) {
-        let Some(gates) = self.gates.of_teams else { return self.emit(Pipeline::TeamBarrier.into()) };
+        let Some(OwnGates { slot, visits }) = self.gates.of_teams else {
+            return self.emit(Pipeline::TeamBarrier.into());
+        };
         let wave = self.wave_in_group();
         let team = self.with(Op::Div, wave, TEAM_WAVES.into());
-        self.visit(gates, team, |_, _| ());
-    }
-
-    /// Waits until the same wave of the other group is at the same copy, and so has room for this one's half.
-    pub(super) fn meet_partner(&mut self) {
-        let (gates, wave) = (self.gates.of_pairs.expect("the kernel has pairs"), self.wave_in_group());
-        self.visit(gates, wave, |this, gate| this.emit(Pipeline::ArriveAtPartner { gate }.into()));
+        let gate = Access::at(slot, team, 0, 1);
+        self.arrive_at_gate(gate.clone());
+        self.compute(Op::Add, visits, vec![visits.into(), word(1)]);
+        self.await_gate(gate, visits);
     }
 
     /// Waits, at the end of the kernel, for every copy to LDS.
@@ -179,7 +157,6 @@ impl Lowering<'_> {
         let is_first = self.with(Op::Eq, wave, 0);
         let all = self.gates.tallies.clone();
         self.branch(is_first, |this| all.into_iter().for_each(|(slot, tallies)| this.drain(slot, tallies)), |_| ());
-        self.meet_whole_partner();
     }
 
     /// Makes up the arrivals that each gate of `slot` lacks for its next opening, if it has had any, and awaits that.

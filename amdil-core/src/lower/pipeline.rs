@@ -21,8 +21,8 @@ impl Lowering<'_> {
             // The work was done at once, but each work-item did a part of it.
             Pipeline::StoreWait(_) | Pipeline::ProductWait(_) => self.wave_barrier(),
             Pipeline::Registers(_) => {}
-            Pipeline::Reset { .. } | Pipeline::PairBarrier | Pipeline::ArriveAtPartner { .. } => {
-                unreachable!("only lowering makes these")
+            Pipeline::Reset { .. } => {
+                unreachable!("only lowering makes it")
             }
         }
     }

@@ -75,7 +75,6 @@ fn is_for(machine: &dyn Machine, action: &Action) -> bool {
             Pipeline::TeamBarrier => Feature::TeamBarrier,
             Pipeline::Product(_) | Pipeline::ProductWait(_) | Pipeline::Registers(_) => Feature::GroupMma,
             Pipeline::Load { .. } | Pipeline::Store { .. } | Pipeline::StoreWait(_) => Feature::TileCopy,
-            Pipeline::PairBarrier | Pipeline::ArriveAtPartner { .. } => Feature::TileCopy,
         }),
         Action::Native { fallback, .. } => fallback.is_empty(),
         Action::Return => machine.conventions().returns,

@@ -17,9 +17,6 @@ impl Lowering<'_> {
             return self.arrive_at_gate(gate);
         }
         self.ask_for_map(&copy);
-        if copy.is_paired {
-            self.meet_partner();
-        }
         self.emit(Pipeline::Load { copy, gate: gate.clone() }.into());
         self.add_to_tally(&gate);
     }
@@ -41,7 +38,7 @@ impl Lowering<'_> {
     }
 
     fn ask_for_map(&mut self, copy: &TileCopy) {
-        let wanted = (copy.view, copy.rows_at_once());
+        let wanted = (copy.view, copy.lds.tile.rows);
         if !self
             .arguments
             .iter()

@@ -166,8 +166,6 @@ impl Printer<'_> {
             Pipeline::ProductWait(left) => format!("product_wait {left}"),
             Pipeline::Registers(count) => format!("registers {count}"),
             Pipeline::Reset { .. } => "reset".into(),
-            Pipeline::PairBarrier => "pair_barrier".into(),
-            Pipeline::ArriveAtPartner { .. } => "arrive_at_partner".into(),
         };
         let accesses = action.accesses().map(|access| self.access(access));
         let operands = listed(accesses.chain(step.shared_lanes().map(|lanes| self.lanes(lanes))));

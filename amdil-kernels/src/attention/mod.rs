@@ -198,7 +198,7 @@ impl Blas {
             {
                 AttentionMethod::Pipeline
             }
-            Family::MatrixUnits => AttentionMethod::Fragments,
+            Family::MatrixUnits | Family::Mma => AttentionMethod::Fragments,
             Family::Gpu if limits.matrix_units.has_16_bit_mma => AttentionMethod::Fragments,
             _ => AttentionMethod::Lanes,
         }

@@ -5,14 +5,31 @@ use std::collections::HashMap;
 
 use amdil::{Buffer, Kernel};
 
-use super::Problem;
-use super::variants::{self, Variant};
+use super::plan::{Placement, Plan, Work};
+use super::problem::Problem;
+use super::variants::{self, Method};
 use crate::error::{Result, require};
+use crate::matrix::Shape;
 use crate::number::Number;
-use crate::{Blas, Factor, Matrix, MatrixMut, Output, Triangle, Tuner};
+use crate::{Blas, Factor, Layout, Matrix, MatrixMut, Output, Tuner};
 
-/// The tuner's winner for the types and the size of a row-major C.
-pub(crate) type Choices = HashMap<(TypeId, [usize; 3]), &'static Variant>;
+/// The variants that a [`Blas`] has been told to take, by their numbers.
+#[derive(Default)]
+pub(crate) struct Choices {
+    /// The tuner's winner for the types and the size of a row-major C.
+    tuned: HashMap<(TypeId, [usize; 3]), usize>,
+    /// The types, the variant and the most parts along k.
+    forced: Option<(TypeId, usize, usize)>,
+}
+
+impl Choices {
+    pub fn is_forced(&self) -> bool {
+        self.forced.is_some()
+    }
+}
+
+/// The tuner does not try a direct variant that the model takes to be this many times slower than the best.
+const HOPELESS: f64 = 3.0;
 
 /// Whether the lines of a row-major A and B run along k.
 const ROW_MAJOR: [bool; 2] = [true, false];
@@ -23,22 +40,54 @@ fn small_numbers(len: usize, salt: u32) -> impl Iterator<Item = f64> {
     (0..len).map(move |at| f64::from(mix(mix(at as u32) ^ salt) >> 29) - 3.5)
 }
 
+/// The product of row-major matrices that fill their buffers.
+fn dense_work<T: Factor, C: Output<T>>(size @ [m, n, k]: [usize; 3]) -> Work {
+    let placed = |rows: usize, layout, stride| {
+        let (shape, len) = (Shape { size: [rows, k], layout, stride }, rows * k);
+        Placement { shape, apart: 0, offset: 0, room: len, span: len }
+    };
+    Work {
+        size,
+        count: 1,
+        triangle: None,
+        sides: [placed(m, Layout::RowMajor, k), placed(n, Layout::ColumnMajor, n)],
+        results_span: m * n,
+        bytes: [size_of::<T>(), size_of::<T::Sum>(), size_of::<C>()],
+    }
+}
+
 impl Blas {
-    pub(super) fn variant<T: Factor, C: Output<T>>(
-        &self,
-        size: [usize; 3],
-        triangle: Option<Triangle>,
-    ) -> &'static Variant {
-        let tuned = self.choices.get(&(TypeId::of::<(T, C)>(), size)).copied().filter(|_| triangle.is_none());
-        let cost = |variant: &&Variant| variant.cost::<T::Sum>(&self.device, size, triangle);
-        tuned.or_else(|| variants::of::<T, C>(self.family).min_by_key(cost)).expect("each family has a variant")
+    pub(super) fn plan<T: Factor, C: Output<T>>(&self, work: &Work) -> Plan {
+        let (types, allows) = (TypeId::of::<(T, C)>(), |number: usize| work.allows(&C::VARIANTS[number]));
+        if let Some((_, number, parts)) = self.choices.forced.filter(|it| it.0 == types && allows(it.1)) {
+            return Plan::in_parts(C::VARIANTS, number, work, parts);
+        }
+        let is_plain = work.triangle.is_none() && work.count == 1;
+        match self.choices.tuned.get(&(types, work.size)) {
+            Some(&number) if is_plain && allows(number) => work.plan(&self.device, C::VARIANTS, number).0,
+            _ => self.cheapest::<T, C>(work).0,
+        }
+    }
+
+    fn cheapest<T: Factor, C: Output<T>>(&self, work: &Work) -> (Plan, f64) {
+        let plans = variants::of(C::VARIANTS, self.family).map(|number| work.plan(&self.device, C::VARIANTS, number));
+        plans.min_by(|a, b| a.1.total_cmp(&b.1)).expect("each family has a variant")
     }
 
     /// The name of the kernel with which [`gemm`](Self::gemm) would make an `m` × `n` × `k` product of row-major
-    /// matrices.
-    pub fn gemm_variant<T: Factor, C: Output<T>>(&self, size: [usize; 3]) -> Result<String> {
-        let size = [size[0].min(super::LONGEST_SIDE), size[1].min(super::LONGEST_SIDE), size[2].min(u32::MAX as usize)];
-        Ok(self.variant::<T, C>(size, None).kernel(ROW_MAJOR)?.variant_name())
+    /// matrices. One with a single row or column may be made by [`gemv`](Self::gemv) instead.
+    pub fn gemm_variant<T: Factor, C: Output<T>>(&self, [m, n, k]: [usize; 3]) -> Result<String> {
+        let size = [m.clamp(1, super::LONGEST_SIDE), n.clamp(1, super::LONGEST_SIDE), k.min(i32::MAX as usize)];
+        Ok(C::VARIANTS[self.plan::<T, C>(&dense_work::<T, C>(size)).variant].kernel(ROW_MAJOR)?.variant_name())
+    }
+
+    /// Makes products of `T`s into `C`s use this family's variant at `position` where they can, in up to so many `parts`
+    /// along k. It returns the variant's name. Past the last it goes back to choosing. For tests and benchmarks.
+    #[doc(hidden)]
+    pub fn force_gemm<T: Factor, C: Output<T>>(&mut self, position: usize, parts: usize) -> Result<Option<String>> {
+        let number = variants::of(C::VARIANTS, self.family).nth(position);
+        self.choices.forced = number.map(|number| (TypeId::of::<(T, C)>(), number, parts.max(1)));
+        number.map(|number| Ok(C::VARIANTS[number].kernel(ROW_MAJOR)?.variant_name())).transpose()
     }
 
     /// Makes [`gemm`](Self::gemm) use the fastest variant for an `m` × `n` × `k` product of `T`s into a row-major C of
@@ -52,19 +101,25 @@ impl Blas {
         require(fits(m, k) && fits(k, n) && fits(m, n) && m.max(n) <= super::LONGEST_SIDE, || {
             format!("cannot tune {m} × {n} × {k}: each matrix must have from 1 to 2³² elements, and C no side past 2²²")
         })?;
-        let (device, variants) = (self.device.clone(), variants::of::<T, C>(self.family).collect::<Vec<_>>());
-        let kernels = variants.iter().map(|it| it.kernel(ROW_MAJOR).cloned()).collect::<Result<Vec<_>>>()?;
-        let variant_of = |kernel: &Kernel| {
-            variants
-                [kernels.iter().position(|own| std::ptr::eq(own, kernel)).expect("the tuner gives back one of these")]
+        let (device, work) = (self.device.clone(), dense_work::<T, C>([m, n, k]));
+        let hopeless = HOPELESS * self.cheapest::<T, C>(&work).1;
+        let plans: Vec<_> = variants::of(C::VARIANTS, self.family)
+            .map(|number| work.plan(&device, C::VARIANTS, number))
+            .filter(|(plan, cost)| !matches!(C::VARIANTS[plan.variant].method, Method::Direct) || *cost < hopeless)
+            .map(|(plan, _)| plan)
+            .collect();
+        let kernel_of = |plan: &Plan| C::VARIANTS[plan.variant].kernel(ROW_MAJOR).cloned();
+        let kernels = plans.iter().map(kernel_of).collect::<Result<Vec<_>>>()?;
+        let plan_of = |kernel: &Kernel| {
+            plans[kernels.iter().position(|own| std::ptr::eq(own, kernel)).expect("the tuner gives back one of these")]
         };
         let upload = |len, salt| device.upload(&small_numbers(len, salt).map(T::nearest_to).collect::<Vec<_>>());
         let prepare =
             || Ok((upload(m * k, 1)?, upload(k * n, 2)?, device.upload(&vec![C::nearest_to(f64::NAN); m * n])?));
         let run = |kernel: &Kernel, (a, b, c): &mut (Buffer<T>, Buffer<T>, Buffer<C>)| {
             let sides = [Matrix::row_major(a, m, k)?, Matrix::row_major(b, k, n)?.transposed()];
-            let scales = [Number::UNITY, Number::NOUGHT];
-            Problem { sides, c: MatrixMut::row_major(c, m, n)?, scales, triangle: None }.run(self, variant_of(kernel))
+            let c = MatrixMut::row_major(c, m, n)?.into();
+            Problem::new([Number::UNITY, Number::NOUGHT], sides.map(Into::into), c).make_by(self, plan_of(kernel))
         };
         let is_right = |(a, b, c): &(Buffer<T>, Buffer<T>, Buffer<C>)| {
             let (a, b, c) = (a.to_vec()?, b.to_vec()?, c.to_vec()?);
@@ -74,7 +129,7 @@ impl Blas {
         };
         let problem = format!("{m} × {n} × {k} of {} into {}", short_name::<T>(), short_name::<C>());
         let winner = tuner.tune(&device, &problem, &kernels, prepare, run, is_right)?;
-        self.choices.insert((TypeId::of::<(T, C)>(), [m, n, k]), variant_of(winner));
+        self.choices.tuned.insert((TypeId::of::<(T, C)>(), [m, n, k]), plan_of(winner).variant);
         Ok(winner.variant_name())
     }
 }

@@ -1,35 +1,49 @@
-//! The kernels that can make each kind of product, and which of them suits a size when nothing has been tuned.
+//! The kernels that can make each kind of product.
 
-use amdil::{Device, Kernel, Limits, bf16, f16};
+use amdil::{Kernel, bf16, f16};
 
-use super::cpu::{self, double_panels_description, single_panels_description};
+use super::cpu::{self, *};
 use super::gpu::*;
 use super::pipeline::{half_pipeline_description, half_pipeline_to_single_description};
-use crate::blas::fits_the_largest_kernels;
 use crate::number::Number;
 use crate::{Family, Result, Triangle};
 
 pub type Description = fn() -> amdil::Result<&'static Kernel>;
 
+/// How a variant gets its factors, and what it multiplies them with.
+#[derive(Clone, Copy, Debug)]
+pub enum Method {
+    /// On a CPU, from copies of both that earlier launches have packed.
+    Panels,
+    /// On a CPU, from blocks that each core packs for itself.
+    Blocks,
+    /// On a GPU, element by element from where they are.
+    Direct,
+    /// By `FMA`, from aligned lines of the sums' type that run across k.
+    Lanes,
+    /// By matrix units, from aligned lines that run either way.
+    Units,
+    /// The same by tile copies, or by this other variant where those cannot be used.
+    Pipeline(&'static Variant),
+}
+
 #[derive(Debug)]
 pub struct Variant {
     pub family: Family,
+    pub method: Method,
     /// The rows and columns of C that a group makes on a GPU, and that a CPU keeps in registers.
     pub tile: [usize; 2],
-    /// On a GPU, its speed beside the others, and the steps along k that starting and ending a tile are worth.
-    speed: usize,
-    overhead: usize,
+    /// How far along k it goes between two barriers, or in one pass.
+    pub depth: usize,
+    /// Its TFLOPS on an H100, and the steps along k that starting and ending a tile are worth. Those of `Direct`
+    /// and of the family `Mma` are estimates.
+    pub speed: usize,
+    pub overhead: usize,
     /// With matrix units, one for each way that the lines of A and of B can run.
     kernels: &'static [Description],
-    /// The same as pipelines, if there are any for its tile. They are taken where they can be.
-    pub pipelines: &'static [Description],
 }
 
 impl Variant {
-    pub fn uses_matrix_units(&self) -> bool {
-        self.family == Family::MatrixUnits
-    }
-
     pub fn kernel(&self, is_along_k: [bool; 2]) -> Result<&'static Kernel> {
         Ok(self.kernels[(2 * usize::from(is_along_k[0]) + usize::from(is_along_k[1])) % self.kernels.len()]()?)
     }
@@ -45,130 +59,147 @@ impl Variant {
         let pairs = 0..down.div_ceil(2);
         pairs.len() * pairs.map(|row| in_row(row) + in_row(down - 1 - row)).max().unwrap_or(0)
     }
-
-    /// Finding out means checking the kernel, which takes time, so a device with room for any is not asked about.
-    fn lacks_lds(&self, limits: &Limits) -> bool {
-        limits.lds_bytes < 48 << 10 && self.kernel([false; 2]).is_ok_and(|kernel| kernel.lds_bytes() > limits.lds_bytes)
-    }
-
-    /// Whether its sums alone take more than 64 registers in each of a group's 128 work-items.
-    fn is_among_the_largest(&self, sum_bytes: usize) -> bool {
-        let registers = self.tile[0] * self.tile[1] * sum_bytes / (128 * size_of::<u32>());
-        self.family == Family::Gpu && registers > 64
-    }
-
-    /// Lower is better. A GPU takes as long as the unit that has the most tiles.
-    pub fn cost<Sum>(&self, device: &Device, [m, n, k]: [usize; 3], triangle: Option<Triangle>) -> u128 {
-        let limits = device.limits();
-        let [rows, columns] = self.tile;
-        let may_spill = self.is_among_the_largest(size_of::<Sum>()) && !fits_the_largest_kernels(device);
-        if may_spill || self.lacks_lds(limits) {
-            return u128::MAX;
-        }
-        if self.family == Family::Cpu {
-            return rows.abs_diff(cpu::tile::<f32>(limits.vector_bytes as usize)[0]) as u128;
-        }
-        let busiest = self.groups([m, n], triangle).div_ceil(limits.compute_units as usize);
-        (busiest * rows * columns) as u128 * (k + self.overhead) as u128 / self.speed as u128
-    }
 }
 
 /// A type that products of `T`s are stored as.
 pub trait Product<T>: Number {
     const VARIANTS: &[Variant];
+    /// The same variants in the same order, for a C that has the type of the sums.
+    const SUM_VARIANTS: &[Variant];
+    /// What makes C of the sums of the parts along k.
+    const JOIN: Description;
 }
 
 macro_rules! variant {
-    (Cpu $kernel:ident<$output:ty, $bytes:literal> $sum:ty) => {
+    (Cpu $method:ident $kernel:ident<$($ty:ty),*; $bytes:literal> $sum:ty) => {
         Variant {
             family: Family::Cpu,
+            method: Method::$method,
             tile: cpu::tile::<$sum>($bytes),
+            depth: BLOCK_DEPTH,
             speed: 1,
             overhead: 0,
-            kernels: &[$kernel::<$output, $bytes>],
-            pipelines: &[],
+            kernels: &[$kernel::<$($ty,)* $bytes>],
         }
     };
-    (Gpu $kernel:ident<$($ty:ty)?> $rows:literal x $columns:literal, $speed:literal, $overhead:literal) => {
+    (Direct $kernel:ident<$ty:ty> $rows:literal x $columns:literal, $speed:expr, $overhead:literal) => {
         Variant {
             family: Family::Gpu,
+            method: Method::Direct,
             tile: [$rows, $columns],
+            depth: 1024 / usize::isqrt($rows * $columns),
+            speed: $speed,
+            overhead: $overhead,
+            kernels: &[$kernel::<$ty, { 100 * $rows + $columns }>],
+        }
+    };
+    (Lanes $kernel:ident<$($ty:ty)?> $rows:literal x $columns:literal, $speed:literal, $overhead:literal) => {
+        Variant {
+            family: Family::Gpu,
+            method: Method::Lanes,
+            tile: [$rows, $columns],
+            depth: 8,
             speed: $speed,
             overhead: $overhead,
             kernels: &[$kernel::<$($ty,)? $rows, $columns>],
-            pipelines: &[],
         }
     };
-    (MatrixUnits $kernel:ident<$($ty:ty)?> $rows:literal x $columns:literal, $speed:literal, $overhead:literal) => {
+    ($family:ident $kernel:ident<$($ty:ty)? $(; $last:literal)?> $tile:expr, $depth:literal, $speed:literal, $overhead:literal) => {
         Variant {
-            family: Family::MatrixUnits,
-            tile: [$rows, $columns],
+            family: Family::$family,
+            method: Method::Units,
+            tile: $tile,
+            depth: $depth,
             speed: $speed,
             overhead: $overhead,
             kernels: &[
-                $kernel::<$($ty,)? false, false, $columns>,
-                $kernel::<$($ty,)? false, true, $columns>,
-                $kernel::<$($ty,)? true, false, $columns>,
-                $kernel::<$($ty,)? true, true, $columns>,
+                $kernel::<$($ty,)? false, false, $($last)?>,
+                $kernel::<$($ty,)? false, true, $($last)?>,
+                $kernel::<$($ty,)? true, false, $($last)?>,
+                $kernel::<$($ty,)? true, true, $($last)?>,
             ],
-            pipelines: &[],
         }
     };
-    ($variant:expr, or $pipeline:ident<$ty:ty>) => {
-        Variant {
-            pipelines: &[
-                $pipeline::<$ty, false, false>,
-                $pipeline::<$ty, false, true>,
-                $pipeline::<$ty, true, false>,
-                $pipeline::<$ty, true, true>,
-            ],
-            ..$variant
-        }
+}
+
+/// The `others`, and then the variants of a direct `kernel`. `f64`s slow those whose time goes on arithmetic.
+macro_rules! with_direct {
+    ($kernel:ident<$ty:ty>, $($others:expr),* $(,)?) => {
+        &[
+            $($others,)*
+            variant!(Direct $kernel<$ty> 4 x 4, 6, 700),
+            variant!(Direct $kernel<$ty> 4 x 64, 11, 76),
+            variant!(Direct $kernel<$ty> 64 x 4, 11, 76),
+            variant!(Direct $kernel<$ty> 16 x 16, if size_of::<$ty>() == 8 { 12 } else { 16 }, 114),
+            variant!(Direct $kernel<$ty> 16 x 64, if size_of::<$ty>() == 8 { 14 } else { 21 }, 43),
+            variant!(Direct $kernel<$ty> 64 x 16, if size_of::<$ty>() == 8 { 14 } else { 21 }, 43),
+            variant!(Direct $kernel<$ty> 32 x 32, if size_of::<$ty>() == 8 { 14 } else { 21 }, 43),
+            variant!(Direct $kernel<$ty> 64 x 64, if size_of::<$ty>() == 8 { 16 } else { 27 }, 16),
+        ]
     };
 }
 
 macro_rules! single_sums {
-    ($($factor:ty => $output:ty $(, $blocks:ident, $pipeline:ident)?;)*) => {$(
+    ($($factor:ty => $output:ty, $direct:ident $(, $blocks:ident, $waves:ident, $pipeline:ident)?;)*) => {$(
         impl Product<$factor> for $output {
-            const VARIANTS: &[Variant] = &[
-                variant!(Cpu single_panels_description<$output, 32> f32),
-                variant!(Cpu single_panels_description<$output, 64> f32),
-                variant!(Gpu single_tiles_description<$output> 64 x 64, 44, 16),
-                variant!(Gpu single_tiles_description<$output> 64 x 128, 48, 24),
-                variant!(Gpu single_tiles_description<$output> 128 x 64, 47, 24),
-                variant!(Gpu single_tiles_description<$output> 128 x 128, 50, 48),
+            const VARIANTS: &[Variant] = with_direct!(
+                $direct<$factor>,
+                variant!(Cpu Panels single_panels_description<$output; 32> f32),
+                variant!(Cpu Panels single_panels_description<$output; 64> f32),
+                variant!(Cpu Blocks single_blocks_description<$factor, $output; 32> f32),
+                variant!(Cpu Blocks single_blocks_description<$factor, $output; 64> f32),
+                variant!(Lanes single_tiles_description<$output> 64 x 64, 44, 16),
+                variant!(Lanes single_tiles_description<$output> 64 x 128, 48, 24),
+                variant!(Lanes single_tiles_description<$output> 128 x 64, 47, 24),
+                variant!(Lanes single_tiles_description<$output> 128 x 128, 50, 48),
                 $(
-                    variant!(MatrixUnits $blocks<$factor> 64 x 128, 520, 512),
-                    variant!(MatrixUnits $blocks<$factor> 128 x 192, 680, 512),
-                    variant!(variant!(MatrixUnits $blocks<$factor> 128 x 256, 730, 512), or $pipeline<$factor>),
+                    variant!(Mma $blocks<$factor; 128> [64, 128], 64, 220, 256),
+                    variant!(Mma $waves<$factor> [128, 128], 64, 400, 256),
+                    variant!(MatrixUnits $blocks<$factor; 128> [64, 128], 64, 520, 512),
+                    variant!(MatrixUnits $blocks<$factor; 192> [128, 192], 64, 680, 512),
+                    variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 730, 512),
+                    Variant {
+                        method: Method::Pipeline(&variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 730, 512)),
+                        ..variant!(MatrixUnits $pipeline<$factor> [128, 256], 64, 745, 448)
+                    },
                 )?
-            ];
+            );
+            const SUM_VARIANTS: &[Variant] = <f32 as Product<$factor>>::VARIANTS;
+            const JOIN: Description = join_singles_description::<$output>;
         }
     )*};
 }
 
 single_sums! {
-    f32 => f32;
-    bf16 => bf16, half_blocks_description, half_pipeline_description;
-    f16 => f16, half_blocks_description, half_pipeline_description;
-    bf16 => f32, half_blocks_to_single_description, half_pipeline_to_single_description;
-    f16 => f32, half_blocks_to_single_description, half_pipeline_to_single_description;
+    f32 => f32, direct_description;
+    bf16 => bf16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description;
+    f16 => f16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description;
+    bf16 => f32, half_direct_to_single_description, half_blocks_to_single_description,
+        half_waves_to_single_description, half_pipeline_to_single_description;
+    f16 => f32, half_direct_to_single_description, half_blocks_to_single_description,
+        half_waves_to_single_description, half_pipeline_to_single_description;
 }
 
 impl Product<f64> for f64 {
-    const VARIANTS: &[Variant] = &[
-        variant!(Cpu double_panels_description<f64, 32> f64),
-        variant!(Cpu double_panels_description<f64, 64> f64),
-        variant!(Gpu double_tiles_description<> 64 x 64, 22, 16),
-        variant!(Gpu double_tiles_description<> 128 x 64, 25, 32),
-        variant!(MatrixUnits double_fragments_description<> 64 x 64, 52, 48),
-        variant!(MatrixUnits double_fragments_description<> 128 x 128, 56, 140),
-    ];
+    const VARIANTS: &[Variant] = with_direct!(
+        direct_description<f64>,
+        variant!(Cpu Panels double_panels_description<f64; 32> f64),
+        variant!(Cpu Panels double_panels_description<f64; 64> f64),
+        variant!(Cpu Blocks double_blocks_description<f64; 32> f64),
+        variant!(Cpu Blocks double_blocks_description<f64; 64> f64),
+        variant!(Lanes double_tiles_description<> 64 x 64, 22, 16),
+        variant!(Lanes double_tiles_description<> 128 x 64, 25, 32),
+        variant!(MatrixUnits double_fragments_description<; 64> [64, 64], 16, 52, 48),
+        variant!(MatrixUnits double_fragments_description<; 128> [128, 128], 16, 56, 140),
+    );
+    const SUM_VARIANTS: &[Variant] = Self::VARIANTS;
+    const JOIN: Description = join_doubles_description;
 }
 
-/// Those of `family`, or those of any GPU if matrix units do not take the type.
-pub fn of<T, C: Product<T>>(family: Family) -> impl Iterator<Item = &'static Variant> {
-    let has = |family| C::VARIANTS.iter().any(|variant| variant.family == family);
-    let family = if has(family) { family } else { Family::Gpu };
-    C::VARIANTS.iter().filter(move |variant| variant.family == family)
+/// The numbers of those of `family`. Every family of GPUs has the direct ones, and those by `FMA` if its matrix units do
+/// not take the type.
+pub fn of(all: &[Variant], family: Family) -> impl Iterator<Item = usize> {
+    let own = if all.iter().any(|variant| variant.family == family) { family } else { Family::Gpu };
+    let is_for_all = move |variant: &Variant| family != Family::Cpu && matches!(variant.method, Method::Direct);
+    (0..all.len()).filter(move |&number| all[number].family == own || is_for_all(&all[number]))
 }

@@ -11,7 +11,7 @@ use crate::support::{Real, Stored, assert_close, devices, on_every_device};
 fn check<T: Scalar, C: Scalar + PartialEq>(
     device: &Device,
     random: &mut Rng,
-    (factor, result): (fn(i8) -> T, fn(f64) -> C),
+    (factor, result): (impl Fn(i8) -> T, impl Fn(f64) -> C),
     multiply: impl FnOnce(&TileView<T>, &TileView<T>, &mut TileViewMut<C>) -> Result<()>,
 ) -> Result<()> {
     let [m, n, k] = if device.kind() == DeviceKind::Gpu { [2500, 2056, 656] } else { [130, 264, 656 / size_of::<T>()] };
@@ -45,7 +45,7 @@ fn small_floats_are_multiplied() {
 }
 
 fn large_product<T: Real<Sum = f32>, C: Real + Output<T>>(device: &Device, layouts: [Layout; 2]) -> Result<()> {
-    // With these sizes the model picks the largest tile, and some group has more than one.
+    // With these sizes some group has more than one tile.
     let [m, n, k] = [128 * device.limits().compute_units.next_multiple_of(2) as usize - 8, 504, 328];
     let mut random = Rng::with_seed(1);
     let [a, b] = [[m, k], [k, n]].map(|size| Array2::from_shape_simple_fn(size, || f32::from(random.i8(-3..=3))));
@@ -53,6 +53,7 @@ fn large_product<T: Real<Sum = f32>, C: Real + Output<T>>(device: &Device, layou
     let right = Stored::laid_out(device, &b.mapv(f64::from), layouts[1], 8, [1; 3])?;
     let mut sums = Stored::<C>::laid_out(device, &Array2::from_elem([m, n], f64::NAN), Layout::RowMajor, 8, [1; 3])?;
     let mut blas = Blas::with_family(device, Family::MatrixUnits);
+    assert!(blas.force_gemm::<T, C>(3, 1)?.is_some_and(|name| name.contains("pipeline")));
     left.read(|a| right.read(|b| sums.write(|c| blas.gemm(0.5, a, b, 0.0, c))))?;
     let expected = a.dot(&b).mapv(|sum| C::of(0.5 * f64::from(sum)).into());
     assert_close(&sums.values()?, &expected, &Array2::zeros([m, n]));
@@ -60,7 +61,7 @@ fn large_product<T: Real<Sum = f32>, C: Real + Output<T>>(device: &Device, layou
 }
 
 #[test]
-fn a_large_half_product_that_overwrites_c_is_a_pipeline() {
+fn the_pipeline_of_16_bit_products_takes_each_layout() {
     use Layout::{ColumnMajor, RowMajor};
     for device in devices().iter().filter(|it| it.limits().has_tile_copies || it.kind() == DeviceKind::Simulator) {
         large_product::<bf16, bf16>(device, [RowMajor, RowMajor]).unwrap();

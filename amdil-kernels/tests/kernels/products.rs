@@ -5,12 +5,14 @@ use amdil_kernels::{Blas, Family, Layout, Matrix, MatrixMut, Output, Result, Tri
 use fastrand::Rng;
 use ndarray::Array2;
 
-use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side, with_f64};
+use crate::support::{
+    Real, Stored, assert_close, numbers, on_every_device, scale, side, slowly, with_f64, with_halves, with_slow_builds,
+};
 
 const LAYOUTS: [Layout; 2] = [Layout::RowMajor, Layout::ColumnMajor];
 
 /// α·A·B + β·C, and how far from it a sum in `S` that is stored as `C` may be.
-fn expected<S: Real, C: Real>([alpha, beta]: [f64; 2], [a, b, c]: [&Array2<f64>; 3]) -> [Array2<f64>; 2] {
+pub fn expected<S: Real, C: Real>([alpha, beta]: [f64; 2], [a, b, c]: [&Array2<f64>; 3]) -> [Array2<f64>; 2] {
     let old = if beta == 0.0 { Array2::zeros(c.dim()) } else { beta * c };
     let (exact, size) = (alpha * a.dot(b) + &old, alpha.abs() * a.abs().dot(&b.abs()) + old.abs());
     // The last term is for the subnormals of `f16`.
@@ -49,8 +51,8 @@ fn double_products_of_any_shape_are_right() {
 
 #[test]
 fn half_products_of_any_shape_are_right() {
-    on_every_device(random_products::<bf16, bf16>);
-    on_every_device(random_products::<f16, f32>);
+    with_halves(random_products::<bf16, bf16>);
+    with_halves(with_slow_builds(random_products::<f16, f32>));
 }
 
 /// Operands that a GPU reads in place, with a whole tile and one at each edge, and a last step that is not whole.
@@ -66,6 +68,10 @@ fn aligned_products<T: Real<Sum: Real>, C: Real + Output<T>>(
     };
     let (a, b, c) = (numbers::<T>(random, [m, k]), numbers::<T>(random, [k, n]), numbers::<C>(random, [m, n]));
     let [exact, bound] = expected::<T::Sum, C>([0.5, 2.0], [&a, &b, &c]);
+    if device.kind() == DeviceKind::Simulator && blas.family() != Family::Cpu {
+        // So small a product would not get large tiles.
+        blas.force_gemm::<T, C>(1, 1)?;
+    }
     for (a_layout, b_layout) in LAYOUTS.into_iter().flat_map(|a| LAYOUTS.map(|b| (a, b))) {
         let left = Stored::<T>::laid_out(device, &a, a_layout, 8, [1; 3])?;
         let right = Stored::laid_out(device, &b, b_layout, 8, [1; 3])?;
@@ -80,7 +86,7 @@ fn aligned_products<T: Real<Sum: Real>, C: Real + Output<T>>(
 fn aligned_operands_may_run_either_way() {
     on_every_device(aligned_products::<f32, f32>);
     with_f64(aligned_products::<f64, f64>);
-    on_every_device(aligned_products::<f16, f16>);
+    with_halves(with_slow_builds(aligned_products::<f16, f16>));
 }
 
 #[test]
@@ -160,9 +166,9 @@ fn every_variant_passes_the_tuner_and_the_winner_is_used() {
         Ok(())
     }
     on_every_device(tune::<f32, f32>);
-    with_f64(tune::<f64, f64>);
-    on_every_device(tune::<bf16, bf16>);
-    on_every_device(tune::<f16, f32>);
+    with_f64(with_slow_builds(tune::<f64, f64>));
+    with_halves(slowly(tune::<bf16, bf16>));
+    with_halves(slowly(tune::<f16, f32>));
 }
 
 #[test]
@@ -170,6 +176,8 @@ fn scratch_memory_is_one_packed_copy_at_most() {
     on_every_device(|device, blas, _| {
         let (a, mut c) = (device.zeros::<f32>(97 * 95)?, device.zeros::<f32>(97 * 97)?);
         let a = Matrix::row_major(&a, 97, 95)?;
+        // The first variant of each family packs these.
+        blas.force_gemm::<f32, f32>(0, 1)?;
         blas.gemm(1.0, a, a.transposed(), 0.0, &mut MatrixMut::row_major(&mut c, 97, 97)?)?;
         // A copy is padded to whole panels.
         assert!((1..=2 * 128 * 96 * size_of::<f32>()).contains(&blas.scratch_bytes()), "{}", blas.scratch_bytes());
@@ -178,7 +186,7 @@ fn scratch_memory_is_one_packed_copy_at_most() {
 }
 
 #[test]
-fn a_thin_product_is_packed_a_part_at_a_time() {
+fn a_thin_product_takes_little_scratch_memory() {
     const K: usize = 50_001;
     on_every_device(|device, blas, _| {
         let (a, mut c) =
@@ -205,10 +213,10 @@ fn a_very_long_side_is_made_in_parts() {
         let len = (1 << 22) + 5;
         if crate::skips::offers(device, device.kind() != DeviceKind::Simulator, "a product that would take minutes") {
             let row: Vec<f32> = (0..len).map(|at| at as f32).collect();
-            let (a, b, mut c) = (device.upload(&[2.0f32])?, device.upload(&row)?, device.zeros::<f32>(len)?);
-            let (a, b) = (Matrix::row_major(&a, 1, 1)?, Matrix::row_major(&b, 1, len)?);
-            blas.gemm(1.0, a, b, 0.0, &mut MatrixMut::row_major(&mut c, 1, len)?)?;
-            assert!(c.to_vec()?.iter().zip(row).all(|(&c, b)| c == 2.0 * b));
+            let (a, b, mut c) = (device.upload(&[2.0f32; 2])?, device.upload(&row)?, device.zeros::<f32>(2 * len)?);
+            let (a, b) = (Matrix::row_major(&a, 2, 1)?, Matrix::row_major(&b, 1, len)?);
+            blas.gemm(1.0, a, b, 0.0, &mut MatrixMut::row_major(&mut c, 2, len)?)?;
+            assert!(c.to_vec()?.iter().zip(row.iter().cycle()).all(|(&c, b)| c == 2.0 * b));
         }
         Ok(())
     });

@@ -1,7 +1,7 @@
 //! The devices to test, and matrices stored in awkward ways.
 
 use amdil::{Buffer, Device, DeviceKind, bf16, f16};
-use amdil_kernels::{Blas, Factor, Family, Layout, Matrix, MatrixMut, Result};
+use amdil_kernels::{Blas, Factor, Family, Layout, Matrix, MatrixMut, Output, Result};
 use fastrand::Rng;
 use ndarray::Array2;
 
@@ -16,25 +16,77 @@ pub fn devices() -> Vec<Device> {
     native_devices()
 }
 
-/// Runs `test` with the same random numbers on each device, and on the simulator with each family.
+/// Runs `test` with the same random numbers on each device, with each family that differs there for most types.
 pub fn on_every_device(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
-    on_devices(devices(), test);
+    on_devices(devices(), false, test);
 }
 
 /// The same for a test that needs `f64`.
 pub fn with_f64(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
-    on_devices(devices().into_iter().filter(skips::has_f64).collect(), test);
+    on_devices(devices().into_iter().filter(skips::has_f64).collect(), false, test);
 }
 
-fn on_devices(devices: Vec<Device>, test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
+/// The same for a test of 16-bit products, which have one more family.
+pub fn with_halves(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
+    on_devices(devices(), true, test);
+}
+
+/// Whether a test that takes long, and has a like one that is always run, is run on `device`.
+pub fn has_time(device: &Device) -> bool {
+    let is_wanted = device.kind() == DeviceKind::Gpu || std::env::var_os("AMDIL_ALL_WIDTHS").is_some();
+    skips::offers(device, is_wanted, "the slower types and variants, which `AMDIL_ALL_WIDTHS=1` adds")
+}
+
+/// `test`, where there is time for it.
+pub fn slowly(
+    test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>,
+) -> impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()> {
+    move |device, blas, random| if has_time(device) { test(device, blas, random) } else { Ok(()) }
+}
+
+/// `test`, unless it would wait long for a CPU's driver to build its kernels.
+pub fn with_slow_builds(
+    test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>,
+) -> impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()> {
+    move |device, blas, random| if skips::takes_slow_builds(device) { test(device, blas, random) } else { Ok(()) }
+}
+
+/// Runs `test` with each variant of the family forced, in up to so many `parts` along k, and gives it the name.
+pub fn each_variant<T: Factor, C: Output<T>>(
+    device: &Device,
+    blas: &mut Blas,
+    parts: usize,
+    mut test: impl FnMut(&mut Blas, &str) -> Result<()>,
+) -> Result<()> {
+    for position in 0.. {
+        let Some(name) = blas.force_gemm::<T, C>(position, parts)? else { break };
+        // The family `Gpu` is always among those tested, and has these too.
+        let is_repeated = name.contains("direct") || name.contains("tiles");
+        let has_other_vectors = !name.ends_with(&format!(" {}>", device.limits().vector_bytes.clamp(32, 64)));
+        let is_passed_over = match blas.family() {
+            Family::Cpu => has_other_vectors && !has_time(device),
+            Family::Gpu => false,
+            _ => is_repeated,
+        };
+        if !is_passed_over {
+            println!("by {name} in {parts}");
+            test(blas, &name)?;
+        }
+    }
+    Ok(())
+}
+
+fn on_devices(devices: Vec<Device>, has_halves: bool, test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
     for device in devices {
         let mut handles = vec![Blas::new(&device)];
-        if device.kind() == DeviceKind::Simulator || device.limits().has_matrix_units {
-            handles.push(Blas::with_family(&device, Family::Gpu));
-        }
-        if device.kind() == DeviceKind::Simulator {
-            handles.push(Blas::with_family(&device, Family::MatrixUnits));
-        }
+        let others: &[Family] = match handles[0].family() {
+            _ if device.kind() == DeviceKind::Simulator => &[Family::Gpu, Family::Mma, Family::MatrixUnits],
+            Family::MatrixUnits => &[Family::Gpu, Family::Mma],
+            Family::Mma => &[Family::Gpu],
+            _ => &[],
+        };
+        let others = others.iter().filter(|&&family| has_halves || family != Family::Mma);
+        handles.extend(others.map(|&family| Blas::with_family(&device, family)));
         for mut blas in handles {
             println!("with {blas:?}");
             let seed = std::env::var("AMDIL_SEED").map_or(1, |seed| seed.parse().expect("`AMDIL_SEED` is a number"));
@@ -123,6 +175,11 @@ impl<T: Real> Stored<T> {
         let mut elements = vec![T::of(f64::NAN); end + after * unit];
         lines.indexed_iter().for_each(|((line, at), &value)| elements[start + line * stride + at] = T::of(value));
         Ok(Stored { buffer: device.upload(&elements)?, size: values.dim().into(), layout, start, stride })
+    }
+
+    /// How far apart its rows are, and its columns.
+    pub fn steps(&self) -> [usize; 2] {
+        if self.layout == Layout::RowMajor { [self.stride, 1] } else { [1, self.stride] }
     }
 
     pub fn read<R>(&self, work: impl FnOnce(Matrix<T>) -> Result<R>) -> Result<R> {

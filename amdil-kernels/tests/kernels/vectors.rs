@@ -1,11 +1,11 @@
 //! AXPY, sums, dot products, GEMV and transposes.
 
-use amdil::{Buffer, Device, bf16};
-use amdil_kernels::{Blas, Float, Matrix, Result};
+use amdil::{Buffer, Device, bf16, f16};
+use amdil_kernels::{Blas, Float, Layout, Matrix, Output, Result, Vector, VectorMut};
 use fastrand::Rng;
 use ndarray::Array2;
 
-use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side, with_f64};
+use crate::support::{Real, Stored, assert_close, numbers, on_every_device, scale, side, with_f64, with_slow_builds};
 
 /// `values` between NaNs, and where they are.
 fn guarded<T: Real>(
@@ -79,6 +79,73 @@ fn random_gemv<T: Real + Float>(device: &Device, blas: &mut Blas, random: &mut R
 fn gemv_of_any_shape_is_right() {
     on_every_device(random_gemv::<f32>);
     with_f64(random_gemv::<f64>);
+}
+
+/// The vectors are the one column of matrices with random layouts, so they often have a stride.
+fn strided_gemv<T: Real<Sum: Real>, C: Real + Output<T>>(
+    device: &Device,
+    blas: &mut Blas,
+    random: &mut Rng,
+) -> Result<()> {
+    for round in 0..8 {
+        let [rows, columns] = [[100, 100], [8, 3000]][round % 2].map(|most| side(random, most));
+        let ([a, x], y) =
+            ([[rows, columns], [columns, 1]].map(|size| numbers::<T>(random, size)), numbers::<C>(random, [rows, 1]));
+        let (matrix, vector) = (Stored::<T>::new(device, random, &a)?, Stored::new(device, random, &x)?);
+        let (mut sums, [alpha, beta]) = (Stored::<C>::new(device, random, &y)?, [0.5, -1.0].map(T::Sum::of));
+        matrix.read(|a| {
+            vector.read(|x| sums.write(|y| blas.gemv_strided(alpha, a, x.column(0)?, beta, &mut y.column(0)?)))
+        })?;
+        let [exact, bound] = crate::products::expected::<T::Sum, C>([0.5, -1.0], [&a, &x, &y]);
+        assert_close(&sums.values()?, &exact, &bound);
+    }
+    Ok(())
+}
+
+#[test]
+fn gemv_takes_strides_and_16_bit_numbers() {
+    on_every_device(strided_gemv::<f32, f32>);
+    on_every_device(strided_gemv::<bf16, bf16>);
+    on_every_device(with_slow_builds(strided_gemv::<f16, f32>));
+}
+
+#[test]
+fn a_long_gemv_is_as_accurate_as_a_dot_product() {
+    on_every_device(|device, blas, _| {
+        let len = if scale(device) == 1 { 1 << 18 } else { 20_000_000 };
+        let (a, x, mut y) = (device.upload(&vec![0.1f32; 2 * len])?, device.upload(&vec![1.0; len])?, device.zeros(2)?);
+        for (layout, stride) in [(Layout::RowMajor, len), (Layout::ColumnMajor, 2)] {
+            blas.gemv(1.0, Matrix::padded(&a, 2, len, layout, stride)?, &x, 0.0, &mut y)?;
+            let error = f64::from(y.to_vec()?[1]) / (f64::from(0.1f32) * len as f64) - 1.0;
+            assert!(error.abs() < 4e-6, "{layout:?}: {error}");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn strided_sums_can_stay_on_the_device() {
+    on_every_device(|device, blas, _| {
+        for len in [0, 1, 30_001] {
+            let values = Vec::from_iter((0..3 * len).map(|at| (at % 7) as f32));
+            let (all, mut results) = (device.upload(&values)?, device.upload(&[f32::NAN; 3])?);
+            let (x, y) = (Vector::strided(&all, len, 3)?, Vector::strided(&all, len, 2)?);
+            let sum: f32 = values.iter().step_by(3).sum();
+            let dot: f32 = (0..len).map(|at| values[3 * at] * values[2 * at]).sum();
+            assert_eq!([blas.sum_strided(x)?, blas.dot_strided(x, y)?], [sum, dot]);
+            blas.sum_into(x, &mut results.slice_mut(..1)?)?;
+            blas.dot_into(x, y, &mut results.slice_mut(1..2)?)?;
+            blas.sum_into(Vector::new(&all), &mut results.slice_mut(2..)?)?;
+            assert_eq!(results.to_vec()?, [sum, dot, values.iter().sum()]);
+            assert!(blas.sum_into(x, &mut results).unwrap_err().to_string().contains("one element, not of 3"));
+
+            let mut spread = device.zeros::<f32>(2 * len)?;
+            blas.axpy_strided(2.0, x, &mut VectorMut::strided(&mut spread, len, 2)?)?;
+            assert!(spread.to_vec()?.into_iter().eq(values.iter().step_by(3).flat_map(|x| [2.0 * x, 0.0])));
+            assert!(Vector::strided(&all, len + 1, 3).is_err() && Vector::strided(&all, len, 0).is_err());
+        }
+        Ok(())
+    });
 }
 
 #[test]

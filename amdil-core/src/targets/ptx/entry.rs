@@ -161,11 +161,6 @@ impl<'p> Writer<'p> {
         }
         let [x, y, z] = self.program.group;
         code.line(format!(") .reqntid {x}, {y}, {z}"));
-        if self.program.has_pairs() {
-            // Without the first, the code would also allow for a launch that has no clusters.
-            code.line(".explicitcluster");
-            code.line(".reqnctapercluster 2, 1, 1");
-        }
         if let Some(count) = registers::cap(self.program) {
             code.line(format!(".maxnreg {count}"));
         }

@@ -23,13 +23,8 @@ impl Writer<'_> {
                 let (at, is_elected) = (self.address(gate).at(0), self.elected());
                 self.emit(&format!("@{is_elected} mbarrier.arrive.shared::cta.b64"), &["_", &at]);
             }
-            Pipeline::ArriveAtPartner { gate } => self.arrive_at_partner(gate),
             Pipeline::Await { gate, openings } => self.await_gate(gate, *openings),
             Pipeline::TeamBarrier => self.team_barrier(),
-            Pipeline::PairBarrier => {
-                self.code.line("barrier.cluster.arrive.aligned;");
-                self.code.line("barrier.cluster.wait.aligned;");
-            }
             Pipeline::Load { copy, gate } => self.for_wave(|this| this.load_tile(copy, gate)),
             Pipeline::Store { copy } => self.for_wave(|this| this.store_tile(copy)),
             Pipeline::StoreWait(left) => {
@@ -71,15 +66,6 @@ impl Writer<'_> {
         self.code.line(format!("@!{is_open} bra $loop{label};"));
     }
 
-    fn arrive_at_partner(&mut self, gate: &Access) {
-        let own = self.indexed(gate, Scalar::U32);
-        let rank = self.computed("mov.u32", Scalar::U32, &["%cluster_ctarank"]);
-        let partner = self.computed("xor.b32", Scalar::U32, &[&rank, "1"]);
-        let other = self.computed("mapa.shared::cluster.u32", Scalar::U32, &[&own, &partner]);
-        let is_elected = self.elected();
-        self.emit(&format!("@{is_elected} mbarrier.arrive.shared::cluster.b64"), &["_", &format!("[{other}]")]);
-    }
-
     /// Barrier 0 is the group's.
     fn team_barrier(&mut self) {
         let (lid, [width, height, _]) = (self.registers(self.input(Input::Lid)), self.program.group);
@@ -90,16 +76,11 @@ impl Writer<'_> {
         self.emit("bar.sync", &[&barrier, &TEAM_SIZE.to_string()]);
     }
 
-    /// For each panel of `copy`, the address in LDS and the place in the view of the rows that this group moves.
+    /// For each panel of `copy`, the address in LDS and the place in the view.
     fn panels(&mut self, copy: &TileCopy) -> Vec<[String; 2]> {
-        let (tile, rows) = (copy.lds.tile, copy.rows_at_once());
-        let (mut start, mut at) = (self.indexed(&copy.lds.access, Scalar::U32), self.registers(copy.at));
-        if copy.is_paired {
-            let rank = self.computed("mov.u32", Scalar::U32, &["%cluster_ctarank"]);
-            start = self.computed("mad.lo.u32", Scalar::U32, &[&rank, &(rows * LINE_BYTES).to_string(), &start]);
-            at[1] = self.computed("mad.lo.u32", Scalar::U32, &[&rank, &rows.to_string(), &at[1]]);
-        }
-        let (map, first_column) = (map_register(self.program, copy.view, rows), at[0].clone());
+        let (tile, start, mut at) =
+            (copy.lds.tile, self.indexed(&copy.lds.access, Scalar::U32), self.registers(copy.at));
+        let (map, first_column) = (map_register(self.program, copy.view, tile.rows), at[0].clone());
         let panel = |number: u32| {
             at[0] = self.computed("add.u32", Scalar::U32, &[&first_column, &(number * tile.line()).to_string()]);
             [format!("[{start}+{}]", number * tile.rows * LINE_BYTES), format!("[{map}, {}]", braced(&at))]
@@ -111,12 +92,8 @@ impl Writer<'_> {
         const LOAD: &str = "cp.async.bulk.tensor.4d.shared::cluster.global.tile.mbarrier::complete_tx::bytes";
         let gate = self.address(gate).at(0);
         self.emit("mbarrier.arrive.expect_tx.shared::cta.b64", &["_", &gate, &copy.lds.tile.bytes().to_string()]);
-        let both_groups = copy.is_paired.then(|| self.computed("mov.b16", Scalar::F16, &["3"]));
         for [in_lds, in_view] in self.panels(copy) {
-            match &both_groups {
-                Some(mask) => self.emit(&format!("{LOAD}.multicast::cluster"), &[&in_lds, &in_view, &gate, mask]),
-                None => self.emit(LOAD, &[&in_lds, &in_view, &gate]),
-            }
+            self.emit(LOAD, &[&in_lds, &in_view, &gate]);
         }
     }
 

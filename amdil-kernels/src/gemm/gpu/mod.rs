@@ -1,99 +1,130 @@
-//! Products on GPUs. An operand is read where it is if its lines are whole aligned vectors that run a way which the
-//! kernel takes. Any other is packed first.
+//! Products on GPUs. For large tiles, an operand is read where it is if its lines are whole aligned vectors that run a
+//! way which the kernel takes. Any other is packed first.
 
-use amdil::{Argument, Slice};
+use amdil::{Argument, Device, Slice, SliceMut};
 
-use super::Problem;
-use super::variants::Variant;
+use super::epilogue::include_products;
+use super::plan::Placement;
+use super::problem::{Launcher, Problem};
+use super::variants::{Method, Variant};
 use crate::blas::{aligned_columns, aligned_stride, is_aligned};
-use crate::copy::{CopiesTo, copy};
+use crate::copy::{CopiesTo, copy_batch};
 use crate::number::Number;
-use crate::{Blas, Factor, Layout, Matrix, Output, Result, Triangle};
+use crate::{Batch, Factor, Family, Layout, Matrix, Result};
 
-amdil::include_kernel!(
+include_products!(
+    "../no_epilogue.kernel",
+    "../job.kernel",
+    "../parts.kernel",
+    "direct.kernel",
     "tiles.kernel",
     "operands.kernel",
     "results.kernel",
     "lanes.kernel",
     "fragments.kernel",
+    "waves.kernel",
     "blocks.kernel"
 );
 
-/// How many lines past an operand's last a kernel may ask for, at an edge or ahead along k.
-const OVERRUN: usize = 256;
+pub(super) fn multiply_directly<T: Factor, C: Number>(launcher: Launcher, mut problem: Problem<T, C>) -> Result<()> {
+    let Launcher { device, fused, variant, parts, part_depth, .. } = launcher;
+    let kernel = fused.kernel(variant.kernel([false; 2])?, FILES, problem.epilogue.as_ref())?;
+    let [a, b] = problem.sides.map(|side| side.first.data.slice(..side.span()));
+    let ([m, n, _], job) = (problem.size(), problem.job(part_depth));
+    let groups = [variant.groups([m, n], None), parts, problem.count()];
+    problem.launch(device, kernel, groups, &job, [Argument::read(&a?), Argument::read(&b?)])
+}
 
-/// One side of a product, as a kernel reads it.
+/// One side of a product, as a kernel with large tiles reads it. It counts in vectors.
 struct Operand<'a, P: Number> {
     /// It ends with the last line.
     vectors: Slice<'a, P::GpuVector>,
     stride: u64,
+    apart: u64,
     is_along_k: bool,
 }
 
 impl<'a, P: Number> Operand<'a, P> {
-    fn in_place(side: Matrix<'a, P>, may_run_along_k: bool) -> Option<Self> {
-        let (lanes, [lines, len]) = (size_of::<P::GpuVector>() / size_of::<P>(), side.shape.lines());
-        let (stride, is_along_k) = (side.shape.stride.next_multiple_of(lanes), side.shape.layout == Layout::RowMajor);
-        let suits = (stride == side.shape.stride || lines <= 1)
-            && (!is_along_k || may_run_along_k && len.is_multiple_of(lanes))
-            && (lines + OVERRUN).checked_mul(stride / lanes)? < NOWHERE as usize;
-        let vectors = side.data.slice(..side.shape.span().next_multiple_of(lanes)).ok()?.view().ok();
-        Some(Operand { vectors: vectors.filter(|_| suits)?, stride: (stride / lanes) as u64, is_along_k })
+    fn in_place(side: Batch<'a, P>, variant: &Variant) -> Option<Self> {
+        let (lanes, shape) = (size_of::<P::GpuVector>() / size_of::<P>(), side.first.shape);
+        if !Placement::of(side).is_ready(variant, lanes) {
+            return None;
+        }
+        Some(Operand {
+            vectors: side.first.data.slice(..side.span().next_multiple_of(lanes)).ok()?.view().ok()?,
+            stride: shape.stride.div_ceil(lanes) as u64,
+            apart: (side.apart / lanes) as u64,
+            is_along_k: shape.layout == Layout::RowMajor,
+        })
     }
 }
 
-pub(super) fn multiply<T: Factor, C: Output<T>>(
-    blas: &mut Blas,
-    variant: &Variant,
-    problem: Problem<T, C>,
-) -> Result<()> {
-    let sides = problem.sides;
-    match variant.uses_matrix_units() {
-        true => multiply_as::<T, T, C>(blas, variant, problem, sides.map(|side| Operand::in_place(side, true))),
-        false => {
-            let ready = sides.map(|side| Operand::in_place(T::as_sums(side)?, false));
-            multiply_as::<T, T::Sum, C>(blas, variant, problem, ready)
-        }
+pub(super) fn multiply_tiles<T: Factor, C: Number>(launcher: Launcher, problem: Problem<T, C>) -> Result<()> {
+    let (sides, variant) = (problem.sides, launcher.variant);
+    if matches!(variant.method, Method::Lanes) {
+        let as_sums = |Batch { first, count, apart }| Some(Batch { first: T::as_sums(first)?, count, apart });
+        let ready = sides.map(|side| Operand::in_place(as_sums(side)?, variant));
+        multiply_as::<T, T::Sum, C>(launcher, problem, ready)
+    } else {
+        multiply_as::<T, T, C>(launcher, problem, sides.map(|side| Operand::in_place(side, variant)))
     }
+}
+
+/// The matrices in a packed copy of `side`, and the lines that each has. In a batch those are whole steps.
+fn packed_lines<T: Factor>(side: Batch<T>, variant: &Variant) -> [usize; 2] {
+    let k = side.first.columns();
+    if side.apart == 0 { [1, k] } else { [side.count, k.next_multiple_of(variant.depth)] }
+}
+
+/// Copies `side` to `place` with aligned lines that run across k.
+fn pack<'a, T: Factor + CopiesTo<P>, P: Number>(
+    (device, family, variant): (&Device, Family, &Variant),
+    side: Batch<T>,
+    place: &'a mut SliceMut<P>,
+) -> Result<Option<Operand<'a, P>>> {
+    let ([rows, k], [count, lines]) = (side.first.shape.size, packed_lines(side, variant));
+    if lines > k {
+        device.fill(place, P::NOUGHT)?;
+    }
+    let (stride, apart) = (aligned_stride::<P>(rows), aligned_stride::<P>(rows) * lines);
+    let mut to = aligned_columns(place, [rows, k])?.batch(count, apart)?;
+    copy_batch::<T, P>(device, family, Batch { count, ..side }, &mut to)?;
+    let copy = Matrix::padded(&*place, rows, lines, Layout::ColumnMajor, stride)?;
+    Ok(Operand::in_place(copy.batch(count, apart)?, variant))
 }
 
 /// Packs as `P`s the sides that are not `ready`, and launches.
-fn multiply_as<T: Factor + CopiesTo<P>, P: Number, C: Output<T>>(
-    Blas { device, family, packed, .. }: &mut Blas,
-    variant: &Variant,
-    problem: Problem<T, C>,
+fn multiply_as<T: Factor + CopiesTo<P>, P: Number, C: Number>(
+    launcher: Launcher,
+    mut problem: Problem<T, C>,
     ready: [Option<Operand<P>>; 2],
 ) -> Result<()> {
-    let ([m, n, k], Problem { sides, mut c, scales, triangle }) = (problem.size(), problem);
-    let lens = [0, 1].map(|side| if ready[side].is_some() { 0 } else { aligned_stride::<P>([m, n][side]) * k });
-    let mut packed = ready.iter().any(Option::is_none).then(|| packed.slice(device, lens[0] + lens[1])).transpose()?;
+    let ([m, n, k], sides, variant) = (problem.size(), problem.sides, launcher.variant);
+    let lens = [0, 1].map(|side| match packed_lines(sides[side], variant) {
+        _ if ready[side].is_some() => 0,
+        [count, lines] => count * lines * aligned_stride::<P>([m, n][side]),
+    });
+    let needs_room = ready.iter().any(Option::is_none);
+    let mut packed = needs_room.then(|| launcher.packed.slice(launcher.device, lens[0] + lens[1])).transpose()?;
     let mut places = packed.as_mut().map(|packed| packed.split_at_mut(lens[0])).transpose()?.map(<[_; 2]>::from);
-    let mut copies = [None, None];
-    for (side, place) in places.iter_mut().flatten().enumerate().filter(|&(side, _)| ready[side].is_none()) {
-        let to = copies[side].insert(aligned_columns(place, sides[side].shape.size)?);
-        copy::<T, P>(device, *family, sides[side], to)?;
+    let mut operands = ready;
+    for (side, place) in places.iter_mut().flatten().enumerate() {
+        if operands[side].is_none() {
+            operands[side] = pack::<T, P>((launcher.device, launcher.family, variant), sides[side], place)?;
+        }
     }
-    let copied = copies.each_ref().map(|copy| Operand::in_place(copy.as_ref()?.as_matrix(), false));
-    let [Some(a), Some(b)] = [0, 1].map(|side| ready[side].as_ref().or(copied[side].as_ref())) else {
+    let [Some(a), Some(b)] = operands else {
         let problem = format!("a factor of a {m} × {n} × {k} product is too large to index; split it along k");
         return Err(amdil::Error::OutOfMemory(problem).into());
     };
 
-    let size =
-        [m as u32, n as u32, k as u32, triangle.map_or(0, |it| if it == Triangle::Lower { LOWER } else { UPPER })];
-    let strides = [a.stride, b.stride, c.shape.stride as u64, 0];
-    let lanes = if variant.uses_matrix_units() { size_of::<C::GpuVector>() / size_of::<C>() } else { 4 };
-    let is_aligned = is_aligned(c.as_matrix().data, c.shape.stride, lanes);
-    let arguments = [
-        Argument::value(&size),
-        Argument::value(&strides),
-        Argument::value(&is_aligned),
-        Argument::value(&scales),
-        Argument::read(&a.vectors),
-        Argument::read(&b.vectors),
-        Argument::write(&mut c.data),
-    ];
-    let kernel = variant.kernel([a.is_along_k, b.is_along_k])?;
-    kernel.launch(device, &[variant.groups([m, n], triangle) * kernel.group()[0] as usize], &arguments)?;
-    Ok(())
+    let mut job = problem.job(launcher.part_depth);
+    [job.strides[0], job.strides[1], job.apart[0], job.apart[1]] = [a.stride, b.stride, a.apart, b.apart];
+    let lanes = if matches!(variant.method, Method::Lanes) { 4 } else { size_of::<C::GpuVector>() / size_of::<C>() };
+    let c = problem.c.as_batch();
+    job.is_aligned = is_aligned(c.first.data, c.first.shape.stride | c.apart, lanes);
+    let plain = variant.kernel([a.is_along_k, b.is_along_k])?;
+    let kernel = launcher.fused.kernel(plain, FILES, problem.epilogue.as_ref())?;
+    let groups = [variant.groups([m, n], problem.triangle), launcher.parts, problem.count()];
+    problem.launch(launcher.device, kernel, groups, &job, [Argument::read(&a.vectors), Argument::read(&b.vectors)])
 }

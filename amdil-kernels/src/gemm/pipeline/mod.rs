@@ -2,12 +2,12 @@
 
 use amdil::{Argument, Device, Kernel, Scalar, TileView, TileViewMut, bf16, f8e4m3, f8e5m2, f16};
 
-use super::Problem;
+use super::problem::{Launcher, Problem};
 use super::variants::Description;
 use crate::blas::runs_pipelines;
 use crate::error::{Result, require};
 use crate::number::Number;
-use crate::{Blas, Factor, Family, Layout, Output};
+use crate::{Blas, Factor, Family, Layout};
 
 amdil::include_kernel!("../../ring.kernel", "products.kernel");
 
@@ -92,7 +92,7 @@ impl Blas {
     }
 }
 
-/// Launches a pair of groups for every two compute units, or for every two tiles if those are fewer.
+/// Launches a group for each compute unit, or for each tile if those are fewer.
 fn launch<T: Scalar, C: Scalar>(
     device: &Device,
     kernel: &Kernel,
@@ -102,30 +102,27 @@ fn launch<T: Scalar, C: Scalar>(
     c: &mut TileViewMut<C>,
 ) -> Result<()> {
     let [.., m, n] = c.sizes();
-    let pairs = m.div_ceil(2 * rows) * n.div_ceil(columns);
-    require(pairs <= i32::MAX as usize / 16, || format!("a {m} × {n} product has too many tiles; split it"))?;
-    let groups = 2 * pairs.min((device.limits().compute_units as usize / 2).max(1));
+    let tiles = m.div_ceil(rows) * n.div_ceil(columns);
+    require(tiles <= i32::MAX as usize / 16, || format!("a {m} × {n} product has too many tiles; split it"))?;
+    let groups = tiles.min(device.limits().compute_units as usize);
     let arguments = [Argument::value(&alpha), Argument::view(a), Argument::view(b), Argument::view_mut(c)];
     kernel.launch(device, &[groups * kernel.group()[0] as usize], &arguments)?;
     Ok(())
 }
 
-/// Makes the product by one of `kernels`, which are for each way that the lines of A and of B can run. It says whether it
-/// could: C must be overwritten whole, and all three matrices must have views.
-pub(super) fn multiply<T: Factor, C: Output<T>>(
-    device: &Device,
-    kernels: &[Description],
-    problem: &mut Problem<T, C>,
-) -> Result<bool> {
+/// Makes a product of 16-bit numbers, and says whether it could. It must be a plain one that overwrites all of C, and all
+/// three matrices must have views.
+pub(super) fn multiply<T: Factor, C: Number>(launcher: &Launcher, problem: &mut Problem<T, C>) -> Result<bool> {
     let [alpha, beta] = problem.scales;
-    if kernels.is_empty() || !runs_pipelines(device) || beta != Number::NOUGHT || problem.triangle.is_some() {
+    let is_plain = problem.c.count == 1 && problem.triangle.is_none() && problem.epilogue.is_none();
+    if !runs_pipelines(launcher.device) || beta != Number::NOUGHT || !is_plain {
         return Ok(false);
     }
-    let Problem { sides, c, .. } = problem;
+    let (sides, c) = (problem.sides.map(|side| side.first), &mut problem.c.first);
     let [a, b] = sides.each_ref().map(|side| TileView::strided(&side.data, side.shape.lines(), [side.shape.stride, 1]));
     let (Ok(a), Ok(b), Ok(mut c)) = (a, b, TileViewMut::strided(&mut c.data, c.shape.size, [c.shape.stride, 1])) else {
         return Ok(false);
     };
-    let [a_along, b_along] = sides.map(|side| usize::from(side.shape.layout == Layout::RowMajor));
-    launch(device, kernels[2 * a_along + b_along]()?, LARGE_TILE, alpha, [&a, &b], &mut c).map(|()| true)
+    let kernel = launcher.variant.kernel(sides.map(|side| side.shape.layout == Layout::RowMajor))?;
+    launch(launcher.device, kernel, LARGE_TILE, alpha, [&a, &b], &mut c).map(|()| true)
 }

@@ -1,0 +1,175 @@
+//! Which variant makes a product, and in how many parts along k. That comes from its shape and the device's limits.
+
+use amdil::{Device, Scalar};
+
+use super::cpu;
+use super::variants::{Method, Variant};
+use crate::blas::fits_the_largest_kernels;
+use crate::matrix::Shape;
+use crate::{Batch, Layout, Triangle};
+
+// A GPU is modelled as so many of an H100's compute units. Times are in nanoseconds.
+
+/// What one unit takes for a multiply-add, in a kernel that makes 1 TFLOPS on the 132 of an H100.
+const MULTIPLY_ADD: f64 = 0.264;
+/// A unit's share of the memory's speed, in bytes a nanosecond.
+const BANDWIDTH: f64 = 20.0;
+/// A further launch.
+const LAUNCH: f64 = 2500.0;
+/// The least that a group takes for one step, if it loads one step ahead, and if it loads several.
+const WAITS: [f64; 2] = [700.0, 300.0];
+/// The groups that a unit runs at once. The parts along k fill each unit up to this many times, which bounds their sums.
+const GROUPS_IN_UNIT: usize = 4;
+/// A part has at least this many steps of its variant.
+const FEWEST_STEPS: usize = 2;
+/// A triangle has few groups if it is a block of a factorization, where a further launch delays all that follows.
+const SHORTEST_PART_OF_TRIANGLE: usize = 512;
+
+/// How many lines past an operand's last a kernel may ask for, at an edge or ahead along k.
+const OVERRUN: usize = 256;
+
+/// Where a factor lies.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    pub shape: Shape,
+    pub apart: usize,
+    /// The elements of its buffer that are before it, and those of its slice from its first on.
+    pub offset: usize,
+    pub room: usize,
+    /// The elements from its first to its last.
+    pub span: usize,
+}
+
+impl Placement {
+    pub fn of<T: Scalar>(side: Batch<T>) -> Placement {
+        let (shape, data) = (side.first.shape, side.first.data);
+        Placement { shape, apart: side.apart, offset: data.offset(), room: data.len(), span: side.span() }
+    }
+
+    /// Whether `variant` can copy it from where it is, in vectors of so many `lanes`.
+    pub fn is_ready(self, variant: &Variant, lanes: usize) -> bool {
+        let ([lines, len], stride) = (self.shape.lines(), self.shape.stride.next_multiple_of(lanes));
+        let runs_well = match self.shape.layout {
+            Layout::RowMajor => !matches!(variant.method, Method::Lanes) && len.is_multiple_of(lanes),
+            // What follows the last line must read as zeros, and in a batch it is the next matrix.
+            Layout::ColumnMajor => self.apart == 0 || lines.is_multiple_of(variant.depth),
+        };
+        let reach = (self.span as u128 + OVERRUN as u128 * stride as u128) / lanes as u128;
+        runs_well
+            && (stride == self.shape.stride || lines <= 1)
+            && (self.offset | self.apart).is_multiple_of(lanes)
+            && self.span.next_multiple_of(lanes) <= self.room
+            && reach + 1 < super::gpu::NOWHERE.into()
+    }
+}
+
+/// All that a plan depends on.
+pub struct Work {
+    pub size: [usize; 3],
+    pub count: usize,
+    pub triangle: Option<Triangle>,
+    pub sides: [Placement; 2],
+    pub results_span: usize,
+    /// Those of a factor's element, of a sum, and of an element of C.
+    pub bytes: [usize; 3],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    /// Its place among the variants.
+    pub variant: usize,
+    pub parts: usize,
+    pub part_depth: usize,
+    /// Whether the sums go to scratch memory, and a second launch makes C of them.
+    pub is_joined: bool,
+}
+
+impl Plan {
+    /// In at most so many `parts`, each of which but the last has whole steps.
+    pub fn in_parts(all: &[Variant], variant: usize, work: &Work, parts: usize) -> Plan {
+        let (own, k) = (&all[variant], work.size[2].max(1));
+        let parts = if matches!(own.method, Method::Panels) { 1 } else { parts };
+        let part_depth = k.div_ceil(parts).next_multiple_of(own.depth);
+        let parts = k.div_ceil(part_depth);
+        // A second pass would add to sums that have been rounded to a narrower type.
+        let would_round = matches!(own.method, Method::Blocks) && work.bytes[2] < work.bytes[1] && k > own.depth;
+        Plan { variant, parts, part_depth, is_joined: parts > 1 || would_round }
+    }
+}
+
+impl Work {
+    /// Whether `variant` reads the factor on this `side` where it is.
+    pub fn reads_in_place(&self, variant: &Variant, side: usize) -> bool {
+        let [factor, sum, _] = self.bytes;
+        match variant.method {
+            Method::Panels => false,
+            Method::Blocks | Method::Direct => true,
+            Method::Lanes if factor != sum => false,
+            _ => self.sides[side].is_ready(variant, 16 / factor),
+        }
+    }
+
+    /// Whether `variant` can make it at all.
+    pub fn allows(&self, variant: &Variant) -> bool {
+        let longest = self.results_span.max(self.sides[0].span).max(self.sides[1].span);
+        !matches!(variant.method, Method::Direct) || (self.triangle.is_none() && longest < u32::MAX as usize)
+    }
+
+    /// The best plan for the variant of this `number`, and its cost. Lower is better.
+    pub fn plan(&self, device: &Device, all: &[Variant], number: usize) -> (Plan, f64) {
+        let (variant, [m, n, k]) = (&all[number], self.size);
+        let whole = Plan::in_parts(all, number, self, 1);
+        if !self.allows(variant) || self.may_spill(device, variant) || lacks_lds(device, variant) {
+            return (whole, f64::INFINITY);
+        }
+        if matches!(variant.method, Method::Panels | Method::Blocks) {
+            return cpu::plan(device, all, number, self);
+        }
+        let (groups, units) = (variant.groups([m, n], self.triangle) * self.count, device.limits().compute_units);
+        let shortest = if self.triangle.is_some() { SHORTEST_PART_OF_TRIANGLE } else { FEWEST_STEPS * variant.depth };
+        let parts = (1..=GROUPS_IN_UNIT).map(|fill| (fill * units as usize / groups).min(k / shortest));
+        let plans = parts.filter(|&parts| parts > 1).map(|parts| Plan::in_parts(all, number, self, parts));
+        let timed = [whole].into_iter().chain(plans).map(|plan| (plan, self.time(units, variant, groups, plan)));
+        timed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is the whole one")
+    }
+
+    /// Whether its sums alone take more than 64 registers in each of 128 work-items, and the device has no room for that.
+    fn may_spill(&self, device: &Device, variant: &Variant) -> bool {
+        let registers = variant.tile[0] * variant.tile[1] * self.bytes[1] / (128 * size_of::<u32>());
+        matches!(variant.method, Method::Lanes) && registers > 64 && !fits_the_largest_kernels(device)
+    }
+
+    /// How long a GPU with so many `units` takes, if each part has so many `groups`.
+    fn time(&self, units: u32, variant: &Variant, groups: usize, plan: Plan) -> f64 {
+        let ([m, n, k], count) = (self.size.map(|side| side as f64), self.count as f64);
+        let [factor, sum, result] = self.bytes.map(|bytes| bytes as f64);
+        let moving = |bytes: f64| bytes / (BANDWIDTH * f64::from(units));
+        let elements = |side: usize| [m, n][side] * k * if self.sides[side].apart == 0 { 1.0 } else { count };
+
+        // It ends with the unit that has the most groups.
+        let busiest = (groups * plan.parts).div_ceil(units as usize);
+        let area = (variant.tile[0] * variant.tile[1]) as f64;
+        let speed = variant.speed as f64;
+        let arithmetic = busiest as f64 * area * (plan.part_depth + variant.overhead) as f64 * MULTIPLY_ADD / speed;
+        let steps_in_turn = busiest.div_ceil(GROUPS_IN_UNIT) * (plan.part_depth / variant.depth);
+        let waiting = steps_in_turn as f64 * WAITS[usize::from(!matches!(variant.method, Method::Direct))];
+        let memory = moving((elements(0) + elements(1)) * factor + count * m * n * result);
+        // The three overlap, but not wholly.
+        let product = arithmetic.max(waiting).max(memory) + arithmetic / 16.0;
+
+        let packed = if matches!(variant.method, Method::Lanes) { sum } else { factor };
+        let to_pack = (0..2).filter(|&side| !self.reads_in_place(variant, side));
+        let packing: f64 = to_pack.map(|side| LAUNCH + moving(elements(side) * (factor + packed))).sum();
+        let joining = LAUNCH + moving(2.0 * plan.parts as f64 * count * m * n * sum);
+        product + packing + if plan.is_joined { joining } else { 0.0 }
+    }
+}
+
+/// Finding out means checking the kernel, which takes time, so a device with room for any is not asked about.
+fn lacks_lds(device: &Device, variant: &Variant) -> bool {
+    let offered = device.limits().lds_bytes;
+    match variant.method {
+        Method::Blocks => offered < cpu::BLOCKS_LDS_BYTES,
+        _ => offered < 48 << 10 && variant.kernel([false; 2]).is_ok_and(|kernel| kernel.lds_bytes() > offered),
+    }
+}

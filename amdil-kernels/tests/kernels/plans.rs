@@ -1,0 +1,116 @@
+//! Each variant of a product, whole and in parts along k, and which of them a shape gets.
+
+use amdil::{Device, DeviceKind, bf16, f16};
+use amdil_kernels::{Blas, Family, Layout, Matrix, MatrixMut, Output, Result, Triangle};
+use fastrand::Rng;
+
+use crate::products::expected;
+use crate::support::{
+    Real, Stored, assert_close, each_variant, has_time, numbers, on_every_device, slowly, with_f64, with_halves,
+    with_slow_builds,
+};
+
+fn every_variant<T: Real<Sum: Real>, C: Real + Output<T>>(
+    device: &Device,
+    blas: &mut Blas,
+    random: &mut Rng,
+) -> Result<()> {
+    for parts in [3, 1].into_iter().filter(|&parts| parts > 1 || has_time(device)) {
+        each_variant::<T, C>(device, blas, parts, |blas, name| {
+            // Each has a whole tile and an edge, and at least three steps, of which the last is not whole.
+            let [m, n, k] = match name {
+                _ if name.ends_with(" 404>") => [6, 9, 530],
+                _ if name.contains("direct") => [67, 66, 139],
+                _ if blas.family() == Family::Cpu => [13, 267, 530],
+                _ if name.contains("tiles") => [136, 136, 22],
+                _ if name.starts_with("double") => [136, 136, 38],
+                _ => [136, 136, 136],
+            };
+            let (a, b, c) = (numbers::<T>(random, [m, k]), numbers::<T>(random, [k, n]), numbers::<C>(random, [m, n]));
+            let (left, right) = (Stored::<T>::new(device, random, &a)?, Stored::new(device, random, &b)?);
+            let mut sums = Stored::<C>::new(device, random, &c)?;
+            left.read(|a| right.read(|b| sums.write(|c| blas.gemm(Real::of(0.5), a, b, Real::of(-2.0), c))))?;
+            let [exact, bound] = expected::<T::Sum, C>([0.5, -2.0], [&a, &b, &c]);
+            assert_close(&sums.values()?, &exact, &bound);
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn every_variant_is_right_whole_and_in_parts() {
+    on_every_device(every_variant::<f32, f32>);
+    with_f64(slowly(every_variant::<f64, f64>));
+    with_halves(with_slow_builds(every_variant::<bf16, bf16>));
+}
+
+#[test]
+fn a_triangle_in_parts_keeps_to_itself() {
+    on_every_device(|device, blas, random| {
+        let (a, c) = (numbers::<f32>(random, [70, 600]), numbers::<f32>(random, [70, 70]));
+        for triangle in [Triangle::Lower, Triangle::Upper] {
+            let [mut exact, mut bound] = expected::<f32, f32>([1.0, 1.0], [&a, &a.t().to_owned(), &c]);
+            for (at, &old) in
+                c.indexed_iter().filter(|((i, j), _)| if triangle == Triangle::Lower { j > i } else { j < i })
+            {
+                (exact[at], bound[at]) = (old, 0.0);
+            }
+            let (factor, mut sums) = (Stored::<f32>::new(device, random, &a)?, Stored::<f32>::new(device, random, &c)?);
+            blas.force_gemm::<f32, f32>(if blas.family() == Family::Cpu { 3 } else { 0 }, 2)?;
+            factor.read(|a| sums.write(|c| blas.syrk(triangle, 1.0, a, 1.0, c)))?;
+            assert_close(&sums.values()?, &exact, &bound);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn very_many_parts_give_the_same_bits_each_time() {
+    on_every_device(|device, blas, random| {
+        let (a, b) = (numbers::<f32>(random, [2, 40_000]), numbers::<f32>(random, [40_000, 3]));
+        let (left, right) = (Stored::<f32>::new(device, random, &a)?, Stored::new(device, random, &b)?);
+        let zeros = ndarray::Array2::zeros([2, 3]);
+        let mut sums = Stored::<f32>::laid_out(device, &zeros, Layout::RowMajor, 1, [0; 3])?;
+        each_variant::<f32, f32>(device, blas, 300, |blas, name| {
+            if name == "direct<f32, 404>" || (name.starts_with("single_blocks") && device.kind() == DeviceKind::Cpu) {
+                let mut run = || {
+                    left.read(|a| right.read(|b| sums.write(|c| blas.gemm(1.0, a, b, 0.0, c))))?;
+                    sums.values()
+                };
+                let ([exact, bound], first) = (expected::<f32, f32>([1.0, 0.0], [&a, &b, &zeros]), run()?);
+                // A part that is lost or taken twice must show.
+                assert_close(&first, &exact, &(bound / 100.0));
+                assert_eq!(run()?, first);
+            }
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn the_default_follows_the_shape() -> Result<()> {
+    let blas = Blas::with_family(&Device::simulator(), Family::Mma);
+    let single = |size| blas.gemm_variant::<f32, f32>(size);
+    assert_eq!(single([4096; 3])?, "single_tiles<f32, 128, 128>");
+    assert_eq!(single([3, 2, 50_000])?, "direct<f32, 404>");
+    assert_eq!(single([4095, 3, 4095])?, "direct<f32, 6404>");
+    assert_eq!(single([3, 4095, 4095])?, "direct<f32, 464>");
+    assert_eq!(blas.gemm_variant::<f16, f16>([4096; 3])?, "half_waves<f16, true, false>");
+    Ok(())
+}
+
+#[test]
+fn a_small_product_is_not_packed() {
+    on_every_device(|device, blas, _| {
+        let (a, mut c) = (device.upload(&[1.0f32; 15 * 7])?, device.zeros::<f32>(15 * 15)?);
+        let a = Matrix::row_major(&a, 15, 7)?;
+        blas.gemm(1.0, a, a.transposed(), 0.0, &mut MatrixMut::row_major(&mut c, 15, 15)?)?;
+        assert_eq!(c.to_vec()?, [7.0; 15 * 15]);
+        // A CPU's driver may have too little LDS to do without.
+        assert!(
+            blas.scratch_bytes() == 0 || (device.kind() == DeviceKind::Cpu && device.limits().lds_bytes < 296 << 10)
+        );
+        Ok(())
+    });
+}
