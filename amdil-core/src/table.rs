@@ -44,6 +44,8 @@ pub enum Kind {
     Load,
     /// Writes a slot.
     Store,
+    /// Asks the cache for an element.
+    Prefetch,
     /// Reads and writes one element of a slot in one step.
     Atomic(AtomicOp),
     /// Waits for the group.
@@ -264,6 +266,7 @@ instructions! {
     other {
         Load    "LOAD"    ANY  (d, index) "Reads as many consecutive elements as fill `d`.";
         Store   "STORE"   ANY  (index, s) "Writes `s` to as many consecutive elements as it fills. One lane fills a whole vector element.";
+        Prefetch "PREFETCH" ANY (index)   "Asks the cache for an element of a buffer. It changes nothing, and an index out of range is no fault.";
         Barrier "BARRIER" NONE ()         "Waits for the whole group, and orders its accesses to LDS and buffers.";
         Uniform "UNIFORM" ANY  (d, s)     "Gives the whole group the `s` of its first work-item.";
         WaveBarrier "WAVE_BARRIER" NONE      ()                           "Waits for the whole wave, and orders its accesses to LDS and buffers.";
@@ -341,7 +344,13 @@ impl Instruction {
     pub fn takes_slot(&self) -> bool {
         matches!(
             self.kind,
-            Kind::Load | Kind::Store | Kind::Atomic(_) | Kind::Copy | Kind::MatrixLoad | Kind::MatrixStore
+            Kind::Load
+                | Kind::Store
+                | Kind::Prefetch
+                | Kind::Atomic(_)
+                | Kind::Copy
+                | Kind::MatrixLoad
+                | Kind::MatrixStore
         )
     }
 

@@ -44,6 +44,8 @@ pub struct Blas {
     pub(crate) fused: Fused,
     /// Whether a group may wait for one that has started before it.
     pub(crate) may_wait: bool,
+    /// The same on an urgent queue, once a factorization has looked ahead.
+    pub(crate) urgent: Option<Box<Blas>>,
 }
 
 impl Blas {
@@ -75,7 +77,7 @@ impl Blas {
         let (packed, partial, panel, choices, fused) = Default::default();
         // On a CPU, the group that is waited for may have lost its core.
         let may_wait = device.limits().has_group_progress && device.kind() != DeviceKind::Cpu;
-        Blas { device: device.clone(), family, packed, partial, panel, choices, fused, may_wait }
+        Blas { device: device.clone(), family, packed, partial, panel, choices, fused, may_wait, urgent: None }
     }
 
     /// The kernels that it uses.
@@ -100,7 +102,8 @@ impl Blas {
 
     /// The bytes of device memory that it holds, until it is dropped.
     pub fn scratch_bytes(&self) -> usize {
-        self.packed.bytes + self.partial.bytes + self.panel.bytes
+        let urgent = self.urgent.as_ref().map_or(0, |urgent| urgent.scratch_bytes());
+        self.packed.bytes + self.partial.bytes + self.panel.bytes + urgent
     }
 
     /// Lends `work` room for diagonal blocks and for a panel, while it uses this `Blas` for products.

@@ -11,7 +11,7 @@ use crate::error::{Result, require};
 const LONGEST_SIDE: usize = i32::MAX as usize;
 
 /// Which elements of a matrix are neighbours in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
     /// Those of a row, as in C and `ndarray`.
     RowMajor,
@@ -20,7 +20,7 @@ pub enum Layout {
 }
 
 /// Half of a square matrix, with the diagonal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Triangle {
     /// On and below the diagonal.
     Lower,
@@ -36,7 +36,7 @@ impl Triangle {
 }
 
 /// A line is a row or a column, whichever is unbroken in memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     pub size: [usize; 2],
     pub layout: Layout,

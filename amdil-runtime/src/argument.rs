@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use amdil_core::ir::{Passing, ViewShape};
+use amdil_core::ir::{Parameter, Passing, ViewShape};
 use amdil_core::types::Type;
 
 use crate::error::{Error, Result};
@@ -110,7 +110,33 @@ impl<'a> Argument<'a> {
 }
 
 /// Says what is wrong with `arguments` for a launch of `kernel` on the device `owner`, if anything is.
+#[inline(always)]
 pub(crate) fn check_arguments(owner: Owner, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
+    let program = kernel.program();
+    let are_plainly_right = arguments.len() == program.parameters.len()
+        && program.buffer_bytes.is_none()
+        && program.parameters.iter().zip(arguments).all(|(it, argument)| is_plainly_right(owner, it, argument));
+    if are_plainly_right { Ok(()) } else { check_closely(owner, kernel, arguments) }
+}
+
+/// A quick test that passes nearly every value and buffer that is right, and nothing else.
+#[inline(always)]
+fn is_plainly_right(owner: Owner, parameter: &Parameter, argument: &Argument) -> bool {
+    let is_plain = argument.width == 0 && argument.shape.is_none();
+    let has_type = argument.ty == parameter.ty && argument.record.is_none() && parameter.record.is_none();
+    let is_passed_right = match (&argument.content, parameter.passing) {
+        (Content::Value(bytes), Passing::Value) => bytes.len() == parameter.ty.bytes(),
+        (Content::Buffer(region), Passing::Read | Passing::ReadWrite | Passing::WriteOnly) => {
+            let is_allowed = argument.is_writable || parameter.passing == Passing::Read;
+            is_allowed && region.storage.owner.number == owner.number && u32::try_from(region.len).is_ok()
+        }
+        _ => false,
+    };
+    is_plain && has_type && is_passed_right
+}
+
+#[inline(never)]
+fn check_closely(owner: Owner, kernel: &Kernel, arguments: &[Argument]) -> Result<(), String> {
     let parameters = &kernel.program().parameters;
     if arguments.len() != parameters.len() {
         return Err(format!("it takes {} arguments, not {}", parameters.len(), arguments.len()));

@@ -305,6 +305,11 @@ macro_rules! readable {
                 self.part().device
             }
 
+            /// Whether it is [the program's own memory](crate::cuda::slice), which works in no other queue.
+            pub fn is_foreign(&self) -> bool {
+                self.device().queue().has_borrowed(self.part().region.storage)
+            }
+
             /// Waits for all queued work and copies the elements to the host. Fails while the device has a fault.
             pub fn to_vec(&self) -> Result<Vec<T>> {
                 self.part().to_vec()

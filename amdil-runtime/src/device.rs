@@ -91,7 +91,16 @@ impl Device {
     /// Its work runs beside that of the others. A command waits only for the earlier ones in other queues that write
     /// what it uses, or read what it writes. The queues share their built kernels and their fault.
     pub fn new_queue(&self) -> Result<Device> {
-        let sibling = self.queue().sibling()?;
+        self.sibling(false)
+    }
+
+    /// The same, for short work that other work waits for. Through CUDA, its groups start before those of other queues.
+    pub fn new_urgent_queue(&self) -> Result<Device> {
+        self.sibling(true)
+    }
+
+    fn sibling(&self, is_urgent: bool) -> Result<Device> {
+        let sibling = self.queue().sibling(is_urgent)?;
         Ok(self.with_queue(sibling.map_or_else(|| self.0.queue.clone(), Arc::from)))
     }
 
@@ -260,6 +269,7 @@ impl Device {
         self.0.clock.charge(|timing| &mut timing.transfer, to_its_end)
     }
 
+    #[inline(always)]
     pub(crate) fn launch(&self, kernel: &Kernel, launch: Launch) -> Result<Event> {
         if self.is_recording() {
             // So that the launch which the device refuses is the one that fails.

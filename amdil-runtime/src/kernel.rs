@@ -92,6 +92,7 @@ impl Kernel {
 
     /// The checked IR. For amdil's own tools and tests.
     #[doc(hidden)]
+    #[inline]
     pub fn program(&self) -> &Program {
         self.checked.program()
     }

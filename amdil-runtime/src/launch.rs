@@ -150,6 +150,7 @@ impl Kernel {
         self.queue(device, range, arguments)
     }
 
+    #[inline(always)]
     fn queue(&self, device: &Device, range: &[usize], arguments: &[Argument]) -> Result<Event> {
         let refused = |reason| self.refused_launch(reason);
         check_arguments(device.owner(), self, arguments).map_err(refused)?;
@@ -160,6 +161,7 @@ impl Kernel {
 }
 
 /// The range along all three axes, or `None` for a resident kernel.
+#[inline(always)]
 fn check_range(kernel: &Kernel, range: &[usize]) -> Result<Option<[u32; 3]>, String> {
     let group = kernel.group();
     if kernel.program().is_resident {

@@ -51,8 +51,13 @@ pub(crate) struct Transfer<'a> {
 /// Each [`Region`] here counts bytes, and is in storage that this queue or a sibling allocated.
 pub(crate) trait Queue: Any + Send + Sync {
     /// A new queue in which the same storage works. One that does its work at once has none, and serves as its own.
-    fn sibling(&self) -> Result<Option<Box<dyn Queue>>> {
+    fn sibling(&self, _is_urgent: bool) -> Result<Option<Box<dyn Queue>>> {
         Ok(None)
+    }
+
+    /// Whether `storage` is the program's own, and so works only in this queue.
+    fn has_borrowed(&self, _storage: &Storage) -> bool {
+        false
     }
 
     /// Room for `len` of `element`, whose size fits an `isize`. Unless it `is_zeroed`, it must be written before use.

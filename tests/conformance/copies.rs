@@ -1,4 +1,4 @@
-//! Asynchronous copies, and LDS beyond 48 KiB.
+//! Asynchronous copies, prefetches, and LDS beyond 48 KiB.
 
 use amdil::kernel;
 
@@ -118,4 +118,31 @@ fn large_lds_works_or_is_refused() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn a_prefetch_changes_nothing_wherever_it_points() {
+    kernel! {
+        #[group(4)]
+        fn ahead(x: &[f32x2], far: i64, #[write_only] out: &mut [f32x2]) {
+            PREFETCH(x) GID.x + 2
+            PREFETCH(x) far
+            PREFETCH(out) 3
+            LOAD(x) R0.xy, GID.x
+            STORE(out) GID.x, R0.xy
+        }
+    }
+    let x = [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0], [7.0, 8.0]];
+    on_every_device(|device| {
+        for far in [-1, 1 << 40] {
+            let mut out = device.zeros(4)?;
+            ahead(device, 4, &device.upload(&x)?, far, &mut out)?;
+            assert_eq!(out.to_vec()?, x);
+        }
+        Ok(())
+    });
+    for target in [amdil::Target::Ptx, amdil::Target::OpenClC] {
+        let code = String::from_utf8(ahead_description().unwrap().binary(target).unwrap()).unwrap();
+        assert_eq!(code.matches("prefetch").count(), 3, "{code}");
+    }
 }

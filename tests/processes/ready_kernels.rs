@@ -68,7 +68,7 @@ fn build_every_variant() -> amdil::Result<()> {
             "attention/fragments.kernel",
             "attention/lanes.kernel"
         ],
-        ["ring.kernel", "gemm/pipeline/products.kernel"],
+        ["gemm/no_epilogue.kernel", "gemm/job.kernel", "ring.kernel", "gemm/pipeline/products.kernel"],
         ["cholesky/blocks.kernel", "cholesky/gpu.kernel", "cholesky/cpu.kernel"],
         ["copy.kernel"],
         [
@@ -84,6 +84,7 @@ fn build_every_variant() -> amdil::Result<()> {
             "gemm/parts.kernel",
             "gemm/gpu/direct.kernel",
             "gemm/gpu/waves.kernel",
+            "gemm/gpu/loose.kernel",
             "gemm/gpu/tiles.kernel",
             "gemm/gpu/operands.kernel",
             "gemm/gpu/results.kernel",

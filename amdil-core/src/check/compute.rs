@@ -36,6 +36,7 @@ impl<'m> Expander<'m, '_> {
             Kind::Carry(op) => self.carry(op, written),
             Kind::Load => self.load(written),
             Kind::Store => self.store(written),
+            Kind::Prefetch => self.prefetch(written),
             Kind::Atomic(op) => self.atomic(op, written),
             Kind::Barrier => plain(self, Action::Barrier),
             Kind::Uniform => self.uniform(written),

@@ -5,7 +5,7 @@ use super::expander::{Expander, Outcome, Reported};
 use super::operands::{Content, Source};
 use super::values::Value;
 use crate::diagnostic::{Diagnostic, counted};
-use crate::ir::{Access, Action, Check, Holds, Operand, Order, Passing, SlotId, Space};
+use crate::ir::{Access, Action, Check, Holds, Native, Operand, Order, Passing, SlotId, Space};
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::{Expr, ExprKind, InstructionUse};
@@ -40,6 +40,16 @@ impl<'m> Expander<'m, '_> {
         let width = if source.width() == 1 { self.program.slots[access.slot.0].element.lanes } else { source.width() };
         let element = self.fill(&mut access, width, source.span)?;
         Ok(Action::Store { access, value: self.operand(&source, element.scalar.lane(), width)? })
+    }
+
+    pub fn prefetch(&mut self, written: &'m InstructionUse<'m>) -> Outcome<Action> {
+        self.no_modifiers(written, 0)?;
+        let access = self.access(written, 0, false, false)?;
+        let slot = &self.program.slots[access.slot.0];
+        if !matches!(slot.space, Space::Buffer(_)) {
+            return self.fail(slot_span(written), format!("`PREFETCH` takes a buffer, and `{}` is none", slot.name));
+        }
+        Ok(Action::Native { form: Box::new(Native::Prefetch(Access { clip: true, ..access })), fallback: Vec::new() })
     }
 
     pub fn atomic(&mut self, op: AtomicOp, written: &'m InstructionUse<'m>) -> Outcome<Action> {

@@ -5,7 +5,7 @@
 //!
 //! Each answer is for the statement itself, and leaves out the blocks inside it.
 
-use super::{Access, Action, Counter, Lanes, Native, Operand, Order};
+use super::{Access, Action, Counter, Lanes, MatrixMove, Native, Operand, Order};
 
 /// Some work-items that run together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,9 +99,10 @@ impl Action {
             }
             Action::Copy { to, from, .. } => [Some(to), Some(from)],
             Action::Pipeline(step) => step.accesses(),
-            Action::Native { form, .. } => {
-                [if let Native::MatrixMove(it) = &**form { Some(&it.line) } else { None }, None]
-            }
+            Action::Native { form, .. } => match &**form {
+                Native::MatrixMove(MatrixMove { line: access, .. }) | Native::Prefetch(access) => [Some(access), None],
+                Native::Mma { .. } | Native::Regroup { .. } | Native::Raw { .. } => [None, None],
+            },
             Action::Compute { .. }
             | Action::Carry { .. }
             | Action::Wave { .. }
@@ -134,9 +135,10 @@ impl Action {
             }
             Action::Copy { to, from, .. } => [Some(to), Some(from)],
             Action::Pipeline(step) => step.accesses_mut(),
-            Action::Native { form, .. } => {
-                [if let Native::MatrixMove(it) = &mut **form { Some(&mut it.line) } else { None }, None]
-            }
+            Action::Native { form, .. } => match &mut **form {
+                Native::MatrixMove(MatrixMove { line: access, .. }) | Native::Prefetch(access) => [Some(access), None],
+                Native::Mma { .. } | Native::Regroup { .. } | Native::Raw { .. } => [None, None],
+            },
             Action::Compute { .. }
             | Action::Carry { .. }
             | Action::Wave { .. }
@@ -219,6 +221,7 @@ impl Native {
                     Vec::new()
                 }
             }
+            Native::Prefetch(_) => Vec::new(),
             // amdil does not read the user's line, so any operand may be a result.
             Native::Raw { operands, language: _, format: _ } => lanes_of(operands),
         }
@@ -228,6 +231,7 @@ impl Native {
         match self {
             Native::Mma { a, b, c, d: _ } => vec![*a, *b, *c],
             Native::Regroup { source, dest: _ } => vec![*source],
+            Native::Prefetch(_) => Vec::new(),
             Native::MatrixMove(moved) => {
                 if moved.is_load {
                     Vec::new()

@@ -93,6 +93,8 @@ pub enum Native {
     Mma { d: Lanes, a: Lanes, b: Lanes, c: Lanes },
     /// `MATRIX_LOAD` or `MATRIX_STORE` on LDS.
     MatrixMove(MatrixMove),
+    /// `PREFETCH`. Its fallback is empty.
+    Prefetch(Access),
     /// `BITCAST` between lanes of different sizes.
     Regroup { dest: Lanes, source: Lanes },
     /// The user's own line of a target's language.

@@ -19,7 +19,11 @@ impl Lowering<'_> {
                 }
             }
             Native::Raw { language, .. } if has(Feature::Raw(language)) => return self.emit_native(form),
-            Native::Raw { .. } => {}
+            Native::Prefetch(access) if has(Feature::Prefetch) => {
+                let guarded = self.guarded(&access).0;
+                return self.emit_native(Native::Prefetch(guarded));
+            }
+            Native::Raw { .. } | Native::Prefetch(_) => {}
         }
         self.fall_back(fallback);
     }

@@ -128,6 +128,8 @@ pub enum Feature {
     FloatAtomic(Scalar),
     /// Images that are not buffers.
     Images,
+    /// `PREFETCH`.
+    Prefetch,
     /// Copies, with their commits and waits.
     AsyncCopy,
     /// `MMA` on fragments whose lanes have this type.
@@ -192,6 +194,8 @@ pub enum Argument {
 impl Argument {
     /// The size of a [`Map`](Self::Map).
     pub const MAP_BYTES: usize = 128;
+    /// In a block of arguments each is aligned to its size, or to this if that is less.
+    pub const MOST_ALIGNMENT: usize = 16;
 
     /// Its size, on a machine whose pointers have 64 bits.
     pub fn bytes(self) -> usize {
@@ -212,6 +216,20 @@ impl Lowered {
             end = end.next_multiple_of(size) + size;
         }
         end
+    }
+
+    /// Where each argument starts in a block of them all, as CUDA and Vulkan take it, and where the last ends.
+    ///
+    /// NVIDIA's assembler places a map as it likes, so a kernel that has one must be given its arguments one by one.
+    pub fn argument_offsets(&self) -> (Vec<usize>, usize) {
+        let mut starts = Vec::new();
+        let mut end = 0usize;
+        for argument in &self.arguments {
+            let start = end.next_multiple_of(argument.bytes().min(Argument::MOST_ALIGNMENT));
+            starts.push(start);
+            end = start + argument.bytes();
+        }
+        (starts, end)
     }
 
     /// The slot and the size in bytes of each [`Argument::Zeroed`].

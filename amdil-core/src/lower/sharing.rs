@@ -106,6 +106,7 @@ fn each_mention(action: &mut Action, mut visit: impl FnMut(&mut Lanes)) {
         Action::Shuffle { value, lane, .. } => [value, lane].into_iter().for_each(&mut read),
         Action::Native { form, .. } => match &mut **form {
             Native::Raw { operands, .. } => operands.iter_mut().for_each(&mut read),
+            Native::Prefetch(_) => {}
             other => unreachable!("a target that has {other:?} has waves too"),
         },
         Action::Carry { .. } | Action::Wave { .. } | Action::Copy { .. } | Action::Pipeline(_) => {

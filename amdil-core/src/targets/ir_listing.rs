@@ -186,6 +186,7 @@ impl Printer<'_> {
                     format!("matrix_store {line}, {words}")
                 }
             }
+            Native::Prefetch(access) => format!("prefetch {}", self.access(access)),
             Native::Regroup { dest, source } => format!("{} = regroup {}", self.lanes(*dest), self.lanes(*source)),
             Native::Raw { language, format, operands } => {
                 format!("raw {language:?} {:?}", format.filled(operands.iter().map(|operand| self.operand(operand))))

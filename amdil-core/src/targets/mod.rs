@@ -10,7 +10,7 @@ mod text;
 
 pub use ir_listing::{checked_listing, lowered_listing};
 pub use opencl_c::{Dialect, OpenClC};
-pub use ptx::{HOPPER, PtxOptions, PtxSupport, cuda_argument_offsets};
+pub use ptx::{HOPPER, PtxOptions, PtxSupport};
 pub use text::{Text, heading};
 
 use crate::check::Checked;

@@ -1,12 +1,20 @@
 //! Cholesky factors. A panel of columns is factored a block at a time, and then taken from the rest in one product.
+//!
+//! Factoring a panel is a chain of short launches, which leave most of a GPU idle. So it *looks ahead* where it can: an
+//! urgent queue updates only the next panel and goes on to factor that, while the first queue updates the rest.
 
-use amdil::SliceMut;
+use std::ops::Range;
+
+use amdil::{Buffer, DriverKind, SliceMut};
 
 use crate::blas::{aligned_columns, aligned_stride, fits_the_largest_kernels};
 use crate::error::{Error, Result};
-use crate::{Blas, Family, Float, Matrix, MatrixMut, Triangle};
+use crate::{Blas, Family, Float, Layout, Matrix, MatrixMut, Triangle};
 
 amdil::include_kernel!("blocks.kernel", "gpu.kernel", "cpu.kernel");
+
+/// With fewer rows the updates are short, and cutting them in two costs more than it gains.
+const SMALLEST_AHEAD: usize = 3072;
 
 /// The kernels here.
 pub trait CholeskyKernels:
@@ -31,44 +39,53 @@ impl Blas {
         let n = a.shape.require_square("a Cholesky factorization")?;
         self.require_own(&[a.data.device()])?;
         // A wider panel makes the large products faster, and the small ones within it longer.
-        let panel_width = if n > 6000 { 4 * WIDTH } else { 2 * WIDTH };
-        let (steps, units) = (a.shape.steps(), self.device.limits().compute_units as usize);
-        let tall_groups_spill = size_of::<T>() == 8 && !fits_the_largest_kernels(&self.device);
+        let width = if n > 6000 { 4 * WIDTH } else { 2 * WIDTH };
+        let looks_ahead = self.can_look_ahead(a);
+        let mut urgent = looks_ahead.then(|| self.take_urgent()).transpose()?;
         let mut bad_pivot = self.device.upload(&[u32::MAX])?;
-        let (stride, diagonals_len) = (aligned_stride::<T>(n), n.next_multiple_of(WIDTH) * WIDTH);
-        self.with_panel(diagonals_len, stride * panel_width.min(n), |blas, diagonals, panel: &mut SliceMut<T>| {
-            for first in (0..n).step_by(WIDTH) {
-                let (start, end) = (first - first % panel_width, n.min(first + WIDTH));
-                let size = [n - first, end - first, first, stride].map(|it| it as u32);
-                let mut to = panel.slice_mut((first - start) * stride + first..)?;
-                let (columns, diagonal) =
-                    (&mut a.part(first..n, first..n)?.data, &mut diagonals.slice_mut(first * WIDTH..)?);
-                let (device, bad) = (&blas.device, &mut bad_pivot);
-                let range = |rows: usize| (n - end).div_ceil(rows).max(1) * SIDE * SIDE;
-                match blas.family {
-                    Family::Cpu => {
-                        factor_diagonal::<T>(device, 1, size, steps, columns, diagonal, bad)?;
-                        solve_rows::<T>(device, (n - end).div_ceil(CPU_ROWS), size, steps, columns, &mut to, diagonal)
-                    }
-                    // Smaller groups end sooner, as long as each has a unit to itself.
-                    _ if n - end <= 32 * units || tall_groups_spill => {
-                        factor_columns::<T, 32>(device, range(32), size, steps, columns, &mut to, diagonal, bad)
-                    }
-                    _ => factor_columns::<T, 64>(device, range(64), size, steps, columns, &mut to, diagonal, bad),
-                }?;
-
-                let columns = aligned_columns(panel, [n, end - start])?;
-                let last = if end % panel_width == 0 { n } else { n.min(end + WIDTH) };
-                let [left, right] = [n, last].map(|last| columns.as_matrix().part(end..last, 0..end - start));
-                let mut rest = a.part(end..n, end..last)?;
-                blas.multiply([T::nearest_to(-1.0), T::UNITY], [left?, right?], &mut rest, Some(Triangle::Lower))?;
+        let (diagonals_len, panel_len) = (n.next_multiple_of(WIDTH) * WIDTH, aligned_stride::<T>(n) * width.min(n));
+        // With look-ahead, one panel is written while the one before is still read.
+        let room_for = 1 + usize::from(looks_ahead);
+        let outcome = self.with_panel(diagonals_len, room_for * panel_len, |blas, diagonals, panels| {
+            let mut work =
+                Factoring { a: a.reborrow(), diagonals: diagonals.slice_mut(..)?, bad_pivot: &mut bad_pivot };
+            for (number, start) in (0..n).step_by(width).enumerate() {
+                let (end, first) = (n.min(start + width), number % room_for * panel_len);
+                let panel = &mut panels.slice_mut(first..first + panel_len)?;
+                work.factor_panel(urgent.as_deref_mut().unwrap_or(blas), start..end, panel)?;
+                let mut rest = end;
+                if let Some(urgent) = &mut urgent {
+                    rest = n.min(end + width);
+                    work.update(urgent, end..rest, panel, end - start)?;
+                }
+                work.update(blas, rest..n, panel, end - start)?;
             }
-            place_diagonals::<T>(&blas.device, diagonals_len, n as u32, steps, diagonals, &mut a.data)?;
+            place_diagonals::<T>(&blas.device, diagonals_len, n as u32, a.shape.steps(), diagonals, &mut a.data)?;
             Ok(())
-        })?;
+        });
+        self.urgent = urgent.or(self.urgent.take());
+        outcome?;
         match bad_pivot.to_vec()?[0] {
             u32::MAX => Ok(()),
             pivot => Err(Error::NotPositiveDefinite { pivot: pivot as usize }),
+        }
+    }
+
+    /// Whether two queues can work on `a` together. Only CUDA lets them share a buffer, and only in unbroken parts.
+    fn can_look_ahead<T: Float>(&self, a: &MatrixMut<T>) -> bool {
+        let pays = match self.device.driver_kind() {
+            DriverKind::Cuda => a.rows() >= SMALLEST_AHEAD,
+            // It gains nothing, but so it tests the method.
+            DriverKind::Simulator => a.rows() > 4 * WIDTH,
+            _ => false,
+        };
+        pays && self.family != Family::Cpu && a.shape.layout == Layout::ColumnMajor && !a.data.is_foreign()
+    }
+
+    fn take_urgent(&mut self) -> Result<Box<Blas>> {
+        match self.urgent.take() {
+            Some(urgent) => Ok(urgent),
+            None => Ok(Box::new(Blas::with_family(&self.device.new_urgent_queue()?, self.family))),
         }
     }
 
@@ -76,5 +93,59 @@ impl Blas {
     pub fn cholesky_solve<T: Float>(&mut self, factor: Matrix<T>, b: &mut MatrixMut<T>) -> Result<()> {
         self.trsm(Triangle::Lower, T::UNITY, factor, b)?;
         self.trsm(Triangle::Upper, T::UNITY, factor.transposed(), b)
+    }
+}
+
+/// A factorization under way. Each step takes the `Blas` in whose queue it goes.
+struct Factoring<'a, T: Float> {
+    a: MatrixMut<'a, T>,
+    /// The factors of the diagonal blocks, which go to `a` at the end.
+    diagonals: SliceMut<'a, T>,
+    bad_pivot: &'a mut Buffer<u32>,
+}
+
+impl<T: Float> Factoring<'_, T> {
+    /// Factors these `columns`, and leaves a copy of them in `panel`.
+    fn factor_panel(&mut self, blas: &mut Blas, columns: Range<usize>, panel: &mut SliceMut<T>) -> Result<()> {
+        let stride = aligned_stride::<T>(self.a.rows());
+        for first in columns.clone().step_by(WIDTH) {
+            let (block, done) = (first..columns.end.min(first + WIDTH), first - columns.start);
+            self.update(blas, block.clone(), panel, done)?;
+            self.factor_block(blas, block, &mut panel.slice_mut(done * stride + first..)?)?;
+        }
+        Ok(())
+    }
+
+    fn factor_block(&mut self, blas: &Blas, block: Range<usize>, copy: &mut SliceMut<T>) -> Result<()> {
+        let (device, n, steps) = (&blas.device, self.a.rows(), self.a.shape.steps());
+        let size = [n - block.start, block.len(), block.start, aligned_stride::<T>(n)].map(|it| it as u32);
+        let (below, units) = (n - block.end, device.limits().compute_units as usize);
+        let diagonal = &mut self.diagonals.slice_mut(block.start * WIDTH..)?;
+        let mut part = self.a.part(block.start..n, block)?;
+        // Another queue may be writing the columns after these.
+        let (columns, bad) = (&mut part.data.slice_mut(..part.shape.span())?, &mut *self.bad_pivot);
+        let range = |rows: usize| below.div_ceil(rows).max(1) * SIDE * SIDE;
+        let tall_groups_spill = size_of::<T>() == 8 && !fits_the_largest_kernels(device);
+        match blas.family {
+            Family::Cpu => {
+                factor_diagonal::<T>(device, 1, size, steps, columns, diagonal, bad)?;
+                solve_rows::<T>(device, below.div_ceil(CPU_ROWS), size, steps, columns, copy, diagonal)
+            }
+            // Smaller groups end sooner, as long as each has a unit to itself.
+            _ if below <= 32 * units || tall_groups_spill => {
+                factor_columns::<T, 32>(device, range(32), size, steps, columns, copy, diagonal, bad)
+            }
+            _ => factor_columns::<T, 64>(device, range(64), size, steps, columns, copy, diagonal, bad),
+        }?;
+        Ok(())
+    }
+
+    /// Takes from these `columns` the products of the first `count` in `panel`.
+    fn update(&mut self, blas: &mut Blas, columns: Range<usize>, panel: &mut SliceMut<T>, count: usize) -> Result<()> {
+        let n = self.a.rows();
+        let factored = aligned_columns(panel, [n, count])?;
+        let [left, right] = [n, columns.end].map(|last| factored.as_matrix().part(columns.start..last, 0..count));
+        let mut rest = self.a.part(columns.start..n, columns)?;
+        blas.multiply([T::nearest_to(-1.0), T::UNITY], [left?, right?], &mut rest, Some(Triangle::Lower))
     }
 }

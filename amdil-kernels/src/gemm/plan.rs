@@ -29,7 +29,7 @@ const SHORTEST_PART_OF_TRIANGLE: usize = 512;
 const OVERRUN: usize = 256;
 
 /// Where a factor lies.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Placement {
     pub shape: Shape,
     pub apart: usize,
@@ -54,22 +54,29 @@ impl Placement {
             // What follows the last line must read as zeros, and in a batch it is the next matrix.
             Layout::ColumnMajor => self.apart == 0 || lines.is_multiple_of(variant.depth),
         };
-        let reach = (self.span as u128 + OVERRUN as u128 * stride as u128) / lanes as u128;
         runs_well
             && (stride == self.shape.stride || lines <= 1)
             && (self.offset | self.apart).is_multiple_of(lanes)
             && self.span.next_multiple_of(lanes) <= self.room
-            && reach + 1 < super::gpu::NOWHERE.into()
+            && self.is_in_reach(lanes)
+    }
+
+    /// Whether every vector of so many `lanes` that a kernel may ask for has an index below `NOWHERE`.
+    fn is_in_reach(self, lanes: usize) -> bool {
+        let reach = self.span as u128 + OVERRUN as u128 * self.shape.stride.next_multiple_of(lanes) as u128;
+        reach / lanes as u128 + 1 < super::gpu::NOWHERE.into()
     }
 }
 
 /// All that a plan depends on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Work {
     pub size: [usize; 3],
     pub count: usize,
     pub triangle: Option<Triangle>,
     pub sides: [Placement; 2],
     pub results_span: usize,
+    pub has_aligned_results: bool,
     /// Those of a factor's element, of a sum, and of an element of C.
     pub bytes: [usize; 3],
 }
@@ -103,7 +110,7 @@ impl Work {
         let [factor, sum, _] = self.bytes;
         match variant.method {
             Method::Panels => false,
-            Method::Blocks | Method::Direct => true,
+            Method::Blocks | Method::Direct | Method::Loose => true,
             Method::Lanes if factor != sum => false,
             _ => self.sides[side].is_ready(variant, 16 / factor),
         }
@@ -112,7 +119,14 @@ impl Work {
     /// Whether `variant` can make it at all.
     pub fn allows(&self, variant: &Variant) -> bool {
         let longest = self.results_span.max(self.sides[0].span).max(self.sides[1].span);
-        !matches!(variant.method, Method::Direct) || (self.triangle.is_none() && longest < u32::MAX as usize)
+        // A launch has fewer than 2³² work-items along x, and no group has more than this many.
+        const MOST_ITEMS: usize = 256;
+        let has_few_groups = || variant.groups([self.size[0], self.size[1]], None) <= u32::MAX as usize / MOST_ITEMS;
+        match variant.method {
+            Method::Direct => self.triangle.is_none() && longest < u32::MAX as usize && has_few_groups(),
+            Method::Loose => self.sides.iter().all(|side| side.is_in_reach(1)) && has_few_groups(),
+            _ => true,
+        }
     }
 
     /// The best plan for the variant of this `number`, and its cost. Lower is better.

@@ -7,7 +7,7 @@ use super::gpu::{self, JOINED, Job, LOWER, UPPER};
 use super::plan::{Placement, Plan, Work};
 use super::variants::{Method, Variant};
 use super::{cpu, pipeline};
-use crate::blas::{Scratch, aligned_stride};
+use crate::blas::{Scratch, aligned_stride, is_aligned};
 use crate::number::Number;
 use crate::{Batch, BatchMut, Blas, Factor, Family, Layout, MatrixMut, Output, Result, Triangle};
 
@@ -59,6 +59,12 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
         }
     }
 
+    /// Whether each row of C starts on a vector of so many `lanes`.
+    pub fn has_aligned_results(&self, lanes: usize) -> bool {
+        let c = self.c.as_batch();
+        is_aligned(c.first.data, c.first.shape.stride | c.apart, lanes)
+    }
+
     pub fn work(&self) -> Work {
         Work {
             size: self.size(),
@@ -66,6 +72,7 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
             triangle: self.triangle,
             sides: self.sides.map(Placement::of),
             results_span: self.c.span(),
+            has_aligned_results: self.has_aligned_results(16 / size_of::<C>()),
             bytes: [size_of::<T>(), size_of::<T::Sum>(), size_of::<C>()],
         }
     }
@@ -85,6 +92,12 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
         }
     }
 
+    /// α, β and the epilogue's scale, as a kernel takes them.
+    pub fn all_scales(&self) -> [T::Sum; 4] {
+        let last = T::Sum::nearest_to(self.epilogue.map_or(1.0, |placed| placed.epilogue.scale));
+        [self.scales[0], self.scales[1], last, Number::NOUGHT]
+    }
+
     /// Launches a `kernel` that takes a job, the scales, the two or three arguments `between`, the epilogue's data and C.
     pub fn launch<const N: usize>(
         &mut self,
@@ -94,8 +107,7 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
         job: &Job,
         between: [Argument; N],
     ) -> Result<()> {
-        let last_scale = T::Sum::nearest_to(self.epilogue.map_or(1.0, |placed| placed.epilogue.scale));
-        let scales = [self.scales[0], self.scales[1], last_scale, Number::NOUGHT];
+        let scales = self.all_scales();
         let span = self.c.span();
         let (nothing, mut rest) = self.c.first.data.split_at_mut(0)?;
         let data = self.epilogue.as_ref().and_then(|placed| placed.epilogue.data.as_ref());
@@ -162,13 +174,13 @@ impl<T: Factor, C: Output<T>> Problem<'_, T, C> {
 }
 
 impl Launcher<'_> {
-    fn multiply<T: Factor, C: Number>(self, mut problem: Problem<T, C>) -> Result<()> {
+    fn multiply<T: Factor, C: Number>(mut self, mut problem: Problem<T, C>) -> Result<()> {
         match self.variant.method {
             Method::Panels => cpu::multiply_panels(self, problem),
             Method::Blocks => cpu::multiply_blocks(self, problem),
-            Method::Direct => gpu::multiply_directly(self, problem),
+            Method::Direct | Method::Loose => gpu::multiply_directly(self, problem),
             Method::Lanes | Method::Units => gpu::multiply_tiles(self, problem),
-            Method::Pipeline(otherwise) => match pipeline::multiply(&self, &mut problem)? {
+            Method::Pipeline(otherwise) => match pipeline::multiply(&mut self, &mut problem)? {
                 true => Ok(()),
                 false => gpu::multiply_tiles(Launcher { variant: otherwise, ..self }, problem),
             },

@@ -20,7 +20,12 @@ pub(crate) struct Choices {
     tuned: HashMap<(TypeId, [usize; 3]), usize>,
     /// The types, the variant and the most parts along k.
     forced: Option<(TypeId, usize, usize)>,
+    /// The model's latest choices. Working one out takes nearly as long as a launch.
+    modelled: HashMap<(TypeId, Work), Plan>,
 }
+
+/// With this many of the model's choices kept, they are all forgotten.
+const MOST_KEPT: usize = 1024;
 
 impl Choices {
     pub fn is_forced(&self) -> bool {
@@ -52,21 +57,34 @@ fn dense_work<T: Factor, C: Output<T>>(size @ [m, n, k]: [usize; 3]) -> Work {
         triangle: None,
         sides: [placed(m, Layout::RowMajor, k), placed(n, Layout::ColumnMajor, n)],
         results_span: m * n,
+        has_aligned_results: (n * size_of::<C>()).is_multiple_of(16),
         bytes: [size_of::<T>(), size_of::<T::Sum>(), size_of::<C>()],
     }
 }
 
 impl Blas {
-    pub(super) fn plan<T: Factor, C: Output<T>>(&self, work: &Work) -> Plan {
+    pub(super) fn plan<T: Factor, C: Output<T>>(&mut self, work: &Work) -> Plan {
+        let key = (TypeId::of::<(T, C)>(), *work);
+        if let Some(plan) = self.told_plan::<T, C>(work).or_else(|| self.choices.modelled.get(&key).copied()) {
+            return plan;
+        }
+        if self.choices.modelled.len() == MOST_KEPT {
+            self.choices.modelled.clear();
+        }
+        let plan = self.cheapest::<T, C>(work).0;
+        self.choices.modelled.insert(key, plan);
+        plan
+    }
+
+    /// The plan for a variant that was forced, or that the tuner found.
+    fn told_plan<T: Factor, C: Output<T>>(&self, work: &Work) -> Option<Plan> {
         let (types, allows) = (TypeId::of::<(T, C)>(), |number: usize| work.allows(&C::VARIANTS[number]));
         if let Some((_, number, parts)) = self.choices.forced.filter(|it| it.0 == types && allows(it.1)) {
-            return Plan::in_parts(C::VARIANTS, number, work, parts);
+            return Some(Plan::in_parts(C::VARIANTS, number, work, parts));
         }
         let is_plain = work.triangle.is_none() && work.count == 1;
-        match self.choices.tuned.get(&(types, work.size)) {
-            Some(&number) if is_plain && allows(number) => work.plan(&self.device, C::VARIANTS, number).0,
-            _ => self.cheapest::<T, C>(work).0,
-        }
+        let &number = self.choices.tuned.get(&(types, work.size))?;
+        (is_plain && allows(number)).then(|| work.plan(&self.device, C::VARIANTS, number).0)
     }
 
     fn cheapest<T: Factor, C: Output<T>>(&self, work: &Work) -> (Plan, f64) {
@@ -78,7 +96,9 @@ impl Blas {
     /// matrices. One with a single row or column may be made by [`gemv`](Self::gemv) instead.
     pub fn gemm_variant<T: Factor, C: Output<T>>(&self, [m, n, k]: [usize; 3]) -> Result<String> {
         let size = [m.clamp(1, super::LONGEST_SIDE), n.clamp(1, super::LONGEST_SIDE), k.min(i32::MAX as usize)];
-        Ok(C::VARIANTS[self.plan::<T, C>(&dense_work::<T, C>(size)).variant].kernel(ROW_MAJOR)?.variant_name())
+        let work = dense_work::<T, C>(size);
+        let plan = self.told_plan::<T, C>(&work).unwrap_or_else(|| self.cheapest::<T, C>(&work).0);
+        Ok(C::VARIANTS[plan.variant].kernel(ROW_MAJOR)?.variant_name())
     }
 
     /// Makes products of `T`s into `C`s use this family's variant at `position` where they can, in up to so many `parts`

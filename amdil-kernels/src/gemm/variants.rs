@@ -19,6 +19,8 @@ pub enum Method {
     Blocks,
     /// On a GPU, element by element from where they are.
     Direct,
+    /// The same, for large tiles and by matrix units where there are those.
+    Loose,
     /// By `FMA`, from aligned lines of the sums' type that run across k.
     Lanes,
     /// By matrix units, from aligned lines that run either way.
@@ -93,6 +95,17 @@ macro_rules! variant {
             kernels: &[$kernel::<$ty, { 100 * $rows + $columns }>],
         }
     };
+    (Loose $family:ident $kernel:expr, $tile:expr, $depth:literal, $speed:literal, $overhead:literal) => {
+        Variant {
+            family: Family::$family,
+            method: Method::Loose,
+            tile: $tile,
+            depth: $depth,
+            speed: $speed,
+            overhead: $overhead,
+            kernels: &[$kernel],
+        }
+    };
     (Lanes $kernel:ident<$($ty:ty)?> $rows:literal x $columns:literal, $speed:literal, $overhead:literal) => {
         Variant {
             family: Family::Gpu,
@@ -140,7 +153,7 @@ macro_rules! with_direct {
 }
 
 macro_rules! single_sums {
-    ($($factor:ty => $output:ty, $direct:ident $(, $blocks:ident, $waves:ident, $pipeline:ident)?;)*) => {$(
+    ($($factor:ty => $output:ty, $direct:ident $([$singles:ident])? $(, $blocks:ident, $waves:ident, $pipeline:ident, $loose:ident)?;)*) => {$(
         impl Product<$factor> for $output {
             const VARIANTS: &[Variant] = with_direct!(
                 $direct<$factor>,
@@ -153,6 +166,12 @@ macro_rules! single_sums {
                 variant!(Lanes single_tiles_description<$output> 128 x 64, 47, 24),
                 variant!(Lanes single_tiles_description<$output> 128 x 128, 50, 48),
                 $(
+                    variant!(Loose Gpu $singles::<64, 64>, [64, 64], 8, 33, 16),
+                    variant!(Loose Gpu $singles::<64, 128>, [64, 128], 8, 40, 24),
+                    variant!(Loose Gpu $singles::<128, 64>, [128, 64], 8, 40, 24),
+                    variant!(Loose Gpu $singles::<128, 128>, [128, 128], 8, 44, 48),
+                )?
+                $(
                     variant!(Mma $blocks<$factor; 128> [64, 128], 64, 220, 256),
                     variant!(Mma $waves<$factor> [128, 128], 64, 400, 256),
                     variant!(MatrixUnits $blocks<$factor; 128> [64, 128], 64, 520, 512),
@@ -162,6 +181,8 @@ macro_rules! single_sums {
                         method: Method::Pipeline(&variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 730, 512)),
                         ..variant!(MatrixUnits $pipeline<$factor> [128, 256], 64, 745, 448)
                     },
+                    variant!(Loose Mma $loose::<$factor>, [64, 64], 64, 120, 64),
+                    variant!(Loose MatrixUnits $loose::<$factor>, [64, 64], 64, 120, 64),
                 )?
             );
             const SUM_VARIANTS: &[Variant] = <f32 as Product<$factor>>::VARIANTS;
@@ -171,13 +192,15 @@ macro_rules! single_sums {
 }
 
 single_sums! {
-    f32 => f32, direct_description;
-    bf16 => bf16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description;
-    f16 => f16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description;
+    f32 => f32, direct_description [single_loose_description];
+    bf16 => bf16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description,
+        half_loose_description;
+    f16 => f16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description,
+        half_loose_description;
     bf16 => f32, half_direct_to_single_description, half_blocks_to_single_description,
-        half_waves_to_single_description, half_pipeline_to_single_description;
+        half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description;
     f16 => f32, half_direct_to_single_description, half_blocks_to_single_description,
-        half_waves_to_single_description, half_pipeline_to_single_description;
+        half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description;
 }
 
 impl Product<f64> for f64 {
@@ -191,6 +214,8 @@ impl Product<f64> for f64 {
         variant!(Lanes double_tiles_description<> 128 x 64, 25, 32),
         variant!(MatrixUnits double_fragments_description<; 64> [64, 64], 16, 52, 48),
         variant!(MatrixUnits double_fragments_description<; 128> [128, 128], 16, 56, 140),
+        variant!(Loose MatrixUnits double_loose_description::<64>, [64, 64], 16, 40, 48),
+        variant!(Loose MatrixUnits double_loose_description::<128>, [128, 128], 16, 48, 140),
     );
     const SUM_VARIANTS: &[Variant] = Self::VARIANTS;
     const JOIN: Description = join_doubles_description;

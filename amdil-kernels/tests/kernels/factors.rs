@@ -1,7 +1,7 @@
 //! Cholesky factors and triangular solves, judged by what multiplying back leaves over.
 
-use amdil::Device;
-use amdil_kernels::{Blas, Error, Float, Matrix, MatrixMut, Result, Triangle};
+use amdil::{Device, DeviceKind};
+use amdil_kernels::{Blas, Error, Family, Float, Matrix, MatrixMut, Result, Triangle};
 use fastrand::Rng;
 use ndarray::{Array2, s};
 
@@ -73,6 +73,25 @@ fn the_first_bad_pivot_is_named() {
             let done = half(&stored.values()?, Triangle::Lower, 0.0).slice(s![.., ..bad]).to_owned();
             assert_product::<f64>(&done, &done.slice(s![..bad, ..]).t().to_owned(), &a.slice(s![.., ..bad]).to_owned());
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn looking_ahead_gives_the_factor_of_each_panel() {
+    on_every_device(|device, blas, random| {
+        // A CPU's kernels never look ahead.
+        if blas.family() == Family::Cpu {
+            return Ok(());
+        }
+        let n = if device.kind() == DeviceKind::Gpu { 3100 } else { 520 };
+        // Every sum is of small integers, and every pivot is 1, so the factor comes back exactly.
+        let entry = |(i, j): (usize, usize)| if j < i && random.u8(..) < 4 { 1.0 } else { f32::from(i == j) };
+        let factor = Array2::from_shape_fn([n, n], entry);
+        let mut a = device.upload(&Vec::from_iter(factor.dot(&factor.t())))?;
+        blas.cholesky(&mut MatrixMut::column_major(&mut a, n, n)?)?;
+        let found = a.to_vec()?;
+        assert!(factor.indexed_iter().all(|((i, j), &entry)| j > i || found[j * n + i] == entry));
         Ok(())
     });
 }

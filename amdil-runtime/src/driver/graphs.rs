@@ -39,7 +39,7 @@ impl<D: Driver> DriverQueue<D> {
                 return Ok(None);
             }
             can_fault |= built.lowered.can_fault();
-            let own = self.shared_gds(&mut lock(&self.queued), &built)?;
+            let own = self.shared_gds(&mut lock(&self.queued), built)?;
             gds.extend(own.into_iter().map(|(_, storage)| storage));
         }
         touched.extend(gds.iter().map(|storage| (Region::whole(storage), true)));
@@ -58,7 +58,7 @@ impl<D: Driver> DriverQueue<D> {
                 let arguments = kept.arguments();
                 let mut prepared =
                     self.prepare(&kept.kernel, Launch { range: kept.range, arguments: &arguments }, clock)?;
-                prepared.gds = self.shared_gds(&mut lock(&self.queued), &prepared.built)?;
+                prepared.gds = self.shared_gds(&mut lock(&self.queued), prepared.built)?;
                 if prepared.is_empty() { Ok(()) } else { self.start(recorder, &prepared, None) }
             }
             Command::Copy { from, to } => {

@@ -1,18 +1,18 @@
 //! The kernels that one device has built.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use amdil_core::ir::{Action, Native, SlotId};
 use amdil_core::lower::{Feature, Lowered};
 
 use super::binding::{Source, sources};
+use super::packing::Packing;
 use super::{Build, Driver};
 use crate::error::{Error, Result};
 use crate::hardware::Hardware;
 use crate::kernel::Kernel;
-use crate::sync::lock;
 use crate::target::Target;
 use crate::timing::Clock;
 
@@ -21,15 +21,22 @@ pub(super) struct Kernels<D: Driver> {
     target: Target,
     /// What a kernel is built as if the driver refuses it as `target`.
     spare: Option<Target>,
-    /// By the address of the checked kernel, which its entry keeps alive.
-    entries: Mutex<BTreeMap<usize, Arc<Entry<D>>>>,
+    root: Branches<D>,
+    /// How many ids have been given out.
+    count: AtomicU32,
 }
+
+/// The entries are a tree that only grows, so a launch finds its own with no lock. Each step down is chosen by the next two
+/// bits of a hash of the kernel's identity, and an entry takes the first free place on its way.
+type Branches<D> = [OnceLock<Box<Entry<D>>>; 4];
 
 /// A kernel that is built, or that some thread is building.
 struct Entry<D: Driver> {
-    _kernel: Kernel,
+    /// No other has its identity while this keeps it alive.
+    kernel: Kernel,
     id: u32,
     built: OnceLock<Result<Arc<Built<D>>>>,
+    below: Branches<D>,
 }
 
 pub(super) struct Built<D: Driver> {
@@ -38,6 +45,8 @@ pub(super) struct Built<D: Driver> {
     pub id: u32,
     pub lowered: Lowered,
     pub sources: Vec<Source>,
+    /// Set if it can be launched the short way.
+    pub packing: Option<Packing>,
     /// The slot and the size of each of its arrays of GDS.
     pub gds: Vec<(SlotId, usize)>,
     pub function: D::Function,
@@ -47,7 +56,7 @@ pub(super) struct Built<D: Driver> {
 
 impl<D: Driver> Kernels<D> {
     pub fn new(hardware: &'static dyn Hardware, target: Target, spare: Option<Target>) -> Kernels<D> {
-        Kernels { hardware, target, spare, entries: Mutex::default() }
+        Kernels { hardware, target, spare, root: Branches::default(), count: AtomicU32::new(0) }
     }
 
     /// Whether the target uses the driver's own images. If not, it keeps pixels in buffers.
@@ -56,23 +65,43 @@ impl<D: Driver> Kernels<D> {
     }
 
     /// Builds `kernel` the first time that it is asked for. Other kernels can be launched meanwhile.
-    pub fn get(&self, driver: &D, kernel: &Kernel, clock: &Clock) -> Result<Arc<Built<D>>> {
-        let mut entries = lock(&self.entries);
-        if let Some(built) = entries.get(&kernel.identity()).and_then(|entry| entry.built.get()) {
-            return built.clone();
-        }
-        let id = entries.len() as u32 + 1;
-        let new = || Arc::new(Entry { _kernel: kernel.clone(), id, built: OnceLock::new() });
-        let entry = entries.entry(kernel.identity()).or_insert_with(new).clone();
-        drop(entries);
+    #[inline]
+    pub fn get(&self, driver: &D, kernel: &Kernel, clock: &Clock) -> Result<&Arc<Built<D>>> {
+        let entry = self.entry(kernel);
         let build = || self.build(driver, kernel, entry.id, false).map(Arc::new);
-        entry.built.get_or_init(|| clock.charge(|timing| &mut timing.build, build)).clone()
+        entry.built.get_or_init(|| clock.charge(|timing| &mut timing.build, build)).as_ref().map_err(Error::clone)
+    }
+
+    fn entry(&self, kernel: &Kernel) -> &Entry<D> {
+        /// 2⁶⁴ over the golden ratio. A product with it has high bits that depend on all those of an address.
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let new = || {
+            let id = self.count.fetch_add(1, Ordering::Relaxed) + 1;
+            Box::new(Entry { kernel: kernel.clone(), id, built: OnceLock::new(), below: Branches::default() })
+        };
+        let mut hash = (kernel.identity() as u64).wrapping_mul(SPREAD);
+        let mut branches = &self.root;
+        loop {
+            hash = hash.rotate_left(2);
+            let entry = branches[hash as usize % branches.len()].get_or_init(new);
+            if entry.kernel.identity() == kernel.identity() {
+                return entry;
+            }
+            branches = &entry.below;
+        }
     }
 
     /// The kernel that writes `id` to the fault record.
-    pub fn with_id(&self, id: u32) -> Option<Arc<Built<D>>> {
-        let entries = lock(&self.entries);
-        entries.values().find(|entry| entry.id == id)?.built.get()?.clone().ok()
+    pub fn with_id(&self, id: u32) -> Option<&Built<D>> {
+        let mut unseen = Vec::from_iter(&self.root);
+        while let Some(place) = unseen.pop() {
+            let Some(entry) = place.get() else { continue };
+            if entry.id == id {
+                return entry.built.get()?.as_deref().ok();
+            }
+            unseen.extend(&entry.below);
+        }
+        None
     }
 
     /// Builds `kernel` anew, and does not keep it.
@@ -100,10 +129,12 @@ impl<D: Driver> Kernels<D> {
             driver.build(Build { target, lowered: &lowered, payload, entry: code.entry(), wants_report })?;
         let time = start.elapsed();
         log::debug!(target: "amdil", "built `{}` for {device} as {target} in {time:.1?}", kernel.variant_name());
+        let sources = sources(&lowered);
         Ok(Built {
             kernel: kernel.clone(),
             id,
-            sources: sources(&lowered),
+            packing: Packing::of(&lowered, &sources).filter(|_| D::TAKES_BLOCKS),
+            sources,
             gds: lowered.zeroed().collect(),
             lowered,
             function,

@@ -8,6 +8,7 @@ use amdil_core::ir::SlotId;
 use super::allocation::{Allocation, memory};
 use super::binding::{Binding, Given};
 use super::kernels::Built;
+use super::packing::BLOCK_BYTES;
 use super::queue::Queued;
 use super::{Bound, Driver, DriverQueue, Grid, Residency};
 use crate::argument::{Argument, Region, Storage};
@@ -22,7 +23,7 @@ const STOPWATCHES_KEPT: usize = 4096;
 
 /// A launch with all the memory that it needs.
 pub(super) struct Prepared<'a, 'l, D: Driver> {
-    pub built: Arc<Built<D>>,
+    pub built: &'l Arc<Built<D>>,
     binding: Binding<'a, 'l>,
     /// The memory of each of its slots of GDS.
     pub gds: Vec<(SlotId, Arc<Storage>)>,
@@ -44,13 +45,13 @@ impl<D: Driver> DriverQueue<D> {
     /// Builds `kernel` if need be, and settles its range. It has no GDS and no log yet.
     #[inline(always)]
     pub(super) fn prepare<'a, 'l>(
-        &self,
+        &'l self,
         kernel: &Kernel,
         launch: Launch<'a, 'l>,
         clock: &Clock,
     ) -> Result<Prepared<'a, 'l, D>> {
         let built = self.family.kernels.get(self.driver()?, kernel, clock)?;
-        let binding = Binding::new(launch, built.lowered.program.group, || self.residency(&built))?;
+        let binding = Binding::new(launch, built.lowered.program.group, || self.residency(built))?;
         Ok(Prepared { built, binding, gds: Vec::new(), log: None })
     }
 
@@ -79,7 +80,31 @@ impl<D: Driver> DriverQueue<D> {
         built.gds.iter().copied().map(allocate).collect()
     }
 
+    /// Launches the [short way](super::packing) if it can.
+    #[inline(always)]
     pub(super) fn queue_launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<Ticket> {
+        let built = self.family.kernels.get(self.driver()?, kernel, clock)?;
+        let (Some(packing), Some(range), false) = (&built.packing, launch.range, clock.is_running()) else {
+            return self.queue_any_launch(kernel, launch, clock);
+        };
+        let grid = Grid::covering(range, &built.lowered.program);
+        if !(0..3).all(|axis| (1..=D::MOST_GROUPS[axis]).contains(&grid.groups[axis])) {
+            return self.queue_any_launch(kernel, launch, clock);
+        }
+        let mut block = [0; BLOCK_BYTES];
+        packing.fill::<D>(&mut block, launch.arguments, range, (&self.family.record.words, built.id));
+
+        let mut turn = self.turn()?;
+        let touches = turn.touches(launch.arguments.iter().filter_map(Argument::touched))?;
+        turn.run(&touches, |queued| {
+            queued.counts.fallible += u64::from(built.lowered.can_fault());
+            self.driver.launch_block(&built.function, grid, &mut block[..packing.bytes])
+        })?;
+        Ok(turn.ticket())
+    }
+
+    #[inline(never)]
+    fn queue_any_launch(&self, kernel: &Kernel, launch: Launch, clock: &Clock) -> Result<Ticket> {
         let mut prepared = self.prepare(kernel, launch, clock)?;
         if prepared.is_empty() {
             return Ok(self.turn()?.ticket());
@@ -91,8 +116,8 @@ impl<D: Driver> DriverQueue<D> {
         let mut turn = self.turn()?;
         if !prepared.built.gds.is_empty() {
             prepared.gds = match turn.is_captured {
-                true => self.own_gds(&prepared.built)?,
-                false => self.shared_gds(&mut turn.queued, &prepared.built)?,
+                true => self.own_gds(prepared.built)?,
+                false => self.shared_gds(&mut turn.queued, prepared.built)?,
             };
         }
         let gds = prepared.gds.iter().map(|(_, storage)| (Region::whole(storage), true));
@@ -107,7 +132,7 @@ impl<D: Driver> DriverQueue<D> {
             }
         })?;
         if let Some(log) = prepared.log {
-            self.logs.add(turn.queued.counts.commands, prepared.built, log);
+            self.logs.add(turn.queued.counts.commands, prepared.built.clone(), log);
         }
         Ok(turn.ticket())
     }
@@ -143,11 +168,9 @@ impl<D: Driver> DriverQueue<D> {
         for (slot, _) in &prepared.gds {
             driver.zero(prepared.gds_of(*slot))?;
         }
-        let Built { lowered, sources, id, function, .. } = &*prepared.built;
-        let program = &lowered.program;
-        let ([x, y, z], [width, height, depth]) = (prepared.binding.range, program.group);
-        let all = [x.div_ceil(width), y.div_ceil(height), z.div_ceil(depth)];
-        let mut launch_part = |(first_group, groups)| {
+        let Built { lowered, sources, id, function, .. } = &**prepared.built;
+        let whole = Grid::covering(prepared.binding.range, &lowered.program);
+        let launch_part = |(first_group, groups)| {
             let mut binding = prepared.binding;
             binding.first_group = first_group;
             let arguments = binding.given(sources, *id).map(|given| match given {
@@ -158,18 +181,14 @@ impl<D: Driver> DriverQueue<D> {
                 Given::Zeroed(slot) => Bound::Memory(prepared.gds_of(slot)),
                 Given::Value(value) => Bound::Value(value),
             });
-            let grid = Grid { groups, group: program.group, dimensions: program.dimensions };
+            let grid = Grid { groups, ..whole };
             let stopwatch = driver.launch(function, grid, arguments, stopwatches.is_some())?;
             if let Some(stopwatches) = &mut stopwatches {
                 stopwatches.extend(stopwatch);
             }
             Ok(())
         };
-        // Nearly every launch is one part, and need not pay for finding them.
-        if (0..3).all(|axis| all[axis] <= D::MOST_GROUPS[axis]) {
-            return launch_part(([0; 3], all));
-        }
-        parts(all, D::MOST_GROUPS).try_for_each(launch_part)
+        parts(whole.groups, D::MOST_GROUPS).try_for_each(launch_part)
     }
 }
 

@@ -18,6 +18,7 @@ mod graphs;
 mod kernels;
 mod launching;
 mod logs;
+mod packing;
 mod queue;
 mod residency;
 mod turn;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 use std::thread::ThreadId;
 use std::time::Duration;
 
+use amdil_core::ir::Program;
 use amdil_core::lower::Lowered;
 use amdil_core::targets::Payload;
 use amdil_core::types::Type;
@@ -70,6 +72,16 @@ pub(crate) struct Grid {
     pub dimensions: usize,
 }
 
+impl Grid {
+    /// The groups of `program` that have all the work-items of `range`.
+    #[inline(always)]
+    fn covering([x, y, z]: [u32; 3], program: &Program) -> Grid {
+        let group @ [width, height, depth] = program.group;
+        let groups = [x.div_ceil(width), y.div_ceil(height), z.div_ceil(depth)];
+        Grid { groups, group, dimensions: program.dimensions }
+    }
+}
+
 /// What tells one stream from another. Several queues may have adopted the same.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct StreamName {
@@ -96,9 +108,11 @@ pub(crate) trait Driver: Sized + Send + Sync + 'static {
     const LONGEST_PATTERN: usize;
     /// Whether one queue may write a part of a buffer while another uses another part.
     const CAN_SHARE_PARTS: bool;
+    /// Whether it has [`address`](Self::address) and [`launch_block`](Self::launch_block). Its lengths then have 64 bits.
+    const TAKES_BLOCKS: bool = false;
 
-    /// A new queue in which the same memory and functions work.
-    fn sibling(&self) -> Result<Self>;
+    /// A new queue in which the same memory and functions work. If it `is_urgent`, its groups may start before others'.
+    fn sibling(&self, is_urgent: bool) -> Result<Self>;
 
     /// At least `bytes`, which may be 0, aligned for any vector.
     fn allocate(&self, bytes: usize) -> Result<Self::Memory>;
@@ -164,6 +178,16 @@ pub(crate) trait Driver: Sized + Send + Sync + 'static {
         arguments: impl Iterator<Item = Bound<'a, Self::Memory>>,
         is_timed: bool,
     ) -> Result<Option<Self::Stopwatch>>;
+
+    /// What a kernel is given for a buffer.
+    fn address(_memory: &Self::Memory) -> u64 {
+        unreachable!("this driver takes no blocks")
+    }
+
+    /// Queues a launch whose arguments lie in `block`, at their [offsets](Lowered::argument_offsets).
+    fn launch_block(&self, _function: &Self::Function, _grid: Grid, _block: &mut [u8]) -> Result<()> {
+        unreachable!("this driver takes no blocks")
+    }
 
     /// Whether it can time a launch itself.
     fn has_clock(&self) -> bool;

@@ -141,8 +141,12 @@ impl<D: Driver> DriverQueue<D> {
 }
 
 impl<D: Driver> Queue for DriverQueue<D> {
-    fn sibling(&self) -> Result<Option<Box<dyn Queue>>> {
-        Ok(Some(Box::new(self.sibling_with(self.driver()?.sibling()?)?)))
+    fn sibling(&self, is_urgent: bool) -> Result<Option<Box<dyn Queue>>> {
+        Ok(Some(Box::new(self.sibling_with(self.driver()?.sibling(is_urgent)?)?)))
+    }
+
+    fn has_borrowed(&self, storage: &Storage) -> bool {
+        matches!(Allocation::<D>::of(storage).sharing, Sharing::Borrowed(_))
     }
 
     fn allocate(&self, element: Type, len: usize, is_zeroed: bool) -> Result<Arc<Storage>> {

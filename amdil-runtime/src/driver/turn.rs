@@ -85,11 +85,13 @@ impl<D: Driver> Turn<'_, D> {
     /// Those of a command's runs of bytes that keep their uses. Each comes with whether it is written.
     ///
     /// With one queue there are none, and `regions` is not even looked at.
+    #[inline(always)]
     pub fn touches<'a>(&self, regions: impl IntoIterator<Item = (Region<'a>, bool)>) -> Result<Vec<Touch<'a>>> {
+        if self.members.is_none() { Ok(Vec::new()) } else { self.tracked_touches(regions) }
+    }
+
+    fn tracked_touches<'a>(&self, regions: impl IntoIterator<Item = (Region<'a>, bool)>) -> Result<Vec<Touch<'a>>> {
         let mut touches = Vec::new();
-        if self.members.is_none() {
-            return Ok(touches);
-        }
         let mut kept: Vec<Arc<dyn Any + Send + Sync>> = Vec::new();
         for (region, is_write) in regions {
             self.queue.require_in_order(region)?;
@@ -171,6 +173,7 @@ impl<D: Driver> Turn<'_, D> {
         outcome
     }
 
+    #[inline(always)]
     fn mark(&mut self) {
         let mark = Mark { counts: self.queued.counts, ..Mark::default() };
         match Arc::get_mut(&mut self.queued.last) {

@@ -16,6 +16,8 @@ use crate::sync::lock;
 
 /// `CU_STREAM_CAPTURE_MODE_RELAXED`.
 pub(super) const RELAXED_CAPTURE: c_int = 2;
+/// The driver takes any lower number for its highest. Such a stream never queues behind an ordinary one.
+pub(super) const HIGHEST_PRIORITY: c_int = -100;
 
 pub(super) struct Context {
     pub device: &'static CudaDevice,
@@ -44,8 +46,6 @@ impl Context {
 
     /// `handle` is a context of `device` that outlives the result.
     pub fn new(device: &'static CudaDevice, handle: Handle) -> Result<Arc<Context>> {
-        /// The driver takes any lower number for its highest. Such a stream never queues behind an ordinary one.
-        const HIGHEST_PRIORITY: c_int = -100;
         let mut context = Context {
             device,
             handle,

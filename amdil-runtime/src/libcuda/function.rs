@@ -6,7 +6,7 @@ use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
 use amdil_core::lower::{Argument, Lowered, RESIDENT_GROUPS};
-use amdil_core::targets::{Payload, cuda_argument_offsets};
+use amdil_core::targets::Payload;
 
 use super::context::Context;
 use super::library::{Handle, Library, Outcome, Status, call};
@@ -104,7 +104,7 @@ impl Drop for Module {
 }
 
 fn parameters(lowered: &Lowered) -> (Vec<Parameter>, usize) {
-    let (offsets, bytes) = cuda_argument_offsets(lowered);
+    let (offsets, bytes) = lowered.argument_offsets();
     let describe = |(argument, offset): (&Argument, usize)| {
         let is_written_image =
             matches!(argument, Argument::Image(slot) if !lowered.program.slots[slot.0].is_read_only());
@@ -198,7 +198,8 @@ impl Function {
         })
     }
 
-    fn launch_plainly(&self, cuda: &Library, stream: Handle, grid: Grid, block: &mut [u8]) -> Outcome<()> {
+    #[inline(always)]
+    pub(super) fn launch_plainly(&self, cuda: &Library, stream: Handle, grid: Grid, block: &mut [u8]) -> Outcome<()> {
         const BLOCK: *mut c_void = without_provenance_mut(1);
         const BLOCK_BYTES: *mut c_void = without_provenance_mut(2);
         let mut bytes = block.len();

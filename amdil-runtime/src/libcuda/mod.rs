@@ -21,7 +21,7 @@ use std::time::Duration;
 
 pub(crate) use adoption::primary_context;
 use amdil_core::types::Type;
-use context::Context;
+use context::{Context, HIGHEST_PRIORITY};
 pub(crate) use discovery::{devices, why_no_devices};
 use function::Function;
 use graph::Graph;
@@ -31,7 +31,7 @@ use memory::{Locked, Memory, Place};
 use stream::{Event, Stream};
 
 use crate::driver::{Bound, Build, Driver, Grid, Residency, StreamName, fork};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::queue::HostMemory;
 use crate::signal::Signal;
 use crate::sync::lock;
@@ -47,7 +47,7 @@ pub(crate) struct Stopwatch(Event, Event);
 
 impl Cuda {
     fn open(context: Arc<Context>) -> Result<Cuda> {
-        Ok(Cuda { stream: Arc::new(Stream::new(context)?) })
+        Ok(Cuda { stream: Arc::new(Stream::new(context, 0)?) })
     }
 
     fn context(&self) -> &Arc<Context> {
@@ -56,6 +56,11 @@ impl Cuda {
 
     fn explained<T>(&self, action: &str, outcome: Outcome<T>) -> Result<T> {
         outcome.map_err(|status| self.context().device.error(action, status))
+    }
+
+    #[cold]
+    fn refused_launch(&self, function: &Function, status: Status) -> Error {
+        self.context().device.error(&format!("launch kernel `{}`", function.name), status)
     }
 
     /// Has `command` put something in the stream that it is given.
@@ -97,9 +102,11 @@ impl Driver for Cuda {
     const MOST_GROUPS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
     const LONGEST_PATTERN: usize = 4;
     const CAN_SHARE_PARTS: bool = true;
+    const TAKES_BLOCKS: bool = true;
 
-    fn sibling(&self) -> Result<Cuda> {
-        Cuda::open(self.context().clone())
+    fn sibling(&self, is_urgent: bool) -> Result<Cuda> {
+        let priority = if is_urgent { HIGHEST_PRIORITY } else { 0 };
+        Ok(Cuda { stream: Arc::new(Stream::new(self.context().clone(), priority)?) })
     }
 
     fn allocate(&self, bytes: usize) -> Result<Memory> {
@@ -225,11 +232,22 @@ impl Driver for Cuda {
         arguments: impl Iterator<Item = Bound<'a, Memory>>,
         is_timed: bool,
     ) -> Result<Option<Stopwatch>> {
-        let failed = |status| self.context().device.error(&format!("launch kernel `{}`", function.name), status);
+        let failed = |status| self.refused_launch(function, status);
         let start = is_timed.then(|| self.stream.event(true)).transpose().map_err(failed)?;
         function.launch(self.stream.handle().map_err(failed)?, grid, arguments).map_err(failed)?;
         let Some(start) = start else { return Ok(None) };
         Ok(Some(Stopwatch(start, self.stream.event(true).map_err(failed)?)))
+    }
+
+    #[inline(always)]
+    fn address(memory: &Memory) -> u64 {
+        memory.address()
+    }
+
+    #[inline(always)]
+    fn launch_block(&self, function: &Function, grid: Grid, block: &mut [u8]) -> Result<()> {
+        let queued = self.context().queueing(|cuda| function.launch_plainly(cuda, self.stream.handle()?, grid, block));
+        queued.map_err(|status| self.refused_launch(function, status))
     }
 
     fn has_clock(&self) -> bool {
@@ -255,7 +273,7 @@ impl Driver for Cuda {
 
     fn record(&self, work: impl FnOnce(&Cuda) -> Result<()>) -> Result<Option<Graph>> {
         // In a stream of its own, so that other threads can go on using this one.
-        let recorder = self.sibling()?;
+        let recorder = self.sibling(false)?;
         Graph::capture(&recorder.stream, || work(&recorder)).map(Some)
     }
 
@@ -271,8 +289,11 @@ impl Driver for Cuda {
         self.stream.is_exposed.load(Ordering::Acquire)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_captured(&self) -> Result<bool> {
+        if !self.can_be_captured() {
+            return Ok(false);
+        }
         self.explained("use its stream", self.stream.is_captured())
     }
 

@@ -2,6 +2,7 @@
 #![expect(unsafe_code, reason = "this is the driver layer")]
 
 use std::any::Any;
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
@@ -36,8 +37,8 @@ pub(super) struct Event {
 }
 
 impl Stream {
-    pub fn new(context: Arc<Context>) -> Result<Stream> {
-        let handle = context.new_stream(0)?;
+    pub fn new(context: Arc<Context>, priority: c_int) -> Result<Stream> {
+        let handle = context.new_stream(priority)?;
         Ok(Stream::of(context, handle, false))
     }
 

@@ -115,7 +115,7 @@ impl Driver for OpenCl {
     /// OpenCL leaves undefined what happens if one queue changes a buffer that another is using.
     const CAN_SHARE_PARTS: bool = false;
 
-    fn sibling(&self) -> Result<OpenCl> {
+    fn sibling(&self, _is_urgent: bool) -> Result<OpenCl> {
         let queue = self.explained("open a queue", self.context.queue(self.device.id, false))?;
         Ok(OpenCl::new(self.device, self.context.clone(), queue))
     }

@@ -302,6 +302,9 @@ impl<'a> Builder<'a> {
                 }
             }
         }
+        if let Native::Prefetch(access) = form {
+            self.access(access);
+        }
         self.block(fallback);
     }
 }

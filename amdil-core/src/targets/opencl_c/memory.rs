@@ -2,7 +2,7 @@
 
 use super::arithmetic::{converted, reinterpreted};
 use super::{Dialect, Writer, slot_name, type_name};
-use crate::ir::{Access, Lanes, Operand, Slot, Space};
+use crate::ir::{Access, Lanes, Native, Operand, Slot, Space};
 use crate::table::AtomicOp;
 use crate::types::Type;
 
@@ -86,6 +86,17 @@ impl Writer<'_> {
             (ty, false) => format!("vload{}(0, {})", ty.lanes, self.pointer(access)),
         };
         self.guarded(access, Some(dest), converted(&value, self.moved(access).0, dest.scalar))
+    }
+
+    pub(super) fn prefetch(&self, form: &Native) -> String {
+        let Native::Prefetch(access) = form else { unreachable!("OpenCL C has no other native form") };
+        let pointer = self.pointer(access);
+        let call = match self.dialect {
+            // Its `prefetch` does nothing.
+            Dialect::ForPocl => format!("__builtin_prefetch((const void *)(size_t)({pointer}))"),
+            Dialect::Plain | Dialect::ForIntelCpu => format!("prefetch({pointer}, 1)"),
+        };
+        self.guarded(access, None, call)
     }
 
     pub(super) fn store(&self, access: &Access, value: &Operand) -> String {

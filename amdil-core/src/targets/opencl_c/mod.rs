@@ -57,7 +57,7 @@ impl Machine for OpenClC {
 
     fn has_feature(&self, feature: Feature) -> bool {
         match feature {
-            Feature::Images => true,
+            Feature::Images | Feature::Prefetch => true,
             Feature::SubGroups => self.has_sub_groups,
             // Intel's CPU driver can take minutes to build such a kernel.
             Feature::SubGroupsWithBarriers => self.has_sub_groups && self.dialect != Dialect::ForIntelCpu,
@@ -321,6 +321,7 @@ impl Writer<'_> {
                 Action::Load { dest, access } => self.load(*dest, access),
                 Action::Store { access, value } => self.store(access, value),
                 Action::Atomic { op, old, access, values } => self.atomic(*op, *old, access, values),
+                Action::Native { form, .. } => self.prefetch(form),
                 Action::Barrier => self.barrier(),
                 Action::Fence => "DEVICE_FENCE;".into(),
                 Action::GroupFence => format!("mem_fence({ALL_MEMORY});"),
@@ -344,7 +345,6 @@ impl Writer<'_> {
                 | Action::Commit
                 | Action::Wait(_)
                 | Action::Pipeline(_)
-                | Action::Native { .. }
                 | Action::Uniform { .. }
                 | Action::Print { .. }
                 | Action::Assert { .. } => {

@@ -16,9 +16,6 @@ const LAUNCH_LDS: &str = "lds";
 /// The most that any slot is aligned to.
 const LDS_ALIGNMENT: u64 = 1024;
 
-/// CUDA aligns no parameter further than this.
-const CUDA_ALIGNMENT: usize = 16;
-
 /// The copy engine reads a map at a multiple of this.
 const MAP_ALIGNMENT: usize = 64;
 
@@ -26,20 +23,6 @@ const MAP_ALIGNMENT: usize = 64;
 const CLEARED_BYTES: u64 = 16;
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
-
-/// Where each of the arguments of `lowered` starts in the block of them that CUDA takes, and where the last ends.
-///
-/// The assembler places a map as it likes, so a kernel that has one must be given its arguments one by one.
-pub fn cuda_argument_offsets(lowered: &Lowered) -> (Vec<usize>, usize) {
-    let mut starts = Vec::new();
-    let mut end = 0usize;
-    for argument in &lowered.arguments {
-        let start = end.next_multiple_of(argument.bytes().min(CUDA_ALIGNMENT));
-        starts.push(start);
-        end = start + argument.bytes();
-    }
-    (starts, end)
-}
 
 pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> Text {
     let program = &lowered.program;
@@ -181,7 +164,7 @@ impl<'p> Writer<'p> {
             Argument::Value(lanes, _) if lanes.picks.len() == 1 => format!(".{} p{position}", type_name(lanes.scalar)),
             Argument::Value(..) => {
                 let bytes = argument.bytes();
-                let alignment = if is_for_cuda { bytes.min(CUDA_ALIGNMENT) } else { bytes };
+                let alignment = if is_for_cuda { bytes.min(Argument::MOST_ALIGNMENT) } else { bytes };
                 format!(".align {alignment} .b8 p{position}[{bytes}]")
             }
         }

@@ -16,7 +16,6 @@ mod special;
 mod versions;
 mod words;
 
-pub use entry::cuda_argument_offsets;
 pub use options::PtxOptions;
 pub use special::HOPPER;
 pub use versions::PtxSupport;

@@ -14,7 +14,7 @@ pub(super) const SAMPLER: &str = "clamped";
 pub(super) fn first_with(feature: Feature) -> Option<u32> {
     match feature {
         Feature::Waves | Feature::Images | Feature::FloatAtomic(Scalar::F32) | Feature::Raw(Language::Ptx) => Some(50),
-        Feature::SymmetricF32 | Feature::Carries | Feature::Regroup => Some(50),
+        Feature::SymmetricF32 | Feature::Carries | Feature::Regroup | Feature::Prefetch => Some(50),
         Feature::FloatAtomic(_) => Some(60),
         Feature::WaveMatch | Feature::Ordered => Some(VOLTA),
         Feature::TeamBarrier => Some(50),
@@ -129,6 +129,10 @@ impl Writer<'_> {
         match form {
             Native::Mma { d, a, b, c } => self.mma(*d, *a, *b, *c),
             Native::MatrixMove(moved) => self.matrix_move(moved),
+            Native::Prefetch(access) => {
+                let (address, predicate) = (self.address(access).at(0), self.predicate(access));
+                self.code.line(format!("{predicate}prefetch.global.L2 {address};"));
+            }
             Native::Regroup { dest, source } => self.regroup(*dest, *source),
             Native::Raw { format, operands, .. } => {
                 // The line may use anything that the device has.

@@ -7,7 +7,7 @@ use super::epilogue::include_products;
 use super::plan::Placement;
 use super::problem::{Launcher, Problem};
 use super::variants::{Method, Variant};
-use crate::blas::{aligned_columns, aligned_stride, is_aligned};
+use crate::blas::{aligned_columns, aligned_stride};
 use crate::copy::{CopiesTo, copy_batch};
 use crate::number::Number;
 use crate::{Batch, Factor, Family, Layout, Matrix, Result};
@@ -23,15 +23,18 @@ include_products!(
     "lanes.kernel",
     "fragments.kernel",
     "waves.kernel",
+    "loose.kernel",
     "blocks.kernel"
 );
 
+/// By a kernel that reads its factors element by element.
 pub(super) fn multiply_directly<T: Factor, C: Number>(launcher: Launcher, mut problem: Problem<T, C>) -> Result<()> {
     let Launcher { device, fused, variant, parts, part_depth, .. } = launcher;
     let kernel = fused.kernel(variant.kernel([false; 2])?, FILES, problem.epilogue.as_ref())?;
     let [a, b] = problem.sides.map(|side| side.first.data.slice(..side.span()));
-    let ([m, n, _], job) = (problem.size(), problem.job(part_depth));
-    let groups = [variant.groups([m, n], None), parts, problem.count()];
+    let ([m, n, _], mut job) = (problem.size(), problem.job(part_depth));
+    job.is_aligned = problem.has_aligned_results(size_of::<C::GpuVector>() / size_of::<C>());
+    let groups = [variant.groups([m, n], problem.triangle), parts, problem.count()];
     problem.launch(device, kernel, groups, &job, [Argument::read(&a?), Argument::read(&b?)])
 }
 
@@ -121,8 +124,7 @@ fn multiply_as<T: Factor + CopiesTo<P>, P: Number, C: Number>(
     let mut job = problem.job(launcher.part_depth);
     [job.strides[0], job.strides[1], job.apart[0], job.apart[1]] = [a.stride, b.stride, a.apart, b.apart];
     let lanes = if matches!(variant.method, Method::Lanes) { 4 } else { size_of::<C::GpuVector>() / size_of::<C>() };
-    let c = problem.c.as_batch();
-    job.is_aligned = is_aligned(c.first.data, c.first.shape.stride | c.apart, lanes);
+    job.is_aligned = problem.has_aligned_results(lanes);
     let plain = variant.kernel([a.is_along_k, b.is_along_k])?;
     let kernel = launcher.fused.kernel(plain, FILES, problem.epilogue.as_ref())?;
     let groups = [variant.groups([m, n], problem.triangle), launcher.parts, problem.count()];

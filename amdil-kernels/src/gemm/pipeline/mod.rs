@@ -1,7 +1,8 @@
 //! Products as pipelines: the large 16-bit ones on Hopper, and all those of 8-bit numbers and of TF32.
 
-use amdil::{Argument, Device, Kernel, Scalar, TileView, TileViewMut, bf16, f8e4m3, f8e5m2, f16};
+use amdil::{Argument, AsSlice, Device, Kernel, Scalar, TileView, TileViewMut, bf16, f8e4m3, f8e5m2, f16};
 
+use super::epilogue::include_products;
 use super::problem::{Launcher, Problem};
 use super::variants::Description;
 use crate::blas::runs_pipelines;
@@ -9,7 +10,7 @@ use crate::error::{Result, require};
 use crate::number::Number;
 use crate::{Blas, Factor, Family, Layout};
 
-amdil::include_kernel!("../../ring.kernel", "products.kernel");
+include_products!("../no_epilogue.kernel", "../job.kernel", "../../ring.kernel", "products.kernel");
 
 /// What a product of 8-bit `T`s can be stored as: `bf16`, `f16` or `f32` for `f8e4m3` and `f8e5m2`, and `i32` for `i8`.
 #[diagnostic::on_unimplemented(message = "a product of `{T}`s cannot be stored as `{Self}`")]
@@ -88,16 +89,16 @@ impl Blas {
         })?;
         let is_large = self.family == Family::MatrixUnits;
         let tile = if is_large { LARGE_TILE } else { SMALL_TILE };
-        launch(&self.device, kernels[usize::from(is_large)]()?, tile, alpha, [a, b], c)
+        launch(&self.device, kernels[usize::from(is_large)]()?, tile, [Argument::value(&alpha)], [a, b], c)
     }
 }
 
-/// Launches a group for each compute unit, or for each tile if those are fewer.
-fn launch<T: Scalar, C: Scalar>(
+/// Launches a group for each compute unit, or for each tile if those are fewer. The views follow the `first` arguments.
+fn launch<const N: usize, T: Scalar, C: Scalar>(
     device: &Device,
     kernel: &Kernel,
     [rows, columns]: [usize; 2],
-    alpha: impl Scalar,
+    first: [Argument; N],
     [a, b]: [&TileView<T>; 2],
     c: &mut TileViewMut<C>,
 ) -> Result<()> {
@@ -105,24 +106,29 @@ fn launch<T: Scalar, C: Scalar>(
     let tiles = m.div_ceil(rows) * n.div_ceil(columns);
     require(tiles <= i32::MAX as usize / 16, || format!("a {m} × {n} product has too many tiles; split it"))?;
     let groups = tiles.min(device.limits().compute_units as usize);
-    let arguments = [Argument::value(&alpha), Argument::view(a), Argument::view(b), Argument::view_mut(c)];
+    let mut arguments = Vec::from(first);
+    arguments.extend([Argument::view(a), Argument::view(b), Argument::view_mut(c)]);
     kernel.launch(device, &[groups * kernel.group()[0] as usize], &arguments)?;
     Ok(())
 }
 
-/// Makes a product of 16-bit numbers, and says whether it could. It must be a plain one that overwrites all of C, and all
+/// Makes a product of 16-bit numbers, and says whether it could. It must be a single one that overwrites all of C, and all
 /// three matrices must have views.
-pub(super) fn multiply<T: Factor, C: Number>(launcher: &Launcher, problem: &mut Problem<T, C>) -> Result<bool> {
-    let [alpha, beta] = problem.scales;
-    let is_plain = problem.c.count == 1 && problem.triangle.is_none() && problem.epilogue.is_none();
-    if !runs_pipelines(launcher.device) || beta != Number::NOUGHT || !is_plain {
+pub(super) fn multiply<T: Factor, C: Number>(launcher: &mut Launcher, problem: &mut Problem<T, C>) -> Result<bool> {
+    let is_plain = problem.c.count == 1 && problem.triangle.is_none() && problem.scales[1] == Number::NOUGHT;
+    if !runs_pipelines(launcher.device) || !is_plain {
         return Ok(false);
     }
-    let (sides, c) = (problem.sides.map(|side| side.first), &mut problem.c.first);
+    let (job, scales) = (problem.job(launcher.part_depth), problem.all_scales());
+    let (sides, shape) = (problem.sides.map(|side| side.first), problem.c.first.shape);
+    let (nothing, mut c) = problem.c.first.data.split_at_mut(0)?;
     let [a, b] = sides.each_ref().map(|side| TileView::strided(&side.data, side.shape.lines(), [side.shape.stride, 1]));
-    let (Ok(a), Ok(b), Ok(mut c)) = (a, b, TileViewMut::strided(&mut c.data, c.shape.size, [c.shape.stride, 1])) else {
+    let (Ok(a), Ok(b), Ok(mut c)) = (a, b, TileViewMut::strided(&mut c, shape.size, [shape.stride, 1])) else {
         return Ok(false);
     };
-    let kernel = launcher.variant.kernel(sides.map(|side| side.shape.layout == Layout::RowMajor))?;
-    launch(launcher.device, kernel, LARGE_TILE, alpha, [&a, &b], &mut c).map(|()| true)
+    let plain = launcher.variant.kernel(sides.map(|side| side.shape.layout == Layout::RowMajor))?;
+    let kernel = launcher.fused.kernel(plain, FILES, problem.epilogue.as_ref())?;
+    let data = problem.epilogue.and_then(|placed| placed.epilogue.data).unwrap_or(nothing.as_slice());
+    let first = [Argument::value(&job), Argument::value(&scales), Argument::read(&data)];
+    launch(launcher.device, kernel, LARGE_TILE, first, [&a, &b], &mut c).map(|()| true)
 }
