@@ -2,6 +2,8 @@
 
 #[doc(hidden)]
 pub use amdil_macros as __macros;
+#[cfg(feature = "vulkan")]
+pub use amdil_runtime::SpirvOptions;
 pub use amdil_runtime::cuda;
 #[cfg(feature = "opencl3")]
 pub use amdil_runtime::interop;

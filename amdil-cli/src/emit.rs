@@ -52,7 +52,7 @@ impl Emit {
         for (name, kernel) in self.kernels.all()? {
             let (comment, listing) = match target.filter(|_| !self.lowered) {
                 None => ("//", kernel.ir_listing(target)?),
-                Some(amd @ (Target::AmdIl(_) | Target::Vliw(_))) => (";", kernel.listing(amd)?),
+                Some(own @ (Target::AmdIl(_) | Target::Vliw(_) | Target::Spirv(_))) => (";", kernel.listing(own)?),
                 Some(other) => ("//", kernel.listing(other)?),
             };
             listings += &format!("{comment} {}\n{listing}\n", name.escape_default());

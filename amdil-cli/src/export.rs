@@ -85,6 +85,7 @@ impl Export {
                 bytes.push(0);
                 "ptx"
             }
+            Target::Spirv(_) => "spv",
             _ => "bin",
         };
         // A user who comes from OpenCL C may well have a `saxpy.cl` of their own.
@@ -109,6 +110,14 @@ impl Export {
         });
         if let Some(options) = target.ptx_options().filter(|options| options.is_for_cuda()) {
             layout["shared_bytes"] = options.launch_lds_bytes(&lowered).into();
+        }
+        if let Target::Spirv(options) = target {
+            let (offsets, bytes) = lowered.argument_offsets();
+            for (number, offset) in offsets.into_iter().enumerate() {
+                layout["arguments"][number]["offset"] = offset.into();
+            }
+            layout["argument_bytes"] = bytes.into();
+            layout["is_pushed"] = amdil_spirv::arguments_are_pushed(options, &lowered).into();
         }
         let mut output = Output::default();
         output.add_bytes(&beside, bytes);

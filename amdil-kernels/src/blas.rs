@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use amdil::{Buffer, Device, DeviceKind, Scalar, Slice, SliceMut};
+use amdil::{Buffer, Device, DeviceKind, DriverKind, Scalar, Slice, SliceMut};
 
 use crate::error::{Result, require};
 use crate::gemm::{Choices, Fused};
@@ -26,6 +26,8 @@ pub enum Family {
     MatrixUnits,
     /// As `Gpu`, with 16-bit products by `MMA`, for NVIDIA's other GPUs from Ampere on. It needs 96 KiB of LDS.
     Mma,
+    /// As `Gpu`, with `f16` products by `MMA` on square fragments, which Vulkan's cooperative matrices can make.
+    SquareMma,
 }
 
 /// Linear algebra on one device. Make one and keep it: it holds scratch memory and the tuner's choices.
@@ -66,7 +68,10 @@ impl Blas {
         let family = match device.kind() {
             _ if has_units && has_room => Family::MatrixUnits,
             _ if units.has_16_bit_mma && limits.lds_bytes >= MMA_LDS_BYTES => Family::Mma,
+            _ if units.has_square_mma => Family::SquareMma,
             DeviceKind::Gpu if limits.group_size >= 256 => Family::Gpu,
+            // On a CPU too, Vulkan runs the work-items of a group side by side.
+            _ if device.driver_kind() == DriverKind::Vulkan && limits.group_size >= 256 => Family::Gpu,
             _ => Family::Cpu,
         };
         Blas::with_family(device, family)

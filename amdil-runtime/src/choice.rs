@@ -5,10 +5,10 @@ use crate::error::{Error, Result};
 use crate::hardware::{DeviceKind, DriverKind, Hardware, Way};
 use crate::route::Route;
 use crate::target::Target;
-use crate::{catalyst, libcuda, opencl, simulator};
+use crate::{catalyst, libcuda, opencl, simulator, vulkan};
 
 /// Best first.
-const DRIVERS: [DriverKind; 3] = [DriverKind::Cuda, DriverKind::OpenCl, DriverKind::Simulator];
+const DRIVERS: [DriverKind; 4] = [DriverKind::Cuda, DriverKind::OpenCl, DriverKind::Vulkan, DriverKind::Simulator];
 
 const DEVICE_VARIABLE: &str = "AMDIL_DEVICE";
 const DRIVER_VARIABLE: &str = "AMDIL_DRIVER";
@@ -23,13 +23,13 @@ fn setting(variable: &str) -> Option<String> {
 }
 
 /// The route that the environment asks of `hardware`. Where it names no chip, each device has its own.
-fn route_setting(hardware: &dyn Hardware) -> Result<Option<Route>> {
+fn route_setting(hardware: &'static dyn Hardware) -> Result<Option<Route>> {
     let Some(wanted) = setting(ROUTE_VARIABLE) else { return Ok(None) };
     if wanted == "amd-il" || wanted == "vliw" {
         let chip = setting(CHIP_VARIABLE);
         return catalyst::route(&wanted, chip.as_deref(), hardware).map(Some);
     }
-    let routes = [Route::Ptx, Route::OpenClC, Route::Simulator];
+    let routes = [Route::Ptx, Route::OpenClC, Route::Spirv, Route::Simulator];
     let unknown = || {
         let known = routes.map(|route| format!("`{route}`")).join(", ");
         Error::DeviceChoice(format!("{ROUTE_VARIABLE} is `{wanted}`, but the routes are {known}, `amd-il`, `vliw`"))
@@ -56,6 +56,7 @@ fn devices_of(driver: DriverKind) -> Vec<&'static dyn Hardware> {
     match driver {
         DriverKind::Cuda => libcuda::devices().iter().map(|device| device as &dyn Hardware).collect(),
         DriverKind::OpenCl => opencl::devices().iter().map(|device| device as &dyn Hardware).collect(),
+        DriverKind::Vulkan => vulkan::devices(),
         DriverKind::Simulator => vec![simulator::hardware()],
     }
 }
@@ -63,6 +64,7 @@ fn devices_of(driver: DriverKind) -> Vec<&'static dyn Hardware> {
 fn why_none(driver: DriverKind) -> String {
     match driver {
         DriverKind::Cuda => libcuda::why_no_devices().into(),
+        DriverKind::Vulkan => vulkan::why_no_devices().into(),
         _ => format!("there is no OpenCL device. {OPENCL_ADVICE}"),
     }
 }
@@ -71,7 +73,14 @@ fn why_none(driver: DriverKind) -> String {
 ///
 /// A driver is loaded only when its turn comes.
 fn ranked(forced: Option<DriverKind>) -> impl Iterator<Item = &'static dyn Hardware> {
-    DRIVERS.into_iter().filter(move |&driver| forced.is_none_or(|forced| forced == driver)).flat_map(devices_of)
+    let all =
+        move || DRIVERS.into_iter().filter(move |&it| forced.is_none_or(|forced| forced == it)).flat_map(devices_of);
+    let is_gpu = |hardware: &&dyn Hardware| hardware.identity().kind == DeviceKind::Gpu;
+    // Vulkan on a CPU is for tests, and is used only if it is asked for.
+    let wants_software = forced.is_some() || setting(ROUTE_VARIABLE) == Some(Route::Spirv.to_string());
+    let is_offered =
+        move |hardware: &&dyn Hardware| wants_software || hardware.identity().driver_kind != DriverKind::Vulkan;
+    all().filter(is_gpu).chain(all().filter(move |hardware| !is_gpu(hardware) && is_offered(hardware)))
 }
 
 /// Whether they are one physical device.
@@ -90,12 +99,12 @@ fn by_each_driver(hardware: &'static dyn Hardware) -> Vec<&'static dyn Hardware>
     ranked(None).filter(|&other| is_same(hardware, other)).collect()
 }
 
-fn own_way(hardware: &dyn Hardware, route: Route) -> Option<Way> {
+fn own_way(hardware: &'static dyn Hardware, route: Route) -> Option<Way> {
     hardware.ways().iter().copied().find(|way| way.route == route)
 }
 
-fn can_take(hardware: &dyn Hardware, route: Route) -> bool {
-    own_way(hardware, route).is_some() || catalyst::can_take(hardware, route)
+fn can_take(hardware: &'static dyn Hardware, route: Route) -> bool {
+    hardware.takes(route) || catalyst::can_take(hardware, route)
 }
 
 fn open_way(hardware: &'static dyn Hardware, way: Way) -> Result<Device> {
@@ -119,7 +128,7 @@ fn open(hardware: &'static dyn Hardware, route: Option<Route>) -> Result<Device>
 }
 
 /// Whether `hardware` is what `AMDIL_DEVICE` means by `wanted`.
-fn is_meant(hardware: &dyn Hardware, wanted: &str) -> bool {
+fn is_meant(hardware: &'static dyn Hardware, wanted: &str) -> bool {
     let identity = hardware.identity();
     match wanted {
         "gpu" => identity.kind == DeviceKind::Gpu,
@@ -146,7 +155,7 @@ fn no_such_device(wanted: &str, driver: Option<DriverKind>) -> Error {
 /// Opens `hardware` for `route`. If its driver fails to, another driver of the same device is tried.
 fn open_by_any_driver(hardware: &'static dyn Hardware, route: Option<Route>) -> Result<Device> {
     open(hardware, route).or_else(|error| {
-        let is_able = |&other: &&dyn Hardware| route.is_none_or(|route| can_take(other, route));
+        let is_able = |&other: &&'static dyn Hardware| route.is_none_or(|route| can_take(other, route));
         let later = by_each_driver(hardware).into_iter().skip_while(|&it| !std::ptr::addr_eq(it, hardware)).skip(1);
         let Some(device) = later.filter(is_able).find_map(|other| open(other, route).ok()) else { return Err(error) };
         log::warn!(target: "amdil", "{} is used through {}, since {error}", device.name(), device.driver_kind());
@@ -155,7 +164,7 @@ fn open_by_any_driver(hardware: &'static dyn Hardware, route: Option<Route>) -> 
 }
 
 impl Device {
-    /// The best device: a GPU, else an OpenCL CPU, else the simulator. An NVIDIA GPU is used through CUDA.
+    /// The best device: a GPU, else an OpenCL CPU, else the simulator. A GPU is used through CUDA, else OpenCL, else Vulkan.
     ///
     /// The environment variable `AMDIL_DEVICE` overrides the choice with `gpu`, `cpu`, `sim` or part of a name.
     /// `AMDIL_DRIVER` sets the [`DriverKind`], and `AMDIL_ROUTE` the [`Route`]. Each call opens a new `Device`, with a
@@ -194,8 +203,9 @@ impl Device {
             }
             let wanted = route_setting(hardware)?;
             let route = wanted.filter(|&route| can_take(hardware, route));
-            let takes_it =
-                |&later: &&dyn Hardware| is_same(hardware, later) && wanted.is_some_and(|it| can_take(later, it));
+            let takes_it = |&later: &&'static dyn Hardware| {
+                is_same(hardware, later) && wanted.is_some_and(|it| can_take(later, it))
+            };
             if route.is_none() && found[at + 1..].iter().any(takes_it) {
                 continue;
             }
@@ -212,7 +222,7 @@ impl Device {
         open(simulator::hardware(), None).expect("the simulator always opens")
     }
 
-    /// The drivers that have its hardware, the default first. An NVIDIA GPU has CUDA and, but for WSL2, OpenCL.
+    /// The drivers that have its hardware, the default first. An NVIDIA GPU has CUDA and, but for WSL2, OpenCL and Vulkan.
     pub fn drivers(&self) -> Vec<DriverKind> {
         by_each_driver(self.hardware()).into_iter().map(|hardware| hardware.identity().driver_kind).collect()
     }
@@ -238,7 +248,7 @@ impl Device {
     /// A new `Device` on the same hardware whose kernels are written for `target`, and never for another.
     ///
     /// It keeps its driver unless only another takes the target. PTX may be for an older architecture than the chip's.
-    /// Any form of OpenCL C gives the one that the driver needs.
+    /// Any form of OpenCL C, or of SPIR-V that is not among its [targets](Self::targets), gives the one that the driver needs.
     pub fn with_target(&self, target: Target) -> Result<Device> {
         let refused = |what: String| Error::DeviceChoice(format!("{} cannot take {what}", self.name()));
         if let Some(&way) = self.hardware().ways().iter().find(|way| way.target == Some(target)) {
@@ -246,6 +256,9 @@ impl Device {
         }
         if target.is_opencl_c() {
             return self.with_route(Route::OpenClC);
+        }
+        if target.name() == Route::Spirv.to_string() {
+            return self.with_route(Route::Spirv);
         }
         if let Some(route) = catalyst::route_to(target) {
             return self.with_route(route);

@@ -320,7 +320,7 @@ impl Eq for Device {}
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_for_one_chip = !matches!(self.route(), Route::Ptx | Route::OpenClC | Route::Simulator);
+        let is_for_one_chip = !matches!(self.route(), Route::Ptx | Route::OpenClC | Route::Spirv | Route::Simulator);
         let route = match self.target() {
             // This names the chip too.
             Some(target) if is_for_one_chip => target.to_string(),

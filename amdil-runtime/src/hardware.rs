@@ -15,7 +15,7 @@ use crate::target::Target;
 pub enum DeviceKind {
     /// A GPU or another accelerator.
     Gpu,
-    /// A CPU, through an OpenCL driver. It may be emulating an accelerator.
+    /// A CPU, through an OpenCL or a Vulkan driver. It may be emulating an accelerator.
     Cpu,
     /// The built-in simulator.
     Simulator,
@@ -31,6 +31,8 @@ pub enum DriverKind {
     Simulator,
     /// NVIDIA's CUDA driver.
     Cuda,
+    /// Any driver that the system's Vulkan loader finds.
+    Vulkan,
 }
 
 /// Who a device is.
@@ -59,8 +61,13 @@ pub(crate) struct Way {
 pub(crate) trait Hardware: Sync {
     fn identity(&self) -> &Identity;
 
-    /// The ways of its own, the default first.
-    fn ways(&self) -> &[Way];
+    /// The ways of its own, the default first. Finding them may mean opening it.
+    fn ways(&'static self) -> &'static [Way];
+
+    /// Whether one of those is `route`.
+    fn takes(&'static self, route: Route) -> bool {
+        self.ways().iter().any(|way| way.route == route)
+    }
 
     /// What it has when it is given `target`.
     fn limits(&self, target: Option<Target>) -> Limits;
@@ -96,6 +103,7 @@ impl fmt::Display for DriverKind {
         f.write_str(match self {
             DriverKind::Cuda => "cuda",
             DriverKind::OpenCl => "opencl",
+            DriverKind::Vulkan => "vulkan",
             DriverKind::Simulator => "sim",
         })
     }

@@ -28,6 +28,11 @@ mod catalyst;
 mod libcuda;
 mod opencl;
 mod simulator;
+#[cfg(feature = "vulkan")]
+mod vulkan;
+#[cfg(not(feature = "vulkan"))]
+#[path = "vulkan/absent.rs"]
+mod vulkan;
 
 // What all drivers have in common.
 mod driver;
@@ -58,6 +63,8 @@ pub use amdil_core::fault::{Fault, FaultKind, Location};
 pub use amdil_core::ir::Passing;
 pub use amdil_core::targets::PtxOptions;
 pub use amdil_sim::Sanitizer;
+#[cfg(feature = "vulkan")]
+pub use amdil_spirv::SpirvOptions;
 pub use argument::Argument;
 pub use buffer::{AsSlice, AsSliceMut, Buffer, Slice, SliceMut};
 #[allow(unused_imports, reason = "there are none without the feature")]

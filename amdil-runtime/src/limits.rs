@@ -20,6 +20,8 @@ pub struct MatrixUnits {
     pub has_f64_mma: bool,
     /// `TEAM_MMA` and `GROUP_MMA`, by an instruction of their own. Without it they are made of `MMA`s, if there are those.
     pub has_group_mma: bool,
+    /// `MMA` on square fragments of `f16`. Through Vulkan it is the only one, and only for a kernel that leaves their layout alone.
+    pub has_square_mma: bool,
 }
 
 /// What a device has.
@@ -54,8 +56,13 @@ pub struct Limits {
     pub has_f64: bool,
     /// Whether atomics work on `u64` and `i64`.
     pub has_64_bit_atomics: bool,
-    /// Whether `f32` keeps subnormal numbers. If not, they may become zero.
+    /// Whether `f32` keeps subnormal numbers. If not, they may become zero, as may those of `bf16`, which is worked
+    /// on as `f32`.
     pub has_f32_subnormals: bool,
+    /// The same for `f64`.
+    pub has_f64_subnormals: bool,
+    /// Whether `FMA` on `f32` is one instruction. If not, it is built from `f64`s, which is right but slow.
+    pub has_f32_fma: bool,
     /// Whether `DIV` and `SQRT` on `f32` round correctly. If not, they are within 3 ulp.
     pub has_exact_f32_division: bool,
     /// Whether `FENCE` orders accesses between groups. If not, only a `#[resident]` kernel may have one.
@@ -72,6 +79,7 @@ impl Limits {
             has_16_bit_mma: options.has_feature(Feature::Mma(Scalar::F16)),
             has_f64_mma: options.has_feature(Feature::Mma(Scalar::F64)),
             has_group_mma: options.has_feature(Feature::GroupMma),
+            has_square_mma: options.has_feature(Feature::Mma(Scalar::F16)),
         };
         // Under OpenCL, only code for the chip's own architecture can have more than the driver reports.
         let has_all_lds = options.is_for_cuda() || options.architecture() == support.architecture;

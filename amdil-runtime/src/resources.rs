@@ -1,6 +1,6 @@
 //! What a driver made of a kernel.
 
-/// What a kernel uses on one device. Only NVIDIA's driver says how many registers.
+/// What a kernel uses on one device. Only NVIDIA's drivers and Mesa's RADV say how many registers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Resources {

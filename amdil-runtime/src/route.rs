@@ -25,6 +25,8 @@ pub enum Route {
     /// been tried. The simulator reads the binary back and runs its code.
     #[cfg(feature = "amd")]
     Vliw(amdil_catalyst::Chip),
+    /// SPIR-V, which Vulkan takes.
+    Spirv,
 }
 
 impl fmt::Display for Route {
@@ -33,6 +35,7 @@ impl fmt::Display for Route {
             Route::Ptx => Target::Ptx.name(),
             Route::OpenClC => Target::OpenClC.name(),
             Route::Simulator => "sim",
+            Route::Spirv => "spirv",
             #[cfg(feature = "amd")]
             Route::AmdIl(chip) => Target::AmdIl(chip).name(),
             #[cfg(feature = "amd")]

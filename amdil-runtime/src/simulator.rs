@@ -46,7 +46,7 @@ impl Hardware for Host {
         &self.0
     }
 
-    fn ways(&self) -> &[Way] {
+    fn ways(&'static self) -> &'static [Way] {
         &[Way { route: Route::Simulator, target: None }]
     }
 
@@ -67,6 +67,8 @@ impl Hardware for Host {
             has_f64: true,
             has_64_bit_atomics: true,
             has_f32_subnormals: true,
+            has_f64_subnormals: true,
+            has_f32_fma: true,
             has_exact_f32_division: true,
             has_device_fence: true,
             has_group_progress: true,

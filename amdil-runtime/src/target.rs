@@ -30,6 +30,9 @@ pub enum Target {
     SubGroupC,
     /// [`IntelCpuC`](Self::IntelCpuC) with the same. It is never the default, since that driver can take minutes to build it.
     IntelCpuSubGroupC,
+    /// SPIR-V for Vulkan.
+    #[cfg(feature = "vulkan")]
+    Spirv(amdil_spirv::SpirvOptions),
 }
 
 impl Target {
@@ -46,6 +49,8 @@ impl Target {
         Target::PtxWith(PtxOptions::new(HOPPER).for_cuda()),
         Target::SubGroupC,
         Target::IntelCpuSubGroupC,
+        #[cfg(feature = "vulkan")]
+        Target::Spirv(amdil_spirv::SpirvOptions::PORTABLE),
     ];
 
     /// The name that the `amdil` command knows it by.
@@ -79,6 +84,8 @@ impl Target {
             }
             #[cfg(feature = "amd")]
             Target::AmdIl(_) | Target::Vliw(_) => true,
+            #[cfg(feature = "vulkan")]
+            Target::Spirv(_) => true,
         }
     }
 
@@ -95,6 +102,8 @@ impl Target {
             Target::AmdIl(chip) => Box::new(amdil_catalyst::AmdIl(chip)),
             #[cfg(feature = "amd")]
             Target::Vliw(chip) => Box::new(amdil_catalyst::Vliw(chip)),
+            #[cfg(feature = "vulkan")]
+            Target::Spirv(options) => Box::new(options),
         }
     }
 }

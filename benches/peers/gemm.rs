@@ -158,8 +158,11 @@ pub fn dgemm(device: &Device) -> Outcome<()> {
     against_vendor::<f64>("dgemm", device, &LARGE, &[2048])
 }
 
-pub fn half_gemms(device: &Device) -> Outcome<()> {
-    against_vendor::<bf16>("bf16gemm", device, &LARGE, &[])?;
+pub fn bf16_gemm(device: &Device) -> Outcome<()> {
+    against_vendor::<bf16>("bf16gemm", device, &LARGE, &[])
+}
+
+pub fn f16_gemm(device: &Device) -> Outcome<()> {
     against_vendor::<f16>("f16gemm", device, &LARGE[..1], &[])
 }
 

@@ -16,6 +16,7 @@ mod openblas;
 mod pipeline;
 mod pool;
 mod programs;
+mod raw_dispatch;
 mod raw_launch;
 #[path = "../../examples/sgemm/reference.rs"]
 mod reference;
@@ -32,10 +33,11 @@ use measure::Outcome;
 type Case = fn(&Device) -> Outcome<()>;
 
 /// A filter picks the cases that have it in their names.
-const CASES: [(&str, Case); 28] = [
+const CASES: [(&str, Case); 30] = [
     ("sgemm", gemm::sgemm),
     ("dgemm", gemm::dgemm),
-    ("bf16gemm", gemm::half_gemms),
+    ("bf16gemm", gemm::bf16_gemm),
+    ("f16gemm", gemm::f16_gemm),
     ("scholesky dcholesky", cholesky::run),
     ("sum", bandwidth::sum),
     ("dot", bandwidth::dot),
@@ -54,6 +56,7 @@ const CASES: [(&str, Case); 28] = [
     ("drivers", gemm::drivers),
     ("launch", raw_launch::launches),
     ("launch", launch::run),
+    ("dispatch", raw_dispatch::run),
     ("graph", raw_launch::replays),
     ("pool", pool::run),
     ("pipeline", pipeline::run),

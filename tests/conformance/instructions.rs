@@ -58,20 +58,24 @@ impl Case {
     /// Adds a line to `wrong` unless `found` is right for `sources`, which holds each lane of each source.
     fn judge(&self, device: &Device, sources: &[[u64; 3]], found: u64, wrong: &mut Vec<String>) {
         let limits = device.limits();
+        // What a `DOT` has on its way: each product, and each sum so far.
+        let mut steps = Vec::new();
         let expected = if self.op == Op::Dot {
-            let products = sources.iter().map(|&[a, b, _]| oracle::result(Op::Mul, self.from, a, b, limits));
-            Expected::OneOf(
-                products
-                    .reduce(|sum, product| oracle::result(Op::Add, self.from, sum, product, limits))
-                    .into_iter()
-                    .collect(),
-            )
+            for &[a, b, _] in sources {
+                let product = oracle::result(Op::Mul, self.from, a, b, limits);
+                let sum = steps.last().map_or(product, |&sum| oracle::result(Op::Add, self.from, sum, product, limits));
+                steps.extend([product, sum]);
+            }
+            Expected::OneOf(steps.last().copied().into_iter().collect())
         } else if self.op == Op::Dot4 {
             oracle::byte_products([self.sources[0], self.sources[1]], sources[0])
         } else {
             oracle::expected(self.op, self.from, self.to, sources[0], limits)
         };
-        let is_excused = || sources.iter().any(|&lane| expected.is_excused(limits, (self.from, lane), self.to));
+        let steps = Expected::OneOf(steps);
+        let is_excused_in =
+            |&lane| [&expected, &steps].iter().any(|it| it.is_excused(limits, (self.from, lane), self.to));
+        let is_excused = || sources.iter().any(is_excused_in);
         if !expected.admits(self.to, found) && !is_excused() {
             let shown: Vec<_> = self
                 .sources

@@ -23,6 +23,7 @@ mod registers;
 mod regrouping;
 mod runs;
 mod sgemm;
+mod squares;
 mod structs;
 #[path = "../support/mod.rs"]
 mod support;

@@ -51,12 +51,19 @@ impl Expected {
 
     /// Whether a device with these limits is excused, as its `Limits` say, for want of subnormals.
     pub fn is_excused(&self, limits: &Limits, (from, sources): (Scalar, [u64; 3]), to: Scalar) -> bool {
-        let is_tiny = |scalar, bits: &u64| scalar == Scalar::F32 && f32::of(*bits).is_subnormal();
-        let result_is_tiny = match self {
-            Expected::OneOf(all) => all.iter().any(|bits| is_tiny(to, bits)),
-            Expected::Near(truth, _) => is_tiny(to, &(*truth as f32).bits()),
+        let is_tiny = |scalar, &bits: &u64| match scalar {
+            Scalar::F32 => !limits.has_f32_subnormals && f32::of(bits).is_subnormal(),
+            Scalar::Bf16 => !limits.has_f32_subnormals && f32::from(bf16::of(bits)).is_subnormal(),
+            Scalar::F64 => !limits.has_f64_subnormals && f64::of(bits).is_subnormal(),
+            _ => false,
         };
-        !limits.has_f32_subnormals && (result_is_tiny || sources.iter().any(|bits| is_tiny(from, bits)))
+        // The least normal `bf16` may be what a subnormal `f32` rounds to.
+        let was_tiny = |&bits: &u64| to == Scalar::Bf16 && bits & 0x7fff == 0x80 && !limits.has_f32_subnormals;
+        let result_is_tiny = match self {
+            Expected::OneOf(all) => all.iter().any(|bits| is_tiny(to, bits) || was_tiny(bits)),
+            Expected::Near(truth, _) => is_tiny(to, &to.round_float(*truth)),
+        };
+        result_is_tiny || sources.iter().any(|bits| is_tiny(from, bits))
     }
 }
 

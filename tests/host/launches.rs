@@ -79,12 +79,11 @@ fn a_kernel_that_needs_too_much_is_refused_before_the_driver() {
     for device in &devices() {
         let limits = device.limits();
         let is_too_wide = limits.group_size < 1024;
+        let keeps_registers_on_a_stack =
+            device.kind() == DeviceKind::Cpu && device.driver_kind() == amdil::DriverKind::OpenCl;
         for (result, is_too_much) in [
             (much_lds(device, 1), limits.lds_bytes < 1 << 20),
-            (
-                many_kept(device, 1024, &mut device.zeros(1024).unwrap()),
-                is_too_wide || device.kind() == DeviceKind::Cpu,
-            ),
+            (many_kept(device, 1024, &mut device.zeros(1024).unwrap()), is_too_wide || keeps_registers_on_a_stack),
             (many_registers(device, 1024), is_too_wide || device.kind() != DeviceKind::Simulator),
         ] {
             assert_eq!(matches!(result, Err(Error::Unsupported { .. })), is_too_much, "{result:?}");

@@ -85,6 +85,7 @@ fn build_every_variant() -> amdil::Result<()> {
             "gemm/gpu/direct.kernel",
             "gemm/gpu/waves.kernel",
             "gemm/gpu/loose.kernel",
+            "gemm/gpu/squares.kernel",
             "gemm/gpu/tiles.kernel",
             "gemm/gpu/operands.kernel",
             "gemm/gpu/results.kernel",

@@ -22,7 +22,8 @@ impl Exactness {
     pub fn of(device: &Device) -> Exactness {
         let limits = device.limits();
         Exactness {
-            has_f64: has_f64(device),
+            has_f64: has_f64(device)
+                && offers(device, limits.has_f64_subnormals, "random `f64`s, which may be subnormal"),
             has_subnormals: offers(
                 device,
                 limits.has_f32_subnormals,

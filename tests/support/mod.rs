@@ -6,7 +6,9 @@ pub mod column;
 mod devices;
 pub mod numbers;
 pub mod ptxas;
+mod radv;
 mod skips;
+pub mod spirv;
 
 use amdil::{Device, Fault, Kernel, Result, Route};
 use amdil_core::types::Scalar;
@@ -14,13 +16,19 @@ pub use devices::{by_each_route, devices, native_devices, round_trips};
 pub use ptxas::assemble;
 pub use skips::{has_64_bit_atomics, has_f64, is_catalyst, offers, skip, takes_slow_builds};
 
-/// Runs `test` on every device, and then has `ptxas` assemble every kernel that it launched.
+/// Runs `test` on every device, and then gives every kernel that it launched to `ptxas`, `spirv-val` and perhaps RADV.
 pub fn on_every_device(test: impl Fn(&Device) -> Result<()>) {
     for device in devices().iter().rev() {
         println!("on {device:?}");
         test(device).and_then(|()| device.finish()).unwrap_or_else(|error| panic!("on {device:?}: {error}"));
         if device.route() == Route::Simulator {
-            device.simulated_kernels().iter().for_each(assemble);
+            for kernel in device.simulated_kernels() {
+                assemble(&kernel);
+                spirv::validate(&kernel);
+                if radv::is_selected() {
+                    radv::spills(&kernel);
+                }
+            }
         }
     }
 }

@@ -1,7 +1,8 @@
 //! `MATRIX_LOAD` and `MATRIX_STORE`.
 //!
 //! Each is written out as ordinary accesses: whole runs where a fragment's lines lie along those of memory, and else
-//! single elements. In LDS it is also a [`MatrixMove`], if the hardware has one for its type.
+//! single elements. In LDS it is also a [`MatrixMove`], if the hardware has one for its type, and a square
+//! fragment's is a [`SquareMove`] too.
 
 use super::compute::one_of;
 use super::expander::{Expander, Outcome};
@@ -11,8 +12,8 @@ use super::sequence::Sequence;
 use super::values::Value;
 use crate::emit::{Emit, word};
 use crate::ir::{
-    Access, Action, CHUNK_BYTES, Check, Fragment, Lanes, MatrixMove, Native, Operand, TWIST_ROWS, Tile, WAVE_SIZE,
-    run_length,
+    Access, Action, CHUNK_BYTES, Check, Fragment, Lanes, MatrixMove, Native, Operand, SquareMove, TWIST_ROWS, Tile,
+    WAVE_SIZE, run_length,
 };
 use crate::matrix_code::MatrixCode;
 use crate::source::Span;
@@ -68,6 +69,14 @@ impl Moved {
         self.runs().iter().map(|[_, along]| along + square).max().unwrap_or(0)
     }
 
+    /// The stride, if a [`SquareMove`] could do it.
+    fn stride_of_square(&self, memory: &Memory) -> Option<u32> {
+        let Memory::Strided { stride: Operand::Constant(_, bits), .. } = memory else { return None };
+        let is_square = self.fragment == Fragment::C16 || (self.fragment.is_square() && self.element == Scalar::F16);
+        let is_aligned = |stride: &u32| stride.is_multiple_of(CHUNK_BYTES / self.element.bytes() as u32);
+        u32::try_from(bits[0]).ok().filter(|stride| is_square && is_aligned(stride))
+    }
+
     /// Whether a [`MatrixMove`] could do it.
     fn suits_hardware(&self, memory: &Memory) -> bool {
         let bytes = self.element.bytes();
@@ -101,7 +110,7 @@ impl<'m> Expander<'m, '_> {
         let expr = &written.operands[register];
         let (fragment, registers) = self.one_or_two(expr, element.scalar)?;
         self.require_multiple_of(WAVE_SIZE, "a fragment")?;
-        let is_in_runs = (fragment == Fragment::B) == has_modifier(written, "transposed");
+        let is_in_runs = fragment.is_in_columns() == has_modifier(written, "transposed");
         let moved = Moved { is_load, fragment, registers, span: expr.span, element: element.scalar, is_in_runs };
         if let Memory::Tiles { tile, column, .. } = memory
             && column as usize + moved.width() > tile.columns as usize
@@ -109,15 +118,25 @@ impl<'m> Expander<'m, '_> {
             let message = format!("this fragment is {} wide, and the tile has {} columns", moved.width(), tile.columns);
             return self.fail(written.operands[second].span, message);
         }
-        let (mut fallback, ()) = self.sequence(|it| it.move_pieces(&moved, &memory, &whole))?;
+        let (mut block, ()) = self.sequence(|it| it.move_pieces(&moved, &memory, &whole))?;
         if is_in_lds && moved.suits_hardware(&memory) {
-            return self.leading_up_to(|it| Action::Native {
-                form: Box::new(Native::MatrixMove(it.move_squares(&moved, &memory, &whole))),
-                fallback,
+            let fallback = block;
+            (block, ()) = self.sequence(|it| {
+                let form = Box::new(Native::MatrixMove(it.move_squares(&moved, &memory, &whole)));
+                it.emit(Action::Native { form, fallback });
+            })?;
+        }
+        if let Some(stride) = moved.stride_of_square(&memory).filter(|_| is_in_lds) {
+            let count = CHUNK_BYTES as usize / element.bytes();
+            let first = Access { count, aligned: true, bounds: Check::Needed, alignment: Check::Needed, ..whole };
+            let (is_transposed, register) = (has_modifier(written, "transposed"), moved.registers[0]);
+            return self.leading_up_to(|it| {
+                let moved = SquareMove { is_load, fragment, register, first: it.another(first), stride, is_transposed };
+                Action::Native { form: Box::new(Native::SquareMove(moved)), fallback: block }
             });
         }
-        let last = fallback.pop().expect("a fragment has lanes");
-        self.append(fallback);
+        let last = block.pop().expect("a fragment has lanes");
+        self.append(block);
         Ok(last.action)
     }
 

@@ -17,6 +17,8 @@ impl<'m> Expander<'m, '_> {
     pub fn fragment_type(&mut self, fragment: Fragment, name: Name) -> Outcome<Type> {
         let scalar = self.scalar_named(name)?;
         let (is_allowed, others) = match fragment {
+            Fragment::B16 if !scalar.is_half() => return self.fail(name.span, "a `FragB16` holds `f16` or `bf16`"),
+            Fragment::C16 if scalar != Scalar::F32 => return self.fail(name.span, "a `FragC16` holds `f32`"),
             Fragment::C => (scalar == Scalar::I32, "`i32`"),
             _ => (scalar.bytes() == 1 && scalar != Scalar::Bool, "8-bit numbers"),
         };
@@ -34,6 +36,12 @@ impl<'m> Expander<'m, '_> {
         let Storage::Declared(register) = place.storage else { return None };
         let whole = self.program.whole(register);
         Some((*self.fragments.get(&register)?, whole)).filter(|_| *place.picks == *whole.picks)
+    }
+
+    /// Which fragment `expr` names, if it names a whole one.
+    pub fn fragment_kind(&mut self, expr: &'m Expr<'m>) -> Outcome<Option<Fragment>> {
+        let Value::Place(place) = self.value(expr)? else { return Ok(None) };
+        Ok(self.layout(place).map(|(fragment, _)| fragment))
     }
 
     /// Lanes of different fragments are different elements, so no instruction may match them up.

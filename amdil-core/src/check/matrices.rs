@@ -4,7 +4,9 @@ use super::compute::one_of;
 use super::expander::{Expander, Outcome};
 use super::sequence::Sequence;
 use crate::emit::{Emit, word};
-use crate::ir::{Action, Fragment, Lanes, Native, Operand, WAVE_SIZE, fragment_element, run_length, sum_type};
+use crate::ir::{
+    Action, Fragment, Lanes, Native, Operand, Statement, WAVE_SIZE, fragment_element, run_length, sum_type,
+};
 use crate::matrix_code::MatrixCode;
 use crate::source::Span;
 use crate::syntax::InstructionUse;
@@ -24,6 +26,9 @@ impl<'m> Expander<'m, '_> {
         let (_, a) = self.fragment(a, Some(Fragment::A), None)?;
         let factor = fragment_element(a.scalar);
         self.require_factor(written, factor, is_tf32, spans[0])?;
+        if self.fragment_kind(b)? == Some(Fragment::B16) {
+            return self.mma_of_squares(written, a);
+        }
         let other = match factor.bytes() {
             1 => fragment_element(self.fragment(b, Some(Fragment::B), None)?.1.scalar),
             _ => factor,
@@ -35,6 +40,25 @@ impl<'m> Expander<'m, '_> {
             self.fragment(d, Some(Fragment::C), sum),
         );
         let (b, c, d) = (b?.1, c?.1, d?.1);
+        self.product_of(d, [a, b, c], spans)
+    }
+
+    /// It is two products, one for each half of the columns.
+    fn mma_of_squares(&mut self, written: &'m InstructionUse<'m>, a: Lanes) -> Outcome<Action> {
+        let [d, _, b, c] = [0, 1, 2, 3].map(|at| &written.operands[at]);
+        let spans = [1, 2, 3].map(|at| written.operands[at].span);
+        let b = self.fragment(b, Some(Fragment::B16), Some(a.scalar));
+        let [c, d] = [c, d].map(|sums| self.fragment(sums, Some(Fragment::C16), Some(Scalar::F32)));
+        let (b, c, d) = (b?.1, c?.1, d?.1);
+        let mut fallback = Vec::new();
+        for half in [0..4, 4..8] {
+            let [d, b, c] = [d, b, c].map(|square| square.part(half.clone()));
+            fallback.push(Statement { action: self.product_of(d, [a, b, c], spans)?, origin: self.origin });
+        }
+        Ok(Action::Native { form: Box::new(Native::SquareMma { d, a, b, c }), fallback })
+    }
+
+    fn product_of(&mut self, d: Lanes, [a, b, c]: [Lanes; 3], spans: [Span; 3]) -> Outcome<Action> {
         self.require_multiple_of(WAVE_SIZE, "`MMA`")?;
         let sources = [0, 1, 2].map(|at| Operand::Register { lanes: [a, b, c][at], negated: false, span: spans[at] });
         let (fallback, ()) = self.sequence(|it| it.multiply_fragments(d, sources))?;

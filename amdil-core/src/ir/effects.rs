@@ -5,7 +5,7 @@
 //!
 //! Each answer is for the statement itself, and leaves out the blocks inside it.
 
-use super::{Access, Action, Counter, Lanes, MatrixMove, Native, Operand, Order};
+use super::{Access, Action, Counter, Lanes, MatrixMove, Native, Operand, Order, SquareMove};
 
 /// Some work-items that run together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,8 +100,12 @@ impl Action {
             Action::Copy { to, from, .. } => [Some(to), Some(from)],
             Action::Pipeline(step) => step.accesses(),
             Action::Native { form, .. } => match &**form {
-                Native::MatrixMove(MatrixMove { line: access, .. }) | Native::Prefetch(access) => [Some(access), None],
-                Native::Mma { .. } | Native::Regroup { .. } | Native::Raw { .. } => [None, None],
+                Native::MatrixMove(MatrixMove { line: access, .. })
+                | Native::SquareMove(SquareMove { first: access, .. })
+                | Native::Prefetch(access) => [Some(access), None],
+                Native::Mma { .. } | Native::SquareMma { .. } | Native::Regroup { .. } | Native::Raw { .. } => {
+                    [None, None]
+                }
             },
             Action::Compute { .. }
             | Action::Carry { .. }
@@ -136,8 +140,12 @@ impl Action {
             Action::Copy { to, from, .. } => [Some(to), Some(from)],
             Action::Pipeline(step) => step.accesses_mut(),
             Action::Native { form, .. } => match &mut **form {
-                Native::MatrixMove(MatrixMove { line: access, .. }) | Native::Prefetch(access) => [Some(access), None],
-                Native::Mma { .. } | Native::Regroup { .. } | Native::Raw { .. } => [None, None],
+                Native::MatrixMove(MatrixMove { line: access, .. })
+                | Native::SquareMove(SquareMove { first: access, .. })
+                | Native::Prefetch(access) => [Some(access), None],
+                Native::Mma { .. } | Native::SquareMma { .. } | Native::Regroup { .. } | Native::Raw { .. } => {
+                    [None, None]
+                }
             },
             Action::Compute { .. }
             | Action::Carry { .. }
@@ -213,7 +221,9 @@ impl Action {
 impl Native {
     fn defs(&self) -> Vec<Lanes> {
         match self {
-            Native::Mma { d, a: _, b: _, c: _ } | Native::Regroup { dest: d, source: _ } => vec![*d],
+            Native::Mma { d, a: _, b: _, c: _ }
+            | Native::SquareMma { d, a: _, b: _, c: _ }
+            | Native::Regroup { dest: d, source: _ } => vec![*d],
             Native::MatrixMove(moved) => {
                 if moved.is_load {
                     moved.words.clone()
@@ -222,6 +232,7 @@ impl Native {
                 }
             }
             Native::Prefetch(_) => Vec::new(),
+            Native::SquareMove(moved) => Vec::from_iter(moved.is_load.then_some(moved.register)),
             // amdil does not read the user's line, so any operand may be a result.
             Native::Raw { operands, language: _, format: _ } => lanes_of(operands),
         }
@@ -229,7 +240,8 @@ impl Native {
 
     fn uses(&self) -> Vec<Lanes> {
         match self {
-            Native::Mma { a, b, c, d: _ } => vec![*a, *b, *c],
+            Native::Mma { a, b, c, d: _ } | Native::SquareMma { a, b, c, d: _ } => vec![*a, *b, *c],
+            Native::SquareMove(moved) => Vec::from_iter((!moved.is_load).then_some(moved.register)),
             Native::Regroup { source, dest: _ } => vec![*source],
             Native::Prefetch(_) => Vec::new(),
             Native::MatrixMove(moved) => {

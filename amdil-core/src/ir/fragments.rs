@@ -16,6 +16,10 @@ pub enum Fragment {
     A,
     B,
     C,
+    /// Two Bs side by side, which makes it *square*, as an A is.
+    B16,
+    /// The same of Cs.
+    C16,
 }
 
 /// The type of the elements of an A or a B whose lanes are `scalar`s. A word holds four bytes, as for `DOT4`.
@@ -44,7 +48,17 @@ pub fn sum_type(factor: Scalar) -> Scalar {
 impl Fragment {
     /// How many runs a work-item has.
     pub fn runs(self) -> usize {
-        if self == Fragment::A { 4 } else { 2 }
+        if self.is_square() { 4 } else { 2 }
+    }
+
+    /// Whether it has as many columns as an A of 16-bit numbers has rows.
+    pub fn is_square(self) -> bool {
+        !matches!(self, Fragment::B | Fragment::C)
+    }
+
+    /// Whether its lines are columns.
+    pub fn is_in_columns(self) -> bool {
+        matches!(self, Fragment::B | Fragment::B16)
     }
 
     /// The type of its register.
@@ -57,14 +71,14 @@ impl Fragment {
 
     /// The type of its elements, if its lanes are `scalar`s.
     pub fn element(self, scalar: Scalar) -> Scalar {
-        if self == Fragment::C { scalar } else { fragment_element(scalar) }
+        if matches!(self, Fragment::C | Fragment::C16) { scalar } else { fragment_element(scalar) }
     }
 
     /// How many lines and how many runs along them a work-item's run of this `number` is from its first.
     pub fn place(self, number: usize) -> [usize; 2] {
         match self {
-            Fragment::A | Fragment::C => [8 * (number % 2), 4 * (number / 2)],
-            Fragment::B => [0, 4 * number],
+            Fragment::A | Fragment::C | Fragment::C16 => [8 * (number % 2), 4 * (number / 2)],
+            Fragment::B | Fragment::B16 => [8 * (number / 2), 4 * (number % 2)],
         }
     }
 }

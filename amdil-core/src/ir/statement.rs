@@ -1,6 +1,6 @@
 //! Statements and their parts.
 
-use super::{Lanes, Operand, Pipeline, SlotId};
+use super::{Fragment, Lanes, Operand, Pipeline, SlotId};
 use crate::print::Format;
 use crate::source::Span;
 use crate::table::{AtomicOp, CarryOp, Op, WaveOp};
@@ -93,6 +93,10 @@ pub enum Native {
     Mma { d: Lanes, a: Lanes, b: Lanes, c: Lanes },
     /// `MATRIX_LOAD` or `MATRIX_STORE` on LDS.
     MatrixMove(MatrixMove),
+    /// `MMA` on square fragments.
+    SquareMma { d: Lanes, a: Lanes, b: Lanes, c: Lanes },
+    /// `MATRIX_LOAD` or `MATRIX_STORE` of a square fragment in LDS.
+    SquareMove(SquareMove),
     /// `PREFETCH`. Its fallback is empty.
     Prefetch(Access),
     /// `BITCAST` between lanes of different sizes.
@@ -114,6 +118,23 @@ pub struct MatrixMove {
     pub is_transposed: bool,
     /// A copy of the user's operands. The fallback does the same only if the whole wave makes it, and agrees on it.
     pub witness: Option<Lanes>,
+}
+
+/// Moves a square fragment whole, so that a target need not know its layout.
+#[derive(Clone, Debug)]
+pub struct SquareMove {
+    /// Whether it reads LDS, and does not write it.
+    pub is_load: bool,
+    /// Which matrix it is.
+    pub fragment: Fragment,
+    /// All its lanes.
+    pub register: Lanes,
+    /// Its first 16 bytes.
+    pub first: Access,
+    /// The elements from one line of memory to the next, which make a multiple of 16 bytes.
+    pub stride: u32,
+    /// Whether those lines are its columns, and not its rows.
+    pub is_transposed: bool,
 }
 
 impl Action {

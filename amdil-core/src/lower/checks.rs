@@ -38,6 +38,9 @@ impl Lowering<'_> {
         };
         if !self.machine.has_feature(Feature::AsyncCopy) {
             self.note_emulated();
+            if self.conventions.has_late_stores && !to.is_checked() {
+                return self.copy_with_late_store(to, from, staging);
+            }
             return at_once(self);
         }
         if from.count == 1 && !to.is_checked() {

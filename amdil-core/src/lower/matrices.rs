@@ -23,7 +23,8 @@ impl Lowering<'_> {
                 let guarded = self.guarded(&access).0;
                 return self.emit_native(Native::Prefetch(guarded));
             }
-            Native::Raw { .. } | Native::Prefetch(_) => {}
+            Native::SquareMma { .. } | Native::SquareMove(_) if self.hides(&form) => return self.emit_native(form),
+            Native::Raw { .. } | Native::Prefetch(_) | Native::SquareMma { .. } | Native::SquareMove(_) => {}
         }
         self.fall_back(fallback);
     }

@@ -22,6 +22,7 @@ mod group;
 mod guards;
 mod images;
 mod latches;
+mod late_stores;
 mod launch;
 mod log;
 mod mailbox;
@@ -36,6 +37,7 @@ mod rounds;
 mod routines;
 mod runs;
 mod sharing;
+mod squares;
 mod tile_copies;
 mod waves;
 
@@ -47,11 +49,12 @@ pub use log::LOG_WORDS;
 pub use record::RECORD_WORDS;
 use record::Subject;
 pub use resident::RESIDENT_GROUPS;
+pub use squares::Hidden;
 
 use crate::check::Checked;
 use crate::emit::Emit;
 use crate::ir::{
-    Action, Block, Input, Lanes, Language, Operand, Origin, Program, RegisterId, Role, SlotId, Statement, verify,
+    Action, Block, Input, Lanes, Language, Operand, Origin, Program, RegisterId, Role, SlotId, WAVE_SIZE, verify,
 };
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -89,6 +92,10 @@ pub struct Conventions {
     pub is_launched_in_parts: bool,
     /// Whether each barrier costs as much as there are registers that live across any. They are then made few.
     pub barriers_keep_all_registers: bool,
+    /// Whether an asynchronous copy that it lacks is a load now and a store later. That takes registers.
+    pub has_late_stores: bool,
+    /// The work-items in one of its sub-groups. Those of [`Feature::SubGroups`] are one wave or two.
+    pub sub_group_size: u32,
 }
 
 impl Conventions {
@@ -102,6 +109,8 @@ impl Conventions {
         routine_lanes: 16,
         is_launched_in_parts: false,
         barriers_keep_all_registers: false,
+        has_late_stores: false,
+        sub_group_size: WAVE_SIZE,
     };
 }
 
@@ -134,6 +143,8 @@ pub enum Feature {
     AsyncCopy,
     /// `MMA` on fragments whose lanes have this type.
     Mma(Scalar),
+    /// Square fragments of `f16`s and their sums, in a layout that only it knows. See `squares`.
+    Squares,
     /// A [`MatrixMove`](crate::ir::MatrixMove) from LDS.
     MatrixLoad,
     /// One to LDS.
@@ -167,6 +178,8 @@ pub struct Lowered {
     pub round_state: Vec<RegisterId>,
     /// The statements that are built from plainer ones, since they did not get the hardware that is meant for them.
     pub emulated: Vec<Origin>,
+    /// The fragments that are left to [`Feature::Squares`]. A `MOV` or a `MUL` writes one whole.
+    pub hidden: Hidden,
     sites: Vec<record::Site>,
     prints: log::Prints,
 }
@@ -279,6 +292,8 @@ struct Lowering<'k> {
     /// The LDS in which each type of A is spread out, on a target with no matrix units.
     left_factors: HashMap<Scalar, SlotId>,
     emulated: Vec<Origin>,
+    hidden: Hidden,
+    late_stores: Vec<late_stores::LateStore>,
     runs: runs::Runs,
     grid: Option<resident::Grid>,
     /// For a buffer and a count, the first index at which that many elements no longer fit.
@@ -294,6 +309,12 @@ struct Lowering<'k> {
 
 impl<'k> Lowering<'k> {
     fn new(kernel: &'k Checked, machine: &'k dyn Machine) -> Lowering<'k> {
+        let has_waves = waves::are_native(kernel.program(), machine);
+        let has_waves_apart = kernel.program().waves_run_apart || kernel.program().has_waiting_waves();
+        // Sub-groups that are smaller than a wave each do all its products, unless the kernel runs in rounds.
+        let has_whole_sub_groups = kernel.program().group[0].is_multiple_of(machine.conventions().sub_group_size);
+        let has_squares =
+            machine.has_feature(Feature::Squares) && has_whole_sub_groups && (has_waves || !has_waves_apart);
         Lowering {
             kernel,
             program: kernel.program().clone(),
@@ -305,13 +326,15 @@ impl<'k> Lowering<'k> {
             arguments: Vec::new(),
             inputs: HashMap::new(),
             mailboxes: HashMap::new(),
-            has_waves: waves::are_native(kernel.program(), machine),
+            has_waves,
             wave_mailbox: None,
-            has_waves_apart: kernel.program().waves_run_apart || kernel.program().has_waiting_waves(),
+            has_waves_apart,
             round_state: Vec::new(),
             gates: gates::Gates::default(),
             left_factors: HashMap::new(),
             emulated: Vec::new(),
+            hidden: if has_squares { squares::hidden_fragments(kernel.program()) } else { Hidden::new() },
+            late_stores: Vec::new(),
             runs: runs::Runs::default(),
             grid: None,
             limits: HashMap::new(),
@@ -357,24 +380,29 @@ impl<'k> Lowering<'k> {
         };
 
         let zero = self.provided(Input::Range).lane(3);
-        let Lowering { mut program, prologue, arguments, prints, failure, round_state, emulated, .. } = self;
+        let Lowering { mut program, prologue, arguments, prints, failure, round_state, emulated, hidden, .. } = self;
         if let Some(reason) = failure {
             return Err(reason);
         }
         program.body = prologue;
         program.body.extend(body);
-        Ok(Lowered { program, epilogue, arguments, zero, zeros: None, round_state, emulated, sites, prints })
+        Ok(Lowered { program, epilogue, arguments, zero, zeros: None, round_state, emulated, hidden, sites, prints })
     }
 
     fn lowered(&mut self, block: Block) -> Block {
-        self.captured(|this| {
+        let outer_stores = std::mem::take(&mut self.late_stores);
+        let lowered = self.captured(|this| {
             let mut members = this.find_runs(&block);
-            for (position, Statement { action, origin }) in block.into_iter().enumerate() {
-                this.origin = origin;
+            for (position, statement) in block.into_iter().enumerate() {
+                this.make_due_stores(Some(&statement));
+                this.origin = statement.origin;
                 this.runs.current = members.remove(&position);
-                this.action(action);
+                this.action(statement.action);
             }
-        })
+            this.make_due_stores(None);
+        });
+        self.late_stores = outer_stores;
+        lowered
     }
 
     fn action(&mut self, action: Action) {

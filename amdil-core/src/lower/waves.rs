@@ -13,7 +13,8 @@ pub(super) const DISTANCES: [usize; 5] = [16, 8, 4, 2, 1];
 pub(super) fn are_native(program: &Program, machine: &dyn Machine) -> bool {
     let has_barriers = program.any(|action| action.scope() == Some(Scope::Group));
     let sub_groups = if has_barriers { Feature::SubGroupsWithBarriers } else { Feature::SubGroups };
-    let suits_sub_groups = || program.group[0].is_multiple_of(WAVE_SIZE) && !program.has_waiting_waves();
+    let size = machine.conventions().sub_group_size;
+    let suits_sub_groups = || program.group[0].is_multiple_of(size) && !program.has_waiting_waves();
     machine.has_feature(Feature::Waves) || (machine.has_feature(sub_groups) && suits_sub_groups())
 }
 

@@ -135,6 +135,8 @@ impl<'s> Parser<'s, '_> {
             "fraga" => Fragment::A,
             "fragb" => Fragment::B,
             "fragc" => Fragment::C,
+            "fragb16" => Fragment::B16,
+            "fragc16" => Fragment::C16,
             "gate" => return Ok((word, Some(SpecialType::Gate(Box::new(self.in_angles(Self::size_in_angles)?))))),
             "tile" => {
                 return self.in_angles(|parser| {

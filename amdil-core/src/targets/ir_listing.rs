@@ -174,7 +174,7 @@ impl Printer<'_> {
 
     fn native(&self, form: &Native) -> String {
         match form {
-            Native::Mma { d, a, b, c } => {
+            Native::Mma { d, a, b, c } | Native::SquareMma { d, a, b, c } => {
                 format!("{} = mma {}", self.lanes(*d), listed([a, b, c].map(|fragment| self.lanes(*fragment))))
             }
             Native::MatrixMove(moved) => {
@@ -184,6 +184,13 @@ impl Printer<'_> {
                     format!("{words} = matrix_load {line}")
                 } else {
                     format!("matrix_store {line}, {words}")
+                }
+            }
+            Native::SquareMove(moved) => {
+                let (register, first, stride) = (self.lanes(moved.register), self.access(&moved.first), moved.stride);
+                match moved.is_load {
+                    true => format!("{register} = square_load {first}, {stride}"),
+                    false => format!("square_store {first}, {stride}, {register}"),
                 }
             }
             Native::Prefetch(access) => format!("prefetch {}", self.access(access)),

@@ -11,7 +11,7 @@ mod text;
 pub use ir_listing::{checked_listing, lowered_listing};
 pub use opencl_c::{Dialect, OpenClC};
 pub use ptx::{HOPPER, PtxOptions, PtxSupport};
-pub use text::{Text, heading};
+pub use text::{Text, heading, register_name};
 
 use crate::check::Checked;
 use crate::lower::{self, Lowered, Machine};

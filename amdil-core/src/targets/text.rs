@@ -7,7 +7,7 @@ use crate::ir::{Origin, Program, RegisterId, SlotId};
 use crate::source::Source;
 
 /// A kernel as lines of text.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Text {
     /// The name of the kernel in the text.
     pub entry: String,
@@ -48,7 +48,8 @@ pub(super) fn variant_entry(program: &Program) -> String {
     long_identifier("amdil".into(), &name, 200)
 }
 
-pub(super) fn register_name(program: &Program, register: RegisterId) -> String {
+/// A name for `register` that any target takes.
+pub fn register_name(program: &Program, register: RegisterId) -> String {
     identifier(format!("r{}", register.0), &program.registers[register.0].name)
 }
 

@@ -199,7 +199,7 @@ impl Blas {
                 AttentionMethod::Pipeline
             }
             Family::MatrixUnits | Family::Mma => AttentionMethod::Fragments,
-            Family::Gpu if limits.matrix_units.has_16_bit_mma => AttentionMethod::Fragments,
+            Family::Gpu | Family::SquareMma if limits.matrix_units.has_16_bit_mma => AttentionMethod::Fragments,
             _ => AttentionMethod::Lanes,
         }
     }

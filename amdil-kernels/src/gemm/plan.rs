@@ -8,16 +8,17 @@ use crate::blas::fits_the_largest_kernels;
 use crate::matrix::Shape;
 use crate::{Batch, Layout, Triangle};
 
-// A GPU is modelled as so many of an H100's compute units. Times are in nanoseconds.
+// A GPU is modelled as so many of an H200's compute units. Times are in nanoseconds. These figures and those of the
+// variants were fitted to timings of every variant on 400 random shapes of each type.
 
-/// What one unit takes for a multiply-add, in a kernel that makes 1 TFLOPS on the 132 of an H100.
+/// What one unit takes for a multiply-add, in a kernel that makes 1 TFLOPS on the 132 of an H200.
 const MULTIPLY_ADD: f64 = 0.264;
 /// A unit's share of the memory's speed, in bytes a nanosecond.
-const BANDWIDTH: f64 = 20.0;
+const BANDWIDTH: f64 = 30.0;
 /// A further launch.
-const LAUNCH: f64 = 2500.0;
-/// The least that a group takes for one step, if it loads one step ahead, and if it loads several.
-const WAITS: [f64; 2] = [700.0, 300.0];
+const LAUNCH: f64 = 3200.0;
+/// How many times slower than the memory a factor is packed.
+const PACKING: f64 = 1.5;
 /// The groups that a unit runs at once. The parts along k fill each unit up to this many times, which bounds their sums.
 const GROUPS_IN_UNIT: usize = 4;
 /// A part has at least this many steps of its variant.
@@ -153,6 +154,17 @@ impl Work {
         matches!(variant.method, Method::Lanes) && registers > 64 && !fits_the_largest_kernels(device)
     }
 
+    /// The least that a group takes for one step along k, since it waits for its loads.
+    fn least_step(&self, variant: &Variant) -> f64 {
+        let share_of_line = (variant.depth * self.bytes[0]).min(128) as f64 / 128.0;
+        match variant.method {
+            Method::Direct if self.bytes[0] == 8 => 780.0,
+            Method::Direct => 515.0,
+            Method::Loose => 570.0 * share_of_line,
+            _ => 375.0 * share_of_line,
+        }
+    }
+
     /// How long a GPU with so many `units` takes, if each part has so many `groups`.
     fn time(&self, units: u32, variant: &Variant, groups: usize, plan: Plan) -> f64 {
         let ([m, n, k], count) = (self.size.map(|side| side as f64), self.count as f64);
@@ -166,14 +178,14 @@ impl Work {
         let speed = variant.speed as f64;
         let arithmetic = busiest as f64 * area * (plan.part_depth + variant.overhead) as f64 * MULTIPLY_ADD / speed;
         let steps_in_turn = busiest.div_ceil(GROUPS_IN_UNIT) * (plan.part_depth / variant.depth);
-        let waiting = steps_in_turn as f64 * WAITS[usize::from(!matches!(variant.method, Method::Direct))];
+        let waiting = steps_in_turn as f64 * self.least_step(variant);
         let memory = moving((elements(0) + elements(1)) * factor + count * m * n * result);
         // The three overlap, but not wholly.
-        let product = arithmetic.max(waiting).max(memory) + arithmetic / 16.0;
+        let product = arithmetic.max(waiting).max(memory) + (arithmetic + waiting + memory) / 16.0;
 
         let packed = if matches!(variant.method, Method::Lanes) { sum } else { factor };
         let to_pack = (0..2).filter(|&side| !self.reads_in_place(variant, side));
-        let packing: f64 = to_pack.map(|side| LAUNCH + moving(elements(side) * (factor + packed))).sum();
+        let packing: f64 = to_pack.map(|side| LAUNCH + PACKING * moving(elements(side) * (factor + packed))).sum();
         let joining = LAUNCH + moving(2.0 * plan.parts as f64 * count * m * n * sum);
         product + packing + if plan.is_joined { joining } else { 0.0 }
     }

@@ -37,8 +37,8 @@ pub struct Variant {
     pub tile: [usize; 2],
     /// How far along k it goes between two barriers, or in one pass.
     pub depth: usize,
-    /// Its TFLOPS on an H100, and the steps along k that starting and ending a tile are worth. Those of `Direct`
-    /// and of the family `Mma` are estimates.
+    /// Its TFLOPS on an H200 with an endless k, and the steps along k that starting and ending a tile are worth. Those
+    /// of the families `Mma` and `SquareMma` are estimates.
     pub speed: usize,
     pub overhead: usize,
     /// With matrix units, one for each way that the lines of A and of B can run.
@@ -84,14 +84,14 @@ macro_rules! variant {
             kernels: &[$kernel::<$($ty,)* $bytes>],
         }
     };
-    (Direct $kernel:ident<$ty:ty> $rows:literal x $columns:literal, $speed:expr, $overhead:literal) => {
+    (Direct $kernel:ident<$ty:ty> $rows:literal x $columns:literal, $singles:expr, $doubles:expr) => {
         Variant {
             family: Family::Gpu,
             method: Method::Direct,
             tile: [$rows, $columns],
             depth: 1024 / usize::isqrt($rows * $columns),
-            speed: $speed,
-            overhead: $overhead,
+            speed: if size_of::<$ty>() == 8 { $doubles.0 } else { $singles.0 },
+            overhead: if size_of::<$ty>() == 8 { $doubles.1 } else { $singles.1 },
             kernels: &[$kernel::<$ty, { 100 * $rows + $columns }>],
         }
     };
@@ -135,25 +135,25 @@ macro_rules! variant {
     };
 }
 
-/// The `others`, and then the variants of a direct `kernel`. `f64`s slow those whose time goes on arithmetic.
+/// The `others`, and then the variants of a direct `kernel`. Each has a speed and an overhead for `f32` sums, and for `f64`.
 macro_rules! with_direct {
     ($kernel:ident<$ty:ty>, $($others:expr),* $(,)?) => {
         &[
             $($others,)*
-            variant!(Direct $kernel<$ty> 4 x 4, 6, 700),
-            variant!(Direct $kernel<$ty> 4 x 64, 11, 76),
-            variant!(Direct $kernel<$ty> 64 x 4, 11, 76),
-            variant!(Direct $kernel<$ty> 16 x 16, if size_of::<$ty>() == 8 { 12 } else { 16 }, 114),
-            variant!(Direct $kernel<$ty> 16 x 64, if size_of::<$ty>() == 8 { 14 } else { 21 }, 43),
-            variant!(Direct $kernel<$ty> 64 x 16, if size_of::<$ty>() == 8 { 14 } else { 21 }, 43),
-            variant!(Direct $kernel<$ty> 32 x 32, if size_of::<$ty>() == 8 { 14 } else { 21 }, 43),
-            variant!(Direct $kernel<$ty> 64 x 64, if size_of::<$ty>() == 8 { 16 } else { 27 }, 16),
+            variant!(Direct $kernel<$ty> 4 x 4, (6, 526), (3, 1000)),
+            variant!(Direct $kernel<$ty> 4 x 64, (11, 28), (6, 116)),
+            variant!(Direct $kernel<$ty> 64 x 4, (11, 28), (6, 116)),
+            variant!(Direct $kernel<$ty> 16 x 16, (13, 50), (12, 70)),
+            variant!(Direct $kernel<$ty> 16 x 64, (24, 18), (14, 36)),
+            variant!(Direct $kernel<$ty> 64 x 16, (24, 18), (14, 36)),
+            variant!(Direct $kernel<$ty> 32 x 32, (26, 23), (8, 18)),
+            variant!(Direct $kernel<$ty> 64 x 64, (31, 4), (20, 14)),
         ]
     };
 }
 
 macro_rules! single_sums {
-    ($($factor:ty => $output:ty, $direct:ident $([$singles:ident])? $(, $blocks:ident, $waves:ident, $pipeline:ident, $loose:ident)?;)*) => {$(
+    ($($factor:ty => $output:ty, $direct:ident $([$singles:ident])? $(, $blocks:ident, $waves:ident, $pipeline:ident, $loose:ident)? $({$squares:ident})?;)*) => {$(
         impl Product<$factor> for $output {
             const VARIANTS: &[Variant] = with_direct!(
                 $direct<$factor>,
@@ -161,29 +161,30 @@ macro_rules! single_sums {
                 variant!(Cpu Panels single_panels_description<$output; 64> f32),
                 variant!(Cpu Blocks single_blocks_description<$factor, $output; 32> f32),
                 variant!(Cpu Blocks single_blocks_description<$factor, $output; 64> f32),
-                variant!(Lanes single_tiles_description<$output> 64 x 64, 44, 16),
-                variant!(Lanes single_tiles_description<$output> 64 x 128, 48, 24),
-                variant!(Lanes single_tiles_description<$output> 128 x 64, 47, 24),
-                variant!(Lanes single_tiles_description<$output> 128 x 128, 50, 48),
+                variant!(Lanes single_tiles_description<$output> 64 x 64, 46, 39),
+                variant!(Lanes single_tiles_description<$output> 64 x 128, 48, 28),
+                variant!(Lanes single_tiles_description<$output> 128 x 64, 47, 27),
+                variant!(Lanes single_tiles_description<$output> 128 x 128, 50, 36),
                 $(
-                    variant!(Loose Gpu $singles::<64, 64>, [64, 64], 8, 33, 16),
-                    variant!(Loose Gpu $singles::<64, 128>, [64, 128], 8, 40, 24),
-                    variant!(Loose Gpu $singles::<128, 64>, [128, 64], 8, 40, 24),
-                    variant!(Loose Gpu $singles::<128, 128>, [128, 128], 8, 44, 48),
+                    variant!(Loose Gpu $singles::<64, 64>, [64, 64], 8, 37, 28),
+                    variant!(Loose Gpu $singles::<64, 128>, [64, 128], 8, 41, 24),
+                    variant!(Loose Gpu $singles::<128, 64>, [128, 64], 8, 41, 24),
+                    variant!(Loose Gpu $singles::<128, 128>, [128, 128], 8, 44, 32),
                 )?
                 $(
                     variant!(Mma $blocks<$factor; 128> [64, 128], 64, 220, 256),
                     variant!(Mma $waves<$factor> [128, 128], 64, 400, 256),
-                    variant!(MatrixUnits $blocks<$factor; 128> [64, 128], 64, 520, 512),
+                    variant!(MatrixUnits $blocks<$factor; 128> [64, 128], 64, 520, 495),
                     variant!(MatrixUnits $blocks<$factor; 192> [128, 192], 64, 680, 512),
-                    variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 730, 512),
+                    variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 758, 563),
                     Variant {
-                        method: Method::Pipeline(&variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 730, 512)),
-                        ..variant!(MatrixUnits $pipeline<$factor> [128, 256], 64, 745, 448)
+                        method: Method::Pipeline(&variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 758, 563)),
+                        ..variant!(MatrixUnits $pipeline<$factor> [128, 256], 64, 760, 555)
                     },
-                    variant!(Loose Mma $loose::<$factor>, [64, 64], 64, 120, 64),
-                    variant!(Loose MatrixUnits $loose::<$factor>, [64, 64], 64, 120, 64),
+                    variant!(Loose Mma $loose::<$factor>, [64, 64], 64, 113, 87),
+                    variant!(Loose MatrixUnits $loose::<$factor>, [64, 64], 64, 113, 87),
                 )?
+                $(variant!(SquareMma $squares<$output> [128, 128], 32, 250, 192),)?
             );
             const SUM_VARIANTS: &[Variant] = <f32 as Product<$factor>>::VARIANTS;
             const JOIN: Description = join_singles_description::<$output>;
@@ -196,11 +197,13 @@ single_sums! {
     bf16 => bf16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description,
         half_loose_description;
     f16 => f16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description,
-        half_loose_description;
+        half_loose_description
+        {half_squares_description};
     bf16 => f32, half_direct_to_single_description, half_blocks_to_single_description,
         half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description;
     f16 => f32, half_direct_to_single_description, half_blocks_to_single_description,
-        half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description;
+        half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description
+        {half_squares_description};
 }
 
 impl Product<f64> for f64 {
@@ -212,10 +215,10 @@ impl Product<f64> for f64 {
         variant!(Cpu Blocks double_blocks_description<f64; 64> f64),
         variant!(Lanes double_tiles_description<> 64 x 64, 22, 16),
         variant!(Lanes double_tiles_description<> 128 x 64, 25, 32),
-        variant!(MatrixUnits double_fragments_description<; 64> [64, 64], 16, 52, 48),
-        variant!(MatrixUnits double_fragments_description<; 128> [128, 128], 16, 56, 140),
-        variant!(Loose MatrixUnits double_loose_description::<64>, [64, 64], 16, 40, 48),
-        variant!(Loose MatrixUnits double_loose_description::<128>, [128, 128], 16, 48, 140),
+        variant!(MatrixUnits double_fragments_description<; 64> [64, 64], 16, 52, 53),
+        variant!(MatrixUnits double_fragments_description<; 128> [128, 128], 16, 68, 104),
+        variant!(Loose MatrixUnits double_loose_description::<64>, [64, 64], 16, 45, 46),
+        variant!(Loose MatrixUnits double_loose_description::<128>, [128, 128], 16, 60, 86),
     );
     const SUM_VARIANTS: &[Variant] = Self::VARIANTS;
     const JOIN: Description = join_doubles_description;

@@ -27,16 +27,14 @@ pub trait Payload: Sortable {}
 
 /// An unsigned integer, as which the kernels take anything of its size.
 pub trait Word:
-    Scalar
-    + CountRunGenerics
-    + CountDigitsGenerics
-    + MoveRunGenerics<u32>
-    + MoveRunGenerics<u64>
-    + MoveTileGenerics<u32>
-    + MoveTileGenerics<u64>
-    + std::ops::Not<Output = Self>
+    Scalar + CountRunGenerics + CountDigitsGenerics + MovesWith<u32> + MovesWith<u64> + std::ops::Not<Output = Self>
 {
 }
+
+/// A key that the kernels move along with `V`s.
+pub trait MovesWith<V: Scalar>: MoveRunGenerics<V> + MoveTileGenerics<V, false> + MoveTileGenerics<V, true> {}
+
+impl<K: MoveRunGenerics<V> + MoveTileGenerics<V, false> + MoveTileGenerics<V, true>, V: Scalar> MovesWith<V> for K {}
 
 impl Word for u32 {}
 impl Word for u64 {}
@@ -93,7 +91,7 @@ impl Blas {
 
     fn sort_words<K: Key, V: Word>(&mut self, order: Order, mut keys: SliceMut<K>, values: SliceMut<V>) -> Result<()>
     where
-        K::SortedAs: MoveRunGenerics<V> + MoveTileGenerics<V>,
+        K::SortedAs: MovesWith<V>,
     {
         let (device, len, passes) = (&self.device, keys.len(), size_of::<K>());
         require(len <= COUNT_BITS as usize, || format!("a sort takes fewer than 2³⁰ keys, not {len}"))?;
@@ -104,7 +102,7 @@ impl Blas {
         let (is_cpu, units) = (self.family == Family::Cpu, device.limits().compute_units as usize);
         let tile = match is_cpu {
             true => len.div_ceil(2 * units).max(SHORTEST_RUN),
-            false => TILE_BYTES / size_of::<K>().max(size_of::<V>()),
+            false => TILE_BYTES[usize::from(!values.is_empty())] / size_of::<K>().max(size_of::<V>()),
         };
         let flips = K::SORTING_FLIPS.map(|bits| if order == Order::Descending { !bits } else { bits });
 
@@ -200,12 +198,13 @@ impl<K: Word> Pass<'_, K> {
         to: &mut Pairs<K, V>,
     ) -> Result<()>
     where
-        K: MoveTileGenerics<V>,
+        K: MovesWith<V>,
     {
         let (&Pass { device, shift, flips, tile }, Pairs { keys, values }) = (self, from);
         let (range, (mut ticket, mut table)) = (keys.len().div_ceil(tile) * DIGITS, board.split_at_mut(DIGITS)?);
         let (keys_out, values_out) = (&mut to.keys, &mut to.values);
-        move_tile::<K, V>(
+        let launch = if values.is_empty() { move_tile::<K, V, false> } else { move_tile::<K, V, true> };
+        launch(
             device,
             range,
             shift,

@@ -84,7 +84,9 @@ impl Blas {
     pub(crate) fn suits_gemv<T: Factor>(&self, matrix: Matrix<T>) -> bool {
         let (lanes, [_, line]) = (self.hardware().lanes::<T>(), matrix.shape.lines());
         let is_large = matrix.rows() * matrix.columns() * size_of::<T>() >= FEWEST_BYTES && line >= WAVE * lanes;
-        self.family == Family::Cpu || (is_large && is_aligned(matrix.data, matrix.shape.stride, lanes))
+        // On other matrices a GPU's kernels for thin products are faster.
+        let has_wide_rows = matrix.shape.layout == Layout::RowMajor && size_of::<T>() >= 4;
+        self.family == Family::Cpu || (is_large && has_wide_rows && is_aligned(matrix.data, matrix.shape.stride, lanes))
     }
 }
 

@@ -123,6 +123,9 @@ fn every_method_is_right_at_every_edge() {
                 }
             }
         }
+        if crate::radv::is_selected() {
+            crate::radeons::assert_none_spills(&device);
+        }
     }
 }
 

@@ -13,6 +13,9 @@ mod philox;
 mod pipelines;
 mod plans;
 mod products;
+mod radeons;
+#[path = "../../../tests/support/radv.rs"]
+mod radv;
 #[path = "../../../tests/support/skips.rs"]
 #[expect(dead_code, reason = "no ready kernel has 64-bit atomics")]
 mod skips;

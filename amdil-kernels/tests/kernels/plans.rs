@@ -22,7 +22,7 @@ fn every_variant<T: Real<Sum: Real>, C: Real + Output<T>>(
                 _ if name.ends_with(" 404>") => [6, 9, 530],
                 _ if name.contains("direct") => [67, 66, 139],
                 _ if blas.family() == Family::Cpu => [13, 267, 530],
-                _ if name.contains("tiles") => [136, 136, 22],
+                _ if name.contains("tiles") || name.contains("single_loose") => [136, 136, 22],
                 _ if name.starts_with("double") => [136, 136, 38],
                 _ => [136, 136, 136],
             };
@@ -43,6 +43,31 @@ fn every_variant_is_right_whole_and_in_parts() {
     on_every_device(every_variant::<f32, f32>);
     with_f64(slowly(every_variant::<f64, f64>));
     with_halves(with_slow_builds(every_variant::<bf16, bf16>));
+}
+
+#[test]
+fn square_fragments_take_each_layout() {
+    with_halves(|device, blas, random| {
+        if blas.family() != Family::SquareMma {
+            return Ok(());
+        }
+        every_variant::<f16, f32>(device, blas, random)?;
+        let name = blas.force_gemm::<f16, f16>(0, 1)?;
+        assert!(name.is_some_and(|name| name.starts_with("half_squares")));
+        let (a, b) = (numbers::<f16>(random, [136, 72]), numbers::<f16>(random, [72, 40]));
+        let zeros = ndarray::Array2::zeros([136, 40]);
+        let [exact, bound] = expected::<f32, f16>([1.0, 0.0], [&a, &b, &zeros]);
+        for layouts in
+            [0, 1, 2, 3].map(|both| [both / 2, both % 2].map(|it| [Layout::RowMajor, Layout::ColumnMajor][it]))
+        {
+            let left = Stored::<f16>::laid_out(device, &a, layouts[0], 8, [1; 3])?;
+            let right = Stored::laid_out(device, &b, layouts[1], 8, [1; 3])?;
+            let mut sums = Stored::<f16>::laid_out(device, &zeros, Layout::RowMajor, 8, [1; 3])?;
+            left.read(|a| right.read(|b| sums.write(|c| blas.gemm(1.0, a, b, 0.0, c))))?;
+            assert_close(&sums.values()?, &exact, &bound);
+        }
+        Ok(())
+    });
 }
 
 #[test]

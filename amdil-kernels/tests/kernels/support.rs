@@ -6,7 +6,7 @@ use fastrand::Rng;
 use ndarray::Array2;
 
 use crate::devices::{by_each_route, native_devices};
-use crate::skips;
+use crate::{radeons, radv, skips};
 
 /// The simulator and every other device, or only the one that `AMDIL_DEVICE` names, by each route.
 pub fn devices() -> Vec<Device> {
@@ -26,7 +26,7 @@ pub fn with_f64(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
     on_devices(devices().into_iter().filter(skips::has_f64).collect(), false, test);
 }
 
-/// The same for a test of 16-bit products, which have one more family.
+/// The same for a test of 16-bit products, which have more families.
 pub fn with_halves(test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
     on_devices(devices(), true, test);
 }
@@ -61,7 +61,7 @@ pub fn each_variant<T: Factor, C: Output<T>>(
     for position in 0.. {
         let Some(name) = blas.force_gemm::<T, C>(position, parts)? else { break };
         // The family `Gpu` is always among those tested, and has these too.
-        let is_repeated = name.contains("direct") || name.contains("tiles");
+        let is_repeated = name.contains("direct") || name.contains("tiles") || name.contains("single_loose");
         let has_other_vectors = !name.ends_with(&format!(" {}>", device.limits().vector_bytes.clamp(32, 64)));
         let is_passed_over = match blas.family() {
             Family::Cpu => has_other_vectors && !has_time(device),
@@ -77,15 +77,22 @@ pub fn each_variant<T: Factor, C: Output<T>>(
 }
 
 fn on_devices(devices: Vec<Device>, has_halves: bool, test: impl Fn(&Device, &mut Blas, &mut Rng) -> Result<()>) {
+    if radv::is_selected() {
+        let device = Device::simulator();
+        test(&device, &mut Blas::with_family(&device, Family::Gpu), &mut Rng::with_seed(1)).unwrap();
+        return radeons::assert_none_spills(&device);
+    }
     for device in devices {
         let mut handles = vec![Blas::new(&device)];
         let others: &[Family] = match handles[0].family() {
-            _ if device.kind() == DeviceKind::Simulator => &[Family::Gpu, Family::Mma, Family::MatrixUnits],
-            Family::MatrixUnits => &[Family::Gpu, Family::Mma],
-            Family::Mma => &[Family::Gpu],
+            _ if device.kind() == DeviceKind::Simulator => {
+                &[Family::Gpu, Family::Mma, Family::SquareMma, Family::MatrixUnits]
+            }
+            Family::MatrixUnits => &[Family::Gpu, Family::Mma, Family::SquareMma],
+            Family::Mma | Family::SquareMma => &[Family::Gpu],
             _ => &[],
         };
-        let others = others.iter().filter(|&&family| has_halves || family != Family::Mma);
+        let others = others.iter().filter(|&&family| has_halves || !matches!(family, Family::Mma | Family::SquareMma));
         handles.extend(others.map(|&family| Blas::with_family(&device, family)));
         for mut blas in handles {
             println!("with {blas:?}");

@@ -91,7 +91,10 @@ fn a_winner_is_remembered_until_something_changes() -> Result<()> {
     assert_eq!(records(folder.path()).len(), 1);
     assert!(is_timed("../other\nsevens", &kernels) && is_timed("sevens", &kernels[..2]));
     assert_eq!(records(folder.path()).len(), 3);
-    for other in crate::support::devices().iter().filter(|other| other.name() != device.name()) {
+    let mut others = crate::support::devices();
+    // Two targets of one route share a record.
+    others.dedup_by_key(|other| (other.driver().to_owned(), other.route()));
+    for other in others.iter().filter(|other| other.name() != device.name()) {
         assert!(!tune(other, folder.path(), "sevens", &kernels[..2])?.1.is_empty());
     }
     Ok(())

@@ -10,7 +10,7 @@ use crate::target::Target;
 
 pub mod exports {}
 
-pub fn route(name: &str, _chip: Option<&str>, _: &dyn Hardware) -> Result<Route> {
+pub fn route(name: &str, _chip: Option<&str>, _: &'static dyn Hardware) -> Result<Route> {
     Err(Error::DeviceChoice(format!(
         "the route `{name}` needs amdil's feature `amd`: run `cargo add amdil --features amd`"
     )))
@@ -20,7 +20,7 @@ pub fn route_to(_: Target) -> Option<Route> {
     None
 }
 
-pub fn can_take(_: &dyn Hardware, _: Route) -> bool {
+pub fn can_take(_: &'static dyn Hardware, _: Route) -> bool {
     false
 }
 

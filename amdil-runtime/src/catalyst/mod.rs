@@ -35,12 +35,12 @@ impl From<amdil_catalyst::Error> for Error {
 }
 
 /// The chip that `hardware` is, if its driver is Catalyst.
-fn own_chip(hardware: &dyn Hardware) -> Option<Chip> {
+fn own_chip(hardware: &'static dyn Hardware) -> Option<Chip> {
     hardware.identity().amd_name.as_ref()?.parse().ok()
 }
 
 /// The route called `name`, for the `chip` that the environment names, or else for that of `hardware`.
-pub fn route(name: &str, chip: Option<&str>, hardware: &dyn Hardware) -> Result<Route> {
+pub fn route(name: &str, chip: Option<&str>, hardware: &'static dyn Hardware) -> Result<Route> {
     let named = chip.map(str::parse).transpose();
     let named = named.map_err(|problem| Error::DeviceChoice(format!("AMDIL_CHIP is wrong: {problem}")))?;
     let chip = named.or(own_chip(hardware)).unwrap_or(Chip::CYPRESS);
@@ -57,13 +57,13 @@ pub fn route_to(target: Target) -> Option<Route> {
 }
 
 /// Any device can run IL that has been read back. Machine code needs its own chip, or the simulator.
-pub fn can_take(hardware: &dyn Hardware, route: Route) -> bool {
+pub fn can_take(hardware: &'static dyn Hardware, route: Route) -> bool {
     match route {
         Route::AmdIl(_) => true,
         Route::Vliw(chip) => {
             hardware.identity().driver_kind == DriverKind::Simulator || own_chip(hardware) == Some(chip)
         }
-        Route::Ptx | Route::OpenClC | Route::Simulator => false,
+        Route::Ptx | Route::OpenClC | Route::Spirv | Route::Simulator => false,
     }
 }
 
@@ -84,7 +84,7 @@ impl Plan {
                 chip.require_vliw().map_err(Error::DeviceChoice)?;
                 (Target::Vliw(chip), chip)
             }
-            Route::Ptx | Route::OpenClC | Route::Simulator => return Ok(None),
+            Route::Ptx | Route::OpenClC | Route::Spirv | Route::Simulator => return Ok(None),
         };
         Ok(can_take(hardware, route).then_some(Plan { hardware, route, target, chip }))
     }

@@ -88,7 +88,7 @@ impl<D: Driver> DriverQueue<D> {
             return self.queue_any_launch(kernel, launch, clock);
         };
         let grid = Grid::covering(range, &built.lowered.program);
-        if !(0..3).all(|axis| (1..=D::MOST_GROUPS[axis]).contains(&grid.groups[axis])) {
+        if !(0..3).all(|axis| (1..=self.driver.most_groups()[axis]).contains(&grid.groups[axis])) {
             return self.queue_any_launch(kernel, launch, clock);
         }
         let mut block = [0; BLOCK_BYTES];
@@ -188,7 +188,7 @@ impl<D: Driver> DriverQueue<D> {
             }
             Ok(())
         };
-        parts(whole.groups, D::MOST_GROUPS).try_for_each(launch_part)
+        parts(whole.groups, driver.most_groups()).try_for_each(launch_part)
     }
 }
 

@@ -102,14 +102,15 @@ pub(crate) trait Driver: Sized + Send + Sync + 'static {
     /// Commands that have been recorded.
     type Graph: Send + Sync;
 
-    /// The most groups along each axis of one launch. Any less than `u32::MAX` needs a target that is launched in parts.
-    const MOST_GROUPS: [u32; 3];
     /// The most bytes that [`fill`](Self::fill) repeats, a power of two.
     const LONGEST_PATTERN: usize;
     /// Whether one queue may write a part of a buffer while another uses another part.
     const CAN_SHARE_PARTS: bool;
     /// Whether it has [`address`](Self::address) and [`launch_block`](Self::launch_block). Its lengths then have 64 bits.
     const TAKES_BLOCKS: bool = false;
+
+    /// The most groups along each axis of one launch. Any less than `u32::MAX` needs a target that is launched in parts.
+    fn most_groups(&self) -> [u32; 3];
 
     /// A new queue in which the same memory and functions work. If it `is_urgent`, its groups may start before others'.
     fn sibling(&self, is_urgent: bool) -> Result<Self>;

@@ -126,6 +126,8 @@ fn describe(cuda: &'static Library, ordinal: c_int) -> Outcome<Result<CudaDevice
         has_f64: true,
         has_64_bit_atomics: true,
         has_f32_subnormals: true,
+        has_f64_subnormals: true,
+        has_f32_fma: true,
         has_exact_f32_division: true,
         has_device_fence: true,
         has_group_progress: true,

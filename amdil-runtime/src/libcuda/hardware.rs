@@ -39,7 +39,7 @@ impl Hardware for CudaDevice {
         &self.identity
     }
 
-    fn ways(&self) -> &[Way] {
+    fn ways(&'static self) -> &'static [Way] {
         &self.way
     }
 

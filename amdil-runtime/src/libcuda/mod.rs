@@ -99,10 +99,13 @@ impl Driver for Cuda {
     type Stopwatch = Stopwatch;
     type Graph = Graph;
 
-    const MOST_GROUPS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
     const LONGEST_PATTERN: usize = 4;
     const CAN_SHARE_PARTS: bool = true;
     const TAKES_BLOCKS: bool = true;
+
+    fn most_groups(&self) -> [u32; 3] {
+        [i32::MAX as u32, 65_535, 65_535]
+    }
 
     fn sibling(&self, is_urgent: bool) -> Result<Cuda> {
         let priority = if is_urgent { HIGHEST_PRIORITY } else { 0 };

@@ -218,6 +218,8 @@ impl Answers {
             has_64_bit_atomics: self.has_extension("cl_khr_int64_base_atomics")
                 && self.has_extension("cl_khr_int64_extended_atomics"),
             has_f32_subnormals: singles & device::CL_FP_DENORM != 0,
+            has_f64_subnormals: true,
+            has_f32_fma: true,
             has_exact_f32_division: singles & device::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0,
             // The OpenCL C target says what serves as the fence in each case.
             has_device_fence: has_standard_fence || self.is_nvidias_driver() || is_x86,

@@ -39,7 +39,7 @@ impl Hardware for OpenClDevice {
         &self.identity
     }
 
-    fn ways(&self) -> &[Way] {
+    fn ways(&'static self) -> &'static [Way] {
         &self.ways
     }
 

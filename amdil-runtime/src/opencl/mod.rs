@@ -110,10 +110,13 @@ impl Driver for OpenCl {
     type Stopwatch = calls::Event;
     type Graph = Infallible;
 
-    const MOST_GROUPS: [u32; 3] = [u32::MAX; 3];
     const LONGEST_PATTERN: usize = GRANULE;
     /// OpenCL leaves undefined what happens if one queue changes a buffer that another is using.
     const CAN_SHARE_PARTS: bool = false;
+
+    fn most_groups(&self) -> [u32; 3] {
+        [u32::MAX; 3]
+    }
 
     fn sibling(&self, _is_urgent: bool) -> Result<OpenCl> {
         let queue = self.explained("open a queue", self.context.queue(self.device.id, false))?;

@@ -302,9 +302,6 @@ impl<'a> Builder<'a> {
                 }
             }
         }
-        if let Native::Prefetch(access) = form {
-            self.access(access);
-        }
         self.block(fallback);
     }
 }

@@ -13,10 +13,11 @@ struct File {
     checked: OnceLock<Result<CheckedBlock, String>>,
 }
 
-static FILES: [File; 4] = [
+static FILES: [File; 5] = [
     File::new("conversions.kernel", include_str!("conversions.kernel")),
     File::new("integers.kernel", include_str!("integers.kernel")),
     File::new("floats.kernel", include_str!("floats.kernel")),
+    File::new("singles.kernel", include_str!("singles.kernel")),
     File::new("doubles.kernel", include_str!("doubles.kernel")),
 ];
 

@@ -22,7 +22,7 @@ pub(super) fn first_with(feature: Feature) -> Option<u32> {
         Feature::Mma(Scalar::F64) | Feature::MatrixStore => Some(HOPPER),
         Feature::GroupMma | Feature::Gates | Feature::TileCopy => Some(HOPPER),
         Feature::AsyncCopy | Feature::Mma(_) => Some(AMPERE),
-        Feature::Raw(Language::Il) | Feature::SubGroups | Feature::SubGroupsWithBarriers => None,
+        Feature::Raw(Language::Il) | Feature::Squares | Feature::SubGroups | Feature::SubGroupsWithBarriers => None,
     }
 }
 
@@ -129,6 +129,7 @@ impl Writer<'_> {
         match form {
             Native::Mma { d, a, b, c } => self.mma(*d, *a, *b, *c),
             Native::MatrixMove(moved) => self.matrix_move(moved),
+            Native::SquareMma { .. } | Native::SquareMove(_) => unreachable!("PTX has the layout of fragments"),
             Native::Prefetch(access) => {
                 let (address, predicate) = (self.address(access).at(0), self.predicate(access));
                 self.code.line(format!("{predicate}prefetch.global.L2 {address};"));

@@ -1,7 +1,7 @@
 //! Products on GPUs. For large tiles, an operand is read where it is if its lines are whole aligned vectors that run a
 //! way which the kernel takes. Any other is packed first.
 
-use amdil::{Argument, Device, Slice, SliceMut};
+use amdil::{Argument, Device, Slice, SliceMut, u32x4};
 
 use super::epilogue::include_products;
 use super::plan::Placement;
@@ -24,6 +24,7 @@ include_products!(
     "fragments.kernel",
     "waves.kernel",
     "loose.kernel",
+    "squares.kernel",
     "blocks.kernel"
 );
 
@@ -128,5 +129,9 @@ fn multiply_as<T: Factor + CopiesTo<P>, P: Number, C: Number>(
     let plain = variant.kernel([a.is_along_k, b.is_along_k])?;
     let kernel = launcher.fused.kernel(plain, FILES, problem.epilogue.as_ref())?;
     let groups = [variant.groups([m, n], problem.triangle), launcher.parts, problem.count()];
+    if variant.family == Family::SquareMma {
+        let [a, b] = [a.vectors.cast::<u32x4>()?, b.vectors.cast()?];
+        return problem.launch(launcher.device, kernel, groups, &job, [Argument::read(&a), Argument::read(&b)]);
+    }
     problem.launch(launcher.device, kernel, groups, &job, [Argument::read(&a.vectors), Argument::read(&b.vectors)])
 }

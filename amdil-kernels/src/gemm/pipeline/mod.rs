@@ -93,7 +93,7 @@ impl Blas {
     }
 }
 
-/// Launches a group for each compute unit, or for each tile if those are fewer. The views follow the `first` arguments.
+/// Launches as many groups as run at once, or one for each tile if those are fewer. The views follow the `first` arguments.
 fn launch<const N: usize, T: Scalar, C: Scalar>(
     device: &Device,
     kernel: &Kernel,
@@ -105,7 +105,8 @@ fn launch<const N: usize, T: Scalar, C: Scalar>(
     let [.., m, n] = c.sizes();
     let tiles = m.div_ceil(rows) * n.div_ceil(columns);
     require(tiles <= i32::MAX as usize / 16, || format!("a {m} × {n} product has too many tiles; split it"))?;
-    let groups = tiles.min(device.limits().compute_units as usize);
+    let groups_in_unit = if [rows, columns] == LARGE_TILE { 1 } else { 2 };
+    let groups = tiles.min(groups_in_unit * device.limits().compute_units as usize);
     let mut arguments = Vec::from(first);
     arguments.extend([Argument::view(a), Argument::view(b), Argument::view_mut(c)]);
     kernel.launch(device, &[groups * kernel.group()[0] as usize], &arguments)?;
