@@ -2,9 +2,9 @@
 //!
 //! After a change that is meant, run this with `INSTA_UPDATE=always` and read the difference.
 
-use amdil::{Kernel, Module, PtxOptions, Target};
+use amdil::{Kernel, Module, PtxOptions, SpirvOptions, Target};
 
-use crate::support::ptxas;
+use crate::support::{ptxas, spirv};
 
 fn samples() -> Module {
     Module::compile_files(&[("samples.kernel", include_str!("samples.kernel"))]).unwrap()
@@ -47,6 +47,12 @@ fn opencl_c() {
     snapshot("pocl-c", Target::PoclC, &["together"]);
     snapshot("sub-group-c", Target::SubGroupC, &["together"]);
     snapshot("intel-cpu-c", Target::IntelCpuC, &["together"]);
+}
+
+#[test]
+fn spirv() {
+    snapshot("spirv", Target::Spirv(SpirvOptions::PORTABLE), &["saxpy", "control"]);
+    snapshot("spirv-subgroups", Target::Spirv(spirv::with_everything(32)), &["together"]);
 }
 
 #[test]
