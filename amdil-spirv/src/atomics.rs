@@ -1,6 +1,7 @@
 //! Atomics, ordered accesses, fences and barriers, in the Vulkan memory model.
 
 use amdil_core::ir::{Access, Action, Lanes, Operand, Order};
+use amdil_core::lower::Lowered;
 use amdil_core::table::AtomicOp;
 use amdil_core::types::Scalar;
 use rspirv::spirv::{Capability, MemorySemantics, Op, Scope, StorageClass};
@@ -31,10 +32,21 @@ fn semantics(order: Order) -> u32 {
     (own | MemorySemantics::UNIFORM_MEMORY | MemorySemantics::WORKGROUP_MEMORY).bits()
 }
 
+/// Whether any work-item hands data to another group, or takes it from one.
+pub fn orders_groups(lowered: &Lowered) -> bool {
+    let is_handover = |access: &Access| {
+        (access.order.acquires() || access.order.releases()) && !lowered.program.slots[access.slot.0].is_lds()
+    };
+    let hands_over = |action: &Action| matches!(action, Action::Fence) || action.accesses().any(is_handover);
+    lowered.program.any(hands_over)
+}
+
 impl Writer<'_> {
     pub fn barrier(&mut self, scope: Scope) {
-        let [scope, both_ways] = [scope as u32, semantics(Order::AcquireRelease)].map(|word| self.module.word(word));
-        self.module.act(Op::ControlBarrier, ids(&[scope, scope, both_ways]));
+        let reach = if self.barriers_reach_all_groups { ALL_GROUPS } else { scope };
+        let operands =
+            [scope as u32, reach as u32, semantics(Order::AcquireRelease)].map(|word| self.module.word(word));
+        self.module.act(Op::ControlBarrier, ids(&operands));
     }
 
     pub fn fence(&mut self) {

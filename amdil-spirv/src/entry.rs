@@ -172,6 +172,11 @@ impl Writer<'_> {
                 modes.push((ExecutionMode::DenormPreserve, vec![bits]));
             }
         }
+        if self.options.has_rounding_modes {
+            // Some devices have one mode for several widths, so all are named.
+            self.module.need(Capability::RoundingModeRTE);
+            modes.extend([16, 32, 64].map(|bits| (ExecutionMode::RoundingModeRTE, vec![bits])));
+        }
         if self.options.has_reconvergence && self.subgroup_lane.is_some() {
             self.module.need_extension("SPV_KHR_maximal_reconvergence");
             modes.push((ExecutionMode::MaximallyReconvergesKHR, Vec::new()));

@@ -28,6 +28,11 @@ pub struct SpirvOptions {
     pub has_float_atomics: bool,
     /// Whether it has dot products of four bytes.
     pub has_dot4: bool,
+    /// Whether what a barrier has shown to a work-item is passed on by that one's fence or release. If not, a barrier in a
+    /// kernel that has those shows writes to all groups itself.
+    pub has_visibility_chains: bool,
+    /// Whether it is told to round to the nearest float. If not, it is trusted to.
+    pub has_rounding_modes: bool,
     /// Whether its `Fma` of `f32`s rounds once. Vulkan does not promise that. If not, `FMA` is built from `f64`s.
     pub has_fused_fma: bool,
     /// Whether it is told to keep subnormal `f32`s.
@@ -47,6 +52,8 @@ impl SpirvOptions {
         has_lds_layout: false,
         has_float_atomics: false,
         has_dot4: false,
+        has_visibility_chains: false,
+        has_rounding_modes: false,
         has_fused_fma: true,
         keeps_f32_subnormals: false,
         keeps_f64_subnormals: false,

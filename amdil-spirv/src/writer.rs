@@ -27,6 +27,8 @@ pub struct Writer<'a> {
     pub arrays: Arrays,
     /// The work-item's place in its subgroup, if the kernel has those.
     pub subgroup_lane: Option<Id>,
+    /// See [`SpirvOptions::has_visibility_chains`].
+    pub barriers_reach_all_groups: bool,
     /// The extended instructions, once one is used.
     pub library: Option<Id>,
     /// Where a `Continue` and a `Break` go in each enclosing loop.
@@ -46,6 +48,7 @@ impl<'a> Writer<'a> {
             addresses: HashMap::new(),
             arrays: Arrays::of(&lowered.program),
             subgroup_lane: None,
+            barriers_reach_all_groups: !options.has_visibility_chains && crate::atomics::orders_groups(lowered),
             library: None,
             loops: Vec::new(),
         }

@@ -50,6 +50,25 @@ fn they_move_either_way_round_and_are_filled_and_scaled() {
 }
 
 #[test]
+fn sums_go_through_lds_with_no_barrier_since_each_work_item_has_its_own() {
+    let (a, b) = (random::<f16>(256, 1), random::<f16>(256, 2));
+    let expected = Vec::from_iter(product([16; 3], &values(&a), &values(&b)).iter().map(|sum| 4.0 * sum));
+    let touch = "MATRIX_STORE(results) own, 16, sums  MATRIX_LOAD(results) sums, own, 16
+        MMA sums, rows, columns, sums  MATRIX_STORE(results) own, 16, sums
+        REG half: FragC<f32>
+        UNROLL side IN 0..2 { MATRIX_LOAD(results) half, own + 8 * side, 16  VECMUL half, half, 2.0
+            MATRIX_STORE(results) own + 8 * side, 16, half }
+        MATRIX_LOAD(results) sums, own, 16  VECMUL sums, sums, 0.5";
+    on_every_device(|device| {
+        let (a, b, mut c) = (device.upload(&a.repeat(2))?, device.upload(&b.repeat(2))?, device.zeros::<f32>(512)?);
+        let arguments = [Argument::read(&a), Argument::read(&b), Argument::write(&mut c)];
+        doubled_products([false; 3], touch).launch(device, &[64], &arguments)?;
+        assert_eq!(values(&c.to_vec()?[..256]), expected);
+        Ok(())
+    });
+}
+
+#[test]
 fn only_a_kernel_that_leaves_their_layout_alone_gets_cooperative_matrices() {
     let target = Target::Spirv(spirv::with_everything(32));
     let is_native = |touch| {

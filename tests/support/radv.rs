@@ -21,11 +21,16 @@ pub fn is_selected() -> bool {
     std::env::var_os("RADV_FORCE_FAMILY").is_some()
 }
 
-/// What the driver offers on RDNA 2.
+/// The subgroups of a kernel that has waves. Chips before RDNA have only those of 64.
+fn subgroup_size() -> u32 {
+    if std::env::var("RADV_FORCE_FAMILY").is_ok_and(|chip| chip.starts_with("navi")) { 32 } else { 64 }
+}
+
+/// What the driver offers.
 fn options() -> SpirvOptions {
     let mut options = SpirvOptions::PORTABLE;
-    (options.subgroup_size, options.has_lds_layout, options.has_dot4) = (Some(32), true, true);
-    (options.keeps_f32_subnormals, options.keeps_f64_subnormals) = (true, true);
+    (options.subgroup_size, options.has_lds_layout, options.has_dot4) = (Some(subgroup_size()), true, true);
+    (options.keeps_f32_subnormals, options.has_rounding_modes) = (true, true);
     options
 }
 
@@ -61,7 +66,7 @@ fn open() -> Result<Compiler, Box<dyn std::error::Error>> {
     }
 }
 
-/// Builds `kernel` with waves of 32, and gives how many vector registers are spilled.
+/// Builds `kernel`, and gives how many vector registers are spilled.
 pub fn spills(kernel: &Kernel) -> u64 {
     static COMPILER: LazyLock<Compiler> = LazyLock::new(|| open().expect("RADV should open"));
     let Compiler { instance, device, layout } = &*COMPILER;
@@ -69,13 +74,16 @@ pub fn spills(kernel: &Kernel) -> u64 {
     let words = ash::util::read_spv(&mut std::io::Cursor::new(binary)).unwrap();
     let entry = CString::new(format!("amdil_{}", kernel.name())).unwrap();
     let mut size = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-    size.required_subgroup_size = 32;
+    size.required_subgroup_size = subgroup_size();
+    let has_waves = kernel.listing(Target::Spirv(options())).unwrap().contains("SubgroupId");
 
     // SAFETY: the module is valid and needs only what the device was opened with. Counts are `u64`s.
     unsafe {
         let module = device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None).unwrap();
         let stage = vk::PipelineShaderStageCreateInfo::default().stage(STAGE).module(module).name(&entry);
-        let request = vk::ComputePipelineCreateInfo::default().stage(stage.push_next(&mut size)).layout(*layout);
+        // Any other kernel gets the size that the driver likes, as it does on a card.
+        let stage = if has_waves { stage.push_next(&mut size) } else { stage };
+        let request = vk::ComputePipelineCreateInfo::default().stage(stage).layout(*layout);
         let request = request.flags(vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR);
         let built = device.create_compute_pipelines(vk::PipelineCache::null(), &[request], None);
         let pipeline = built.unwrap_or_else(|(_, status)| panic!("RADV refused `{}`: {status}", kernel.name()))[0];

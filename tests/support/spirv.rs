@@ -12,6 +12,7 @@ pub fn with_everything(size: u32) -> SpirvOptions {
     (options.push_bytes, options.subgroup_size, options.matrix_shape) = (256, Some(size), Some([16; 3]));
     (options.has_reconvergence, options.has_lds_layout, options.has_float_atomics) = (true, true, true);
     (options.has_dot4, options.keeps_f32_subnormals, options.keeps_f64_subnormals) = (true, true, true);
+    (options.has_visibility_chains, options.has_rounding_modes) = (true, true);
     options
 }
 

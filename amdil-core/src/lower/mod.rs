@@ -54,7 +54,7 @@ pub use squares::Hidden;
 use crate::check::Checked;
 use crate::emit::Emit;
 use crate::ir::{
-    Action, Block, Input, Lanes, Language, Operand, Origin, Program, RegisterId, Role, SlotId, WAVE_SIZE, verify,
+    Action, Block, Input, Lanes, Language, Operand, Origin, Program, RegisterId, Role, Scope, SlotId, WAVE_SIZE, verify,
 };
 use crate::table::Op;
 use crate::types::{Scalar, Type};
@@ -313,6 +313,8 @@ impl<'k> Lowering<'k> {
         let has_waves_apart = kernel.program().waves_run_apart || kernel.program().has_waiting_waves();
         // Sub-groups that are smaller than a wave each do all its products, unless the kernel runs in rounds.
         let has_whole_sub_groups = kernel.program().group[0].is_multiple_of(machine.conventions().sub_group_size);
+        // They are then kept in step by the group's barriers.
+        let in_step = if has_waves { Scope::Wave } else { Scope::Group };
         let has_squares =
             machine.has_feature(Feature::Squares) && has_whole_sub_groups && (has_waves || !has_waves_apart);
         Lowering {
@@ -333,7 +335,7 @@ impl<'k> Lowering<'k> {
             gates: gates::Gates::default(),
             left_factors: HashMap::new(),
             emulated: Vec::new(),
-            hidden: if has_squares { squares::hidden_fragments(kernel.program()) } else { Hidden::new() },
+            hidden: if has_squares { squares::hidden_fragments(kernel.program(), in_step) } else { Hidden::new() },
             late_stores: Vec::new(),
             runs: runs::Runs::default(),
             grid: None,
@@ -347,7 +349,10 @@ impl<'k> Lowering<'k> {
     }
 
     fn run(mut self) -> Result<Lowered, String> {
-        let body = std::mem::take(&mut self.program.body);
+        let mut body = std::mem::take(&mut self.program.body);
+        if !self.hidden.is_empty() {
+            squares::order_moves(&mut body, &self.hidden);
+        }
         self.prologue = self.captured(Lowering::receive_launch);
         self.hoisted(Lowering::set_up_gates);
         let mut body = self.lowered(body);

@@ -7,15 +7,17 @@
 use std::collections::BTreeMap;
 
 use super::Lowering;
-use crate::ir::{self, Action, Fragment, Lanes, Native, Operand, Program, RegisterId, SquareMove, Statement, Swizzle};
+use crate::ir::{
+    self, Action, Block, Fragment, Lanes, Native, Operand, Program, RegisterId, Scope, SquareMove, Statement, Swizzle,
+};
 use crate::table::Op;
 use crate::types::Scalar;
 
 /// The registers whose layout is left to the target.
 pub type Hidden = BTreeMap<RegisterId, Fragment>;
 
-/// The fragments of all square products of `f16`s, or none.
-pub(super) fn hidden_fragments(program: &Program) -> Hidden {
+/// The fragments of all square products of `f16`s, or none. All of the `scope` must reach each use together.
+pub(super) fn hidden_fragments(program: &Program, scope: Scope) -> Hidden {
     let mut hidden = Hidden::new();
     ir::walk(&program.body, &mut |statement| {
         if let Action::Native { form, .. } = &statement.action
@@ -26,25 +28,79 @@ pub(super) fn hidden_fragments(program: &Program) -> Hidden {
             hidden.extend([d, a, b, c].map(|lanes| lanes.register).into_iter().zip(kinds));
         }
     });
-    let survey = Survey { program, hidden: &hidden };
+    let survey = Survey { program, hidden: &hidden, scope };
     if hidden.is_empty() || survey.allows(&program.body, true) { hidden } else { Hidden::new() }
+}
+
+/// Puts a wave's barrier between each move of a `hidden` fragment and any access that it could race with.
+///
+/// In the language a work-item moves only its own elements, so it needs no barrier before it touches them again. The
+/// target may give those to any work-item of the wave, or to several.
+pub(super) fn order_moves(block: &mut Block, hidden: &Hidden) {
+    let mut ordered = Block::new();
+    let mut rest = std::mem::take(block).into_iter();
+    while let Some(mut statement) = rest.next() {
+        if let Action::If { then: first, otherwise: second, .. } | Action::Loop { body: first, latch: second, .. } =
+            &mut statement.action
+        {
+            order_moves(first, hidden);
+            order_moves(second, hidden);
+        }
+        let Some(moved) = square_move(&statement.action).filter(|it| hidden.contains_key(&it.register.register)) else {
+            ordered.push(statement);
+            continue;
+        };
+        let barrier = Statement { action: Action::WaveBarrier, origin: statement.origin };
+        let before = may_race(moved, ordered.iter().rev()).then(|| barrier.clone());
+        let after = may_race(moved, rest.as_slice().iter()).then_some(barrier);
+        ordered.extend([before, Some(statement), after].into_iter().flatten());
+    }
+    *block = ordered;
+}
+
+fn square_move(action: &Action) -> Option<&SquareMove> {
+    let Action::Native { form, .. } = action else { return None };
+    if let Native::SquareMove(moved) = &**form { Some(moved) } else { None }
+}
+
+/// Whether a conflicting access can come before any barrier among the `neighbours` of `moved`, which are nearest first.
+///
+/// A jump, or the end of the block, could lead to one.
+fn may_race<'a>(moved: &SquareMove, neighbours: impl Iterator<Item = &'a Statement>) -> bool {
+    let conflicts = |action: &Action| match action {
+        Action::Break | Action::Continue | Action::Wait(_) | Action::Pipeline(_) => true,
+        Action::Load { .. } => !moved.is_load,
+        // Its fallback is looked at too, and has its accesses.
+        Action::Native { .. } => false,
+        _ => action.accesses().next().is_some(),
+    };
+    for statement in neighbours {
+        if matches!(statement.action, Action::Barrier | Action::WaveBarrier) {
+            return false;
+        }
+        if ir::any(std::slice::from_ref(statement), conflicts) {
+            return true;
+        }
+    }
+    true
 }
 
 struct Survey<'a> {
     program: &'a Program,
     hidden: &'a Hidden,
+    scope: Scope,
 }
 
 impl Survey<'_> {
-    /// Whether the target can do all that `block` does to the fragments. It `is_together` if waves reach it whole.
+    /// Whether the target can do all that `block` does to the fragments. It `is_together` if all of the scope reaches it.
     fn allows(&self, block: &[Statement], is_together: bool) -> bool {
         block.iter().all(|statement| match &statement.action {
             Action::If { condition, then, otherwise } => {
-                let is_together = is_together && self.is_uniform(condition);
+                let is_together = is_together && self.takes_one_way(condition);
                 self.allows(then, is_together) && self.allows(otherwise, is_together)
             }
             Action::Loop { body, latch, .. } => {
-                let is_together = is_together && ![body, latch].into_iter().any(|part| self.parts_the_wave(part));
+                let is_together = is_together && ![body, latch].into_iter().any(|part| self.parts_the_scope(part));
                 self.allows(body, is_together) && self.allows(latch, is_together)
             }
             action if !self.touches(action) => match action {
@@ -65,11 +121,15 @@ impl Survey<'_> {
         operand.lanes().is_none_or(|lanes| self.program.registers[lanes.register.0].uniform_in.is_some())
     }
 
-    /// Whether `statement` is a branch by which some of a wave's work-items may jump, and others not.
+    fn takes_one_way(&self, condition: &Operand) -> bool {
+        condition.lanes().is_none_or(|lanes| self.program.registers[lanes.register.0].uniform_in >= Some(self.scope))
+    }
+
+    /// Whether `statement` is a branch by which some of the scope's work-items may jump, and others not.
     fn is_parting(&self, statement: &Statement, is_jump: fn(&Action) -> bool) -> bool {
         let parts = |action: &Action| match action {
             Action::If { condition, then, otherwise } => {
-                !self.is_uniform(condition) && (ir::any(then, is_jump) || ir::any(otherwise, is_jump))
+                !self.takes_one_way(condition) && (ir::any(then, is_jump) || ir::any(otherwise, is_jump))
             }
             _ => false,
         };
@@ -77,7 +137,7 @@ impl Survey<'_> {
     }
 
     /// The same for any jump in the body or the latch of a loop.
-    fn parts_the_wave(&self, block: &[Statement]) -> bool {
+    fn parts_the_scope(&self, block: &[Statement]) -> bool {
         let is_jump = |action: &Action| matches!(action, Action::Break | Action::Continue | Action::Return);
         block.iter().any(|statement| self.is_parting(statement, is_jump))
     }

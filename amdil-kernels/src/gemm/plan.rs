@@ -140,12 +140,21 @@ impl Work {
         if matches!(variant.method, Method::Panels | Method::Blocks) {
             return cpu::plan(device, all, number, self);
         }
+        if (0..2).any(|side| self.would_swell(side) && !self.reads_in_place(variant, side)) {
+            return (whole, f64::INFINITY);
+        }
         let (groups, units) = (variant.groups([m, n], self.triangle) * self.count, device.limits().compute_units);
         let shortest = if self.triangle.is_some() { SHORTEST_PART_OF_TRIANGLE } else { FEWEST_STEPS * variant.depth };
         let parts = (1..=GROUPS_IN_UNIT).map(|fill| (fill * units as usize / groups).min(k / shortest));
         let plans = parts.filter(|&parts| parts > 1).map(|parts| Plan::in_parts(all, number, self, parts));
         let timed = [whole].into_iter().chain(plans).map(|plan| (plan, self.time(units, variant, groups, plan)));
         timed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is the whole one")
+    }
+
+    /// Whether the matrices on this `side` overlap, so that a packed copy would be far larger than they are.
+    fn would_swell(&self, side: usize) -> bool {
+        let elements = self.count as u128 * self.size[side] as u128 * self.size[2] as u128;
+        self.sides[side].apart > 0 && elements > 2 * self.sides[side].span as u128
     }
 
     /// Whether its sums alone take more than 64 registers in each of 128 work-items, and the device has no room for that.
@@ -197,5 +206,26 @@ fn lacks_lds(device: &Device, variant: &Variant) -> bool {
     match variant.method {
         Method::Blocks => offered < cpu::BLOCKS_LDS_BYTES,
         _ => offered < 48 << 10 && variant.kernel([false; 2]).is_ok_and(|kernel| kernel.lds_bytes() > offered),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tuning::dense_work;
+    use super::super::variants::Product;
+    use super::*;
+
+    #[test]
+    fn windows_that_overlap_are_not_packed() {
+        let (device, all) = (Device::simulator(), <f64 as Product<f64>>::VARIANTS);
+        let packing = all.iter().position(|variant| matches!(variant.method, Method::Lanes)).unwrap();
+        let cost = |rows_apart: usize| {
+            let mut work = Work { count: 100, ..dense_work::<f64, f64>([256; 3]) };
+            work.sides[0].apart = 256 * rows_apart;
+            work.sides[0].span += 99 * 256 * rows_apart;
+            work.plan(&device, all, packing).1
+        };
+        assert!(cost(1).is_infinite());
+        assert!(cost(256).is_finite());
     }
 }

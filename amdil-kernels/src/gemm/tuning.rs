@@ -46,7 +46,7 @@ fn small_numbers(len: usize, salt: u32) -> impl Iterator<Item = f64> {
 }
 
 /// The product of row-major matrices that fill their buffers.
-fn dense_work<T: Factor, C: Output<T>>(size @ [m, n, k]: [usize; 3]) -> Work {
+pub(super) fn dense_work<T: Factor, C: Output<T>>(size @ [m, n, k]: [usize; 3]) -> Work {
     let placed = |rows: usize, layout, stride| {
         let (shape, len) = (Shape { size: [rows, k], layout, stride }, rows * k);
         Placement { shape, apart: 0, offset: 0, room: len, span: len }
@@ -111,7 +111,8 @@ impl Blas {
     }
 
     /// Makes [`gemm`](Self::gemm) use the fastest variant for an `m` × `n` × `k` product of `T`s into a row-major C of
-    /// `C`s, and returns its name. For a column-major C swap `m` and `n`.
+    /// `C`s, and returns its name. For a column-major C swap `m` and `n`. A single row or column may still be
+    /// made by [`gemv`](Self::gemv).
     ///
     /// That holds for this `Blas`. Call it in each run of a program: it takes little time once `tuner` remembers the
     /// winner.
@@ -125,7 +126,12 @@ impl Blas {
         let hopeless = HOPELESS * self.cheapest::<T, C>(&work).1;
         let plans: Vec<_> = variants::of(C::VARIANTS, self.family)
             .map(|number| work.plan(&device, C::VARIANTS, number))
-            .filter(|(plan, cost)| !matches!(C::VARIANTS[plan.variant].method, Method::Direct) || *cost < hopeless)
+            .filter(|(plan, cost)| match C::VARIANTS[plan.variant].method {
+                Method::Direct => *cost < hopeless,
+                // It would take more memory than is promised.
+                Method::Blocks => cost.is_finite(),
+                _ => true,
+            })
             .map(|(plan, _)| plan)
             .collect();
         let kernel_of = |plan: &Plan| C::VARIANTS[plan.variant].kernel(ROW_MAJOR).cloned();

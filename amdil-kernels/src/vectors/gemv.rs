@@ -99,7 +99,8 @@ impl Hardware<'_> {
         x: Slice<T>,
     ) -> Result<SliceMut<'s, T::Sum>> {
         let ([lines, len], lanes) = (a.shape.lines(), self.lanes::<T>());
-        let team = if self.is_cpu() || len < WAVE { 1 } else { WAVE };
+        let has_waves_enough = lines <= u32::MAX as usize / (2 * WAVE);
+        let team = if self.is_cpu() || len < WAVE || !has_waves_enough { 1 } else { WAVE };
         let pieces = self.saturating_items().div_ceil(team * lines).min(MOST_PIECES);
         let piece = len.div_ceil(pieces).next_multiple_of(IN_FLIGHT * team * lanes);
         let (size, teams) = ([lines, len, a.shape.stride, piece].map(|it| it as u64), lines * len.div_ceil(piece));

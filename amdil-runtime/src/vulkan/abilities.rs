@@ -8,6 +8,7 @@ use ash::{amd, ext, khr, nv, vk};
 
 use super::Outcome;
 use super::discovery::Instance;
+use super::heap::GRANULE;
 use crate::limits::{GPU_REGISTER_BYTES, Limits, MatrixUnits};
 
 /// What `vkCmdUpdateBuffer` takes, by which arguments go if they are too many to push.
@@ -28,6 +29,7 @@ pub(super) struct Abilities {
     pub driver: String,
     pub uuid: [u8; 16],
     pub is_software: bool,
+    pub is_integrated: bool,
     /// Its `Fma` is taken to be fused, until that has been tried.
     pub options: SpirvOptions,
     pub limits: Limits,
@@ -166,6 +168,12 @@ fn options(features: &Features, properties: &Properties, push_bytes: u32) -> Spi
     ]);
     options.has_float_atomics =
         all(&[atomics.shader_buffer_float32_atomic_add, atomics.shader_shared_float32_atomic_add]);
+    options.has_visibility_chains = all(&[features.v12.vulkan_memory_model_availability_visibility_chains]);
+    options.has_rounding_modes = all(&[
+        properties.v12.shader_rounding_mode_rte_float16,
+        properties.v12.shader_rounding_mode_rte_float32,
+        properties.v12.shader_rounding_mode_rte_float64,
+    ]);
     options.has_dot4 = all(&[features.v13.shader_integer_dot_product]);
     options.keeps_f32_subnormals =
         all(&[properties.v12.shader_denorm_preserve_float32]) && independence != Independence::NONE;
@@ -206,6 +214,7 @@ impl Abilities {
         if all(&[features.matrices.cooperative_matrix, features.v12.shader_float16]) && !would_crash {
             options.matrix_shape = matrix_shape(instance, handle);
         }
+        let largest_block = properties.v11.max_memory_allocation_size.min(properties.v13.max_buffer_size);
         let limits = Limits {
             compute_units: properties.compute_units(is_software),
             group_size: core.limits.max_compute_work_group_invocations,
@@ -213,7 +222,7 @@ impl Abilities {
             lds_bytes: core.limits.max_compute_shared_memory_size.into(),
             register_bytes: GPU_REGISTER_BYTES,
             argument_bytes: ARGUMENT_BYTES as u64,
-            buffer_bytes: properties.v11.max_memory_allocation_size.min(properties.v13.max_buffer_size),
+            buffer_bytes: largest_block - largest_block % GRANULE as u64,
             // An image is a buffer, whose pixels are counted in 32 bits.
             image_size: [1 << 15; 2],
             vector_bytes: 4,
@@ -237,6 +246,7 @@ impl Abilities {
             driver: driver.map(|text| text.unwrap_or_default().to_string_lossy()).join(" "),
             uuid: properties.v11.device_uuid,
             is_software,
+            is_integrated: core.device_type == vk::PhysicalDeviceType::INTEGRATED_GPU,
             options,
             limits,
             most_groups: core.limits.max_compute_work_group_count,
@@ -257,6 +267,7 @@ impl Abilities {
             .buffer_device_address(true)
             .timeline_semaphore(true)
             .vulkan_memory_model(true)
+            .vulkan_memory_model_availability_visibility_chains(options.has_visibility_chains)
             .shader_buffer_int64_atomics(limits.has_64_bit_atomics)
             .shader_shared_int64_atomics(limits.has_64_bit_atomics);
         wanted.v13 = (wanted.v13.subgroup_size_control(has_subgroups).compute_full_subgroups(has_subgroups))

@@ -15,7 +15,7 @@ use super::Outcome;
 use super::abilities::ARGUMENT_BYTES;
 use super::context::Context;
 use super::heap::{Place, Span};
-use super::timeline::{Point, Timeline};
+use super::timeline::{Point, Refusal, Timeline};
 use crate::signal::Signal;
 use crate::sync::lock;
 
@@ -83,6 +83,7 @@ impl Batches {
 
     /// Makes later commands wait for `point`, whose batch has been submitted.
     pub fn follow(&mut self, point: &Point) -> Outcome<()> {
+        point.require_submitted()?;
         // The wait holds up a whole batch, and the commands so far need not wait.
         if self.open.as_ref().is_some_and(|batch| batch.commands > 0) {
             self.submit()?;
@@ -106,7 +107,7 @@ impl Batches {
     }
 
     fn begin(&mut self) -> Outcome<Batch> {
-        self.timeline.failure.get().map_or(Ok(()), |&status| Err(status))?;
+        self.timeline.end().require_submitted()?;
         let functions = &self.context.functions;
         let buffer = match self.running.front() {
             Some(oldest) if self.running.len() >= MOST_BATCHES || oldest.end.has_fired() => {
@@ -134,7 +135,7 @@ impl Batches {
                 while rings.recv().is_ok() {
                     std::thread::sleep(LONGEST_DELAY);
                     rings.try_iter().for_each(drop);
-                    // The timeline keeps a failure for whoever comes next.
+                    // The timeline keeps a refusal for whoever comes next.
                     _ = own.upgrade().map(|batches| lock(&batches).submit());
                 }
             };
@@ -148,7 +149,7 @@ impl Batches {
 
     /// Submits the open batch, if there is one.
     pub fn submit(&mut self) -> Outcome<()> {
-        let Some(batch) = self.open.take() else { return Ok(()) };
+        let Some(batch) = self.open.take() else { return self.timeline.end().require_submitted() };
         let functions = &self.context.functions;
         barrier(functions, batch.buffer, Stages::HOST, Access::HOST_READ);
         let (awaited, values): (Vec<_>, Vec<_>) =
@@ -167,7 +168,7 @@ impl Batches {
             ended.and_then(|()| functions.queue_submit(*lock(self.queue), &[request], vk::Fence::null()))
         };
         self.running.push_back(batch);
-        submitted.inspect_err(|&status| _ = self.timeline.failure.set(status))
+        submitted.inspect_err(|&status| _ = self.timeline.refusal.set(Refusal { batch: number[0], status }))
     }
 }
 

@@ -85,7 +85,7 @@ impl Context {
             family,
             clock_bits: described.timestamp_valid_bits,
             layout,
-            on_device: Heap::on_device(memory),
+            on_device: Heap::on_device(memory, device.abilities.is_integrated),
             on_host: Heap::on_host(memory),
             queues,
             queues_taken: AtomicUsize::new(0),
@@ -121,8 +121,10 @@ impl Context {
             let oldest = retired.entries.pop_front().expect("it was just seen");
             retired.bytes -= oldest.bytes;
             drop(retired);
-            // After a failure nothing more runs.
-            oldest.last_uses.iter().for_each(|point| _ = point.wait());
+            if !oldest.last_uses.iter().all(|point| point.wait().is_ok() || point.has_fired()) {
+                // The wait itself has failed, so it may still be in use.
+                std::mem::forget(oldest);
+            }
         }
     }
 

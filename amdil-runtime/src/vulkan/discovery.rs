@@ -9,12 +9,13 @@ use super::hardware::VulkanDevice;
 use crate::driver::fork;
 use crate::hardware::{DeviceKind, DriverKind, Hardware, Identity};
 
-const LOADER: &str = if cfg!(windows) {
-    "vulkan-1.dll"
+/// The library through which drivers are found, and how to get it.
+const LOADER: (&str, &str) = if cfg!(windows) {
+    ("vulkan-1.dll", "it comes with the GPU's driver")
 } else if cfg!(target_vendor = "apple") {
-    "libvulkan.1.dylib"
+    ("libvulkan.1.dylib", "install it and MoltenVK, and put its folder in `DYLD_LIBRARY_PATH`")
 } else {
-    "libvulkan.so.1"
+    ("libvulkan.so.1", "on Debian and Ubuntu, run `apt install mesa-vulkan-drivers`")
 };
 
 /// It lasts as long as the process.
@@ -39,10 +40,11 @@ pub(crate) fn why_no_devices() -> &'static str {
 }
 
 fn start() -> Result<Instance, String> {
-    let missing = |_| format!("`{LOADER}` was not found; on Debian and Ubuntu, run `apt install mesa-vulkan-drivers`");
+    let (file, advice) = LOADER;
+    let missing = |_| format!("`{file}` was not found; {advice}");
     // SAFETY: that is Vulkan's loader, and the function has this type.
     let (loader, entry) = unsafe {
-        let loader = libloading::Library::new(LOADER).map_err(missing)?;
+        let loader = libloading::Library::new(file).map_err(missing)?;
         let get_instance_proc_addr = *loader.get("vkGetInstanceProcAddr").map_err(missing)?;
         (loader, ash::Entry::from_static_fn(ash::StaticFn { get_instance_proc_addr }))
     };

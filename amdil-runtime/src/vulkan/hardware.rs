@@ -39,7 +39,12 @@ impl VulkanDevice {
                 options.has_fused_fma = findings.as_ref().is_ok_and(|findings| findings.fuses_f32);
                 Way { route: Route::Spirv, target: Some(Target::Spirv(options)) }
             };
-            let ways = [self.abilities.options, SpirvOptions::PORTABLE].map(way);
+            // The spare way has no optional instruction, and gives the same bits.
+            let (own, mut spare) = (self.abilities.options, SpirvOptions::PORTABLE);
+            spare.keeps_f32_subnormals = own.keeps_f32_subnormals;
+            spare.keeps_f64_subnormals = own.keeps_f64_subnormals;
+            spare.has_rounding_modes = own.has_rounding_modes;
+            let ways = [own, spare].map(way);
             (findings, ways)
         })
     }

@@ -13,10 +13,12 @@ use crate::sync::lock;
 /// The size of a block. A buffer of over a quarter of this has one to itself.
 const BLOCK_BYTES: usize = 64 << 20;
 /// Each span starts at a multiple of this, and has a whole number of them.
-const GRANULE: usize = 256;
+pub(super) const GRANULE: usize = 256;
 /// Memory that the host can use as its own.
 const LIKE_THE_HOSTS: Flags =
     Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw() | Flags::HOST_CACHED.as_raw());
+/// A type with any other flag needs a feature that amdil does not turn on.
+const ORDINARY: Flags = Flags::from_raw(LIKE_THE_HOSTS.as_raw() | Flags::DEVICE_LOCAL.as_raw());
 
 pub(super) struct Heap {
     /// The types of memory that will do, best first: the number of each, whether it is mapped, and its heap's size.
@@ -68,26 +70,31 @@ pub(super) struct Span {
 }
 
 impl Heap {
-    pub fn on_device(memory: vk::PhysicalDeviceMemoryProperties) -> Heap {
+    /// If the GPU `is_integrated`, its own memory may be a small part of the host's, and the rest is about as fast.
+    pub fn on_device(memory: vk::PhysicalDeviceMemoryProperties, is_integrated: bool) -> Heap {
+        let needed = if is_integrated { Flags::empty() } else { Flags::DEVICE_LOCAL };
         // Where the host and the GPU have one memory, copies can go straight to a buffer.
-        Heap::of(memory, Flags::DEVICE_LOCAL, LIKE_THE_HOSTS, |flags| !flags.contains(LIKE_THE_HOSTS))
+        Heap::of(memory, needed, LIKE_THE_HOSTS, [Flags::DEVICE_LOCAL, LIKE_THE_HOSTS])
     }
 
     pub fn on_host(memory: vk::PhysicalDeviceMemoryProperties) -> Heap {
         let mappable = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
-        Heap::of(memory, mappable, mappable, |flags| !flags.contains(Flags::HOST_CACHED))
+        Heap::of(memory, mappable, mappable, [Flags::HOST_CACHED])
     }
 
     /// It takes the types that have all the `needed` flags, and maps those that have all of `mapped_with`.
-    fn of(
+    ///
+    /// The `wishes` rank them, and an earlier one counts for more.
+    fn of<const N: usize>(
         memory: vk::PhysicalDeviceMemoryProperties,
         needed: Flags,
         mapped_with: Flags,
-        is_worse: fn(Flags) -> bool,
+        wishes: [Flags; N],
     ) -> Heap {
+        let is_able = |flags: Flags| flags.contains(needed) && (ORDINARY | flags) == ORDINARY;
         let mut able: Vec<_> =
-            (0..).zip(memory.memory_types_as_slice()).filter(|(_, it)| it.property_flags.contains(needed)).collect();
-        able.sort_by_key(|(_, it)| is_worse(it.property_flags));
+            (0..).zip(memory.memory_types_as_slice()).filter(|(_, it)| is_able(it.property_flags)).collect();
+        able.sort_by_key(|(_, it)| wishes.map(|wish| !it.property_flags.contains(wish)));
         let describe = |(number, it): (u32, &vk::MemoryType)| {
             (number, it.property_flags.contains(mapped_with), memory.memory_heaps[it.heap_index as usize].size)
         };
@@ -137,12 +144,21 @@ impl Heap {
         let needs = unsafe { functions.get_buffer_memory_requirements(buffer) };
         let suits =
             |&&(number, _, size): &&(u32, bool, u64)| needs.memory_type_bits >> number & 1 == 1 && needs.size <= size;
-        let &(number, is_mapped, _) = self.types.iter().find(suits).ok_or(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?;
-        let mut has_address = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(number);
+        let mut allocated = Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
+        for &(number, is_mapped, _) in self.types.iter().filter(suits) {
+            let mut has_address = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+            let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(number);
+            // SAFETY: the type is the device's, and its heap is that large.
+            let memory = unsafe { functions.allocate_memory(&request.push_next(&mut has_address), None) };
+            allocated = memory.map(|memory| (memory, is_mapped));
+            if allocated.is_ok() {
+                break;
+            }
+        }
+        let (memory, is_mapped) = allocated?;
+        block.memory = memory;
         // SAFETY: the memory is as the buffer needs it, and is mapped only if its type allows that.
         unsafe {
-            block.memory = functions.allocate_memory(&request.push_next(&mut has_address), None)?;
             functions.bind_buffer_memory(buffer, block.memory, 0)?;
             block.whole.address =
                 functions.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer));

@@ -89,7 +89,8 @@ impl Vulkan {
     }
 
     fn drain(&self) -> Outcome<()> {
-        self.submit()?.reach()
+        // After a refusal the earlier batches are still waited for, and then the wait reports it.
+        self.submit().unwrap_or_else(|_| self.timeline.end()).reach()
     }
 
     fn allocate_in(&self, heap: &'static Heap, bytes: usize) -> Outcome<Memory> {

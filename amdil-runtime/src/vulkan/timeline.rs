@@ -21,7 +21,13 @@ pub(super) struct Timeline {
     /// The number of the latest batch, which may not have been submitted yet.
     pub latest: AtomicU64,
     /// Set if a batch could not be submitted. No later one is.
-    pub failure: OnceLock<vk::Result>,
+    pub refusal: OnceLock<Refusal>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Refusal {
+    pub batch: u64,
+    pub status: vk::Result,
 }
 
 /// The end of one batch.
@@ -37,7 +43,15 @@ impl Timeline {
         let request = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
         // SAFETY: the device has timeline semaphores.
         let semaphore = unsafe { context.functions.create_semaphore(&request, None) }?;
-        Ok(Arc::new(Timeline { context, semaphore, latest: AtomicU64::new(0), failure: OnceLock::new() }))
+        Ok(Arc::new(Timeline { context, semaphore, latest: AtomicU64::new(0), refusal: OnceLock::new() }))
+    }
+
+    /// The number of the last batch that has ended.
+    fn ended(&self) -> Outcome<u64> {
+        // SAFETY: the semaphore is live.
+        let ended = unsafe { self.context.functions.get_semaphore_counter_value(self.semaphore) }?;
+        // Some drivers release the waiters of a lost device with a number that no batch has.
+        if ended > self.latest.load(Ordering::Acquire) { Err(vk::Result::ERROR_DEVICE_LOST) } else { Ok(ended) }
     }
 
     /// The point after all that has been recorded.
@@ -61,21 +75,30 @@ impl Point {
         (signal as &dyn Any).downcast_ref()
     }
 
-    /// Waits for up to so many `nanoseconds`, and says whether it has been passed.
-    fn is_passed_within(&self, nanoseconds: u64) -> Outcome<bool> {
-        let (semaphores, values) = ([self.timeline.semaphore], [self.batch]);
-        let request = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-        // SAFETY: the semaphore is live.
-        match unsafe { self.timeline.context.functions.wait_semaphores(&request, nanoseconds) } {
-            Ok(()) => Ok(true),
-            Err(vk::Result::TIMEOUT) => self.timeline.failure.get().map_or(Ok(false), |&status| Err(status)),
-            Err(status) => Err(status),
-        }
+    /// The status with which its batch, or an earlier one, was refused. It is then never passed.
+    pub fn require_submitted(&self) -> Outcome<()> {
+        let refusal = self.timeline.refusal.get().filter(|refusal| refusal.batch <= self.batch);
+        refusal.map_or(Ok(()), |refusal| Err(refusal.status))
     }
 
+    /// The last batch before it that can still run.
+    fn last_to_run(&self) -> u64 {
+        self.timeline.refusal.get().map_or(self.batch, |refusal| self.batch.min(refusal.batch - 1))
+    }
+
+    /// Waits until nothing before it is running. That is so after a refusal too, when it is an error.
     pub fn reach(&self) -> Outcome<()> {
-        while !self.is_passed_within(PATIENCE_NANOSECONDS)? {}
-        Ok(())
+        loop {
+            let (semaphores, values) = ([self.timeline.semaphore], [self.last_to_run()]);
+            let request = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+            // SAFETY: the semaphore is live.
+            match unsafe { self.timeline.context.functions.wait_semaphores(&request, PATIENCE_NANOSECONDS) } {
+                // A wait may also succeed because the device is lost.
+                Ok(()) => return self.timeline.ended().and_then(|_| self.require_submitted()),
+                Err(vk::Result::TIMEOUT) => {}
+                Err(status) => return Err(status),
+            }
+        }
     }
 }
 
@@ -87,9 +110,13 @@ impl Signal for Point {
     }
 
     fn has_fired(&self) -> bool {
-        // After a refusal the earlier batches may still be running, but a lost device runs none.
-        // SAFETY: the semaphore is live.
-        let ended = || unsafe { self.timeline.context.functions.get_semaphore_counter_value(self.timeline.semaphore) };
-        fork::has_happened() || ended().map_or(true, |ended| ended >= self.batch)
+        if fork::has_happened() {
+            return true;
+        }
+        match self.timeline.ended() {
+            Ok(ended) => ended >= self.last_to_run(),
+            // A lost device runs nothing.
+            Err(status) => status == vk::Result::ERROR_DEVICE_LOST,
+        }
     }
 }
