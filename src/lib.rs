@@ -13,10 +13,10 @@ pub use amdil_runtime::launch::Embedded as __Embedded;
 pub use amdil_runtime::record as __record;
 pub use amdil_runtime::vectors::*;
 pub use amdil_runtime::{
-    Argument, AsSlice, AsSliceMut, Buffer, Device, DeviceKind, DriverKind, Element, Error, Event, Fault, FaultKind,
-    Graph, Image2D, Kernel, Limits, Location, MatrixUnits, Module, Parameter, Passing, Pinned, PtxOptions, Resources,
-    Result, Route, Sanitizer, Scalar, Slice, SliceMut, Target, TileView, TileViewMut, Timing, bf16, f8e4m3, f8e5m2,
-    f16,
+    Argument, AsSlice, AsSliceMut, Buffer, Counts, Device, DeviceKind, DriverKind, Element, Error, Event, Fault,
+    FaultKind, Finding, Graph, Image2D, Kernel, KernelProfile, Limits, LineProfile, Location, MatrixUnits, Module,
+    Parameter, Passing, Pinned, Problem, Profile, Profiler, PtxOptions, Resources, Result, Route, Sanitizer, Scalar,
+    Slice, SliceMut, Target, TileView, TileViewMut, Timing, bf16, f8e4m3, f8e5m2, f16,
 };
 #[cfg(feature = "amd")]
 pub use amdil_runtime::{Chip, IlSetup};
@@ -76,6 +76,10 @@ mod manual {
     #[cfg(feature = "ndarray")]
     #[doc = include_str!("../docs/fitting-in.md")]
     struct FittingIn;
+    #[doc = include_str!("../docs/cookbook.md")]
+    struct Cookbook;
+    #[doc = include_str!("../docs/profile.md")]
+    struct Profile;
     #[doc = include_str!("../docs/language.md")]
     struct Language;
     #[doc = include_str!("../docs/programs.md")]

@@ -1,8 +1,9 @@
 //! Finds the `kernel!` and `include_kernel!` blocks of a Rust file.
 
+use std::ops::Range;
 use std::path::Path;
 
-use proc_macro2::{Group, TokenStream, TokenTree};
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 
 use crate::Outcome;
 
@@ -13,32 +14,54 @@ pub enum Block {
     Included(Vec<String>),
 }
 
-/// The blocks of `text`, in the order in which they are written.
-pub fn find(file: &Path, text: &str) -> Outcome<Vec<Block>> {
-    let text = text.trim_start_matches('\u{feff}');
+/// Each use of the two macros in `text`, in the order in which they are written: the macro's name, and what it is given.
+fn uses(file: &Path, text: &str) -> Outcome<Vec<(String, Group)>> {
     let tokens: TokenStream = text.parse().map_err(|error: proc_macro2::LexError| {
         let start = error.span().start();
         format!("{}:{}:{}: this cannot be read as Rust", file.display(), start.line, start.column + 1)
     })?;
-    let mut blocks = Vec::new();
+    let mut uses = Vec::new();
     // The groups still to be looked at, the next one last. Recursion would let a deep file overflow the stack.
     let mut pending = groups_in_reverse(tokens);
     while let Some((macro_name, group)) = pending.pop() {
-        match macro_name.as_deref() {
-            Some("kernel") if has_macro_variable(group.stream()) => eprintln!(
+        match macro_name {
+            Some(name) if name == "kernel" || name == "include_kernel" => uses.push((name, group)),
+            _ => pending.extend(groups_in_reverse(group.stream())),
+        }
+    }
+    Ok(uses)
+}
+
+/// The blocks of `text`, in the order in which they are written.
+pub fn find(file: &Path, text: &str) -> Outcome<Vec<Block>> {
+    let text = text.trim_start_matches('\u{feff}');
+    let mut blocks = Vec::new();
+    for (name, group) in uses(file, text)? {
+        match (name == "kernel", has_macro_variable(group.stream())) {
+            (true, true) => eprintln!(
                 "warning: {}:{}: this block is part of a `macro_rules!`, so only rustc can check it\n",
                 file.display(),
                 group.span().start().line
             ),
-            Some("kernel") => blocks.push(inline(text, &group)),
-            Some("include_kernel") if !has_macro_variable(group.stream()) => blocks.push(included(file, &group)?),
-            _ => pending.extend(groups_in_reverse(group.stream())),
+            (true, false) => blocks.push(inline(text, &group)),
+            (false, true) => {}
+            (false, false) => blocks.push(included(file, &group)?),
         }
     }
     if blocks.is_empty() {
         return Err(format!("{} has no `kernel!` blocks", file.display()).into());
     }
     Ok(blocks)
+}
+
+/// The bytes of each `kernel!` block with its brackets, and the line and column at which they start.
+///
+/// Those of a `macro_rules!` are left out.
+pub fn inline_places(file: &Path, text: &str) -> Outcome<Vec<(Range<usize>, u32, u32)>> {
+    let plain =
+        uses(file, text)?.into_iter().filter(|(name, group)| name == "kernel" && !has_macro_variable(group.stream()));
+    let place = |span: Span| (span.byte_range(), span.start().line as u32, span.start().column as u32 + 1);
+    Ok(plain.map(|(_, group)| place(group.span())).collect())
 }
 
 /// The bracketed groups among `tokens`, last first, each with the name of the macro that it is given to.

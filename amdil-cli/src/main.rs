@@ -5,12 +5,14 @@ mod blocks;
 mod emit;
 mod export;
 mod files;
+mod format;
 mod inspect;
 mod kernels;
 mod npy;
 mod output;
 mod pictures;
 mod png_files;
+mod profile;
 mod run;
 mod stored;
 mod targets;
@@ -33,12 +35,16 @@ enum Command {
     Devices,
     /// Checks every kernel in a file.
     Check(Kernels),
+    /// Tidies the spaces and indents of kernel files and of `kernel!` blocks.
+    Fmt(format::Format),
     /// Prints the code of every kernel in a file, each source line above what it became.
     Emit(emit::Emit),
     /// Writes a kernel's code and the layout of its arguments, for a host in C or Python.
     Export(export::Export),
     /// Launches a kernel on `.npy` arrays and PNG images, and prints its time.
     Run(run::Run),
+    /// Launches a kernel on the simulator, and prints what each line did: bank conflicts, wasted bytes and idle lanes.
+    Profile(profile::Profile),
     /// Prints AMD IL, or the IL in an AMD OpenCL binary, as kernel source that gives the same results.
     Lift {
         #[command(flatten)]
@@ -104,9 +110,11 @@ fn execute(command: Command) -> Outcome<Output> {
         Command::Check(kernels) => {
             Output::printing(kernels.all()?.iter().map(|(name, _)| format!("ok: {name}\n")).collect::<String>())
         }
+        Command::Fmt(format) => format.execute()?,
         Command::Emit(emit) => emit.execute()?,
         Command::Export(export) => export.execute()?,
         Command::Run(run) => run.execute()?,
+        Command::Profile(profile) => profile.execute()?,
         Command::Lift { kernels, output } => Output::to(output.as_deref(), kernels.lifted()?.into()),
         Command::Inspect { binary } => Output::printing(inspect::describe(&files::read_binary(&binary)?)?),
         Command::Disasm { binary, kernel } => {

@@ -51,7 +51,7 @@ fn named<'a>(parameters: &[Parameter], text: &'a str) -> Outcome<Option<(usize, 
 }
 
 /// A fault says which kernel it is from, and its advice is for this command's user.
-fn explain(error: Error) -> String {
+pub fn explain(error: Error) -> String {
     match error.fault() {
         Some(fault) if matches!(fault.kind, FaultKind::StepLimit(_)) && !fault.is_endless => format!(
             "kernel `{}` faulted: {}\n  at {}\n  if it needs more, give a larger `--step-limit`",
@@ -62,41 +62,76 @@ fn explain(error: Error) -> String {
     }
 }
 
+/// A launch that is ready, with its arguments on the device.
+pub struct Prepared<'a> {
+    pub device: Device,
+    kernel: Kernel,
+    range: &'a [usize],
+    given: Vec<Box<dyn Given>>,
+    saves: Vec<Save<'a>>,
+}
+
+impl Prepared<'_> {
+    pub fn launch(&mut self) -> amdil_runtime::Result<()> {
+        let pairs = self.given.iter_mut().zip(&self.kernel.program().parameters);
+        let arguments = pairs.map(|(given, parameter)| given.argument().regrouped(parameter.ty.lanes));
+        self.kernel.launch(&self.device, self.range, &arguments.collect::<Result<Vec<_>, _>>()?).map(drop)
+    }
+
+    /// The start of each buffer that was written, and is not saved.
+    fn previews(&self) -> Outcome<String> {
+        let mut previews = String::new();
+        for (position, parameter) in self.kernel.program().parameters.iter().enumerate() {
+            let is_written = !matches!(parameter.passing, Passing::Value | Passing::Read | Passing::Image);
+            if is_written && self.saves.iter().all(|save| save.position != position) {
+                previews += &format!("{} = {}\n", parameter.name, self.given[position].preview()?);
+            }
+        }
+        Ok(previews)
+    }
+
+    /// Prints `report`, and writes the files that were asked for.
+    pub fn with_saves(self, report: String) -> Output {
+        let (mut output, given) = (Output::printing(report), Rc::new(self.given));
+        for Save { position, file } in self.saves {
+            let (given, name) = (given.clone(), file.to_owned());
+            output.add(file, move |writer| given[position].save(&name, writer));
+        }
+        output
+    }
+}
+
 impl Run {
     pub fn execute(self) -> Outcome<Output> {
+        let mut prepared = self.prepare(Device::best)?;
+        let (device, name) = (prepared.device.clone(), prepared.kernel.name().to_owned());
+        let ((), Timing { kernel, build, .. }) = device.time(|| prepared.launch()).map_err(explain)?;
+        let report = format!("{name} ran in {kernel:.1?} on {device:?}, after {build:.1?} to build it\n");
+        let previews = prepared.previews()?;
+        Ok(prepared.with_saves(report + &previews))
+    }
+
+    /// The device is opened only once the command line has been found good.
+    pub fn prepare(&self, open: impl FnOnce() -> amdil_runtime::Result<Device>) -> Outcome<Prepared<'_>> {
         let kernel = self.kernels.one()?;
         let parameters = &kernel.program().parameters;
         let texts = self.texts(parameters)?;
         let saves = self.saves(parameters)?;
-        let device = Device::best()?;
+        let device = open()?;
         let sanitizer = if self.no_sanitizer { Sanitizer::OFF } else { Sanitizer::ON };
         device.set_sanitizer(self.step_limit.map_or(sanitizer, |steps| sanitizer.with_step_limit(steps)));
         let mut given = Vec::new();
         for (parameter, text) in parameters.iter().zip(texts) {
             let argument = arrays::given(&device, parameter, text);
-            given.push(argument.map_err(|error| format!("`{}={text}`: {error}", parameter.name))?);
+            let mut argument = argument.map_err(|error| format!("`{}={text}`: {error}", parameter.name))?;
+            // Here the error can still name its parameter.
+            argument
+                .argument()
+                .regrouped(parameter.ty.lanes)
+                .map_err(|error| format!("`{}`: {error}", parameter.name))?;
+            given.push(argument);
         }
-        let timing = self.launch(&device, &kernel, &mut given)?;
-
-        let mut report = format!(
-            "{} ran in {:.1?} on {device:?}, after {:.1?} to build it\n",
-            kernel.name(),
-            timing.kernel,
-            timing.build
-        );
-        for (position, parameter) in parameters.iter().enumerate() {
-            let is_written = !matches!(parameter.passing, Passing::Value | Passing::Read | Passing::Image);
-            if is_written && saves.iter().all(|save| save.position != position) {
-                report += &format!("{} = {}\n", parameter.name, given[position].preview()?);
-            }
-        }
-        let mut output = Output::printing(report);
-        let given = Rc::new(given);
-        for Save { position, file } in saves {
-            let (given, name) = (given.clone(), file.to_owned());
-            output.add(file, move |writer| given[position].save(&name, writer));
-        }
-        Ok(output)
+        Ok(Prepared { device, kernel, range: &self.range, given, saves })
     }
 
     /// What the command line gives for each parameter.
@@ -153,15 +188,5 @@ impl Run {
         }
         output::require_distinct(saves.iter().map(|save| save.file))?;
         Ok(saves)
-    }
-
-    fn launch(&self, device: &Device, kernel: &Kernel, given: &mut [Box<dyn Given>]) -> Outcome<Timing> {
-        let mut arguments = Vec::new();
-        for (given, parameter) in given.iter_mut().zip(&kernel.program().parameters) {
-            let argument = given.argument().regrouped(parameter.ty.lanes);
-            arguments.push(argument.map_err(|error| format!("`{}`: {error}", parameter.name))?);
-        }
-        let (_, timing) = device.time(|| kernel.launch(device, &self.range, &arguments)).map_err(explain)?;
-        Ok(timing)
     }
 }

@@ -73,14 +73,14 @@ fn why_none(driver: DriverKind) -> String {
 ///
 /// A driver is loaded only when its turn comes.
 fn ranked(forced: Option<DriverKind>) -> impl Iterator<Item = &'static dyn Hardware> {
-    let all =
-        move || DRIVERS.into_iter().filter(move |&it| forced.is_none_or(|forced| forced == it)).flat_map(devices_of);
+    let drivers = move || DRIVERS.into_iter().filter(move |&it| forced.is_none_or(|forced| forced == it));
     let is_gpu = |hardware: &&dyn Hardware| hardware.identity().kind == DeviceKind::Gpu;
     // Vulkan on a CPU is for tests, and is used only if it is asked for.
     let wants_software = forced.is_some() || setting(ROUTE_VARIABLE) == Some(Route::Spirv.to_string());
-    let is_offered =
-        move |hardware: &&dyn Hardware| wants_software || hardware.identity().driver_kind != DriverKind::Vulkan;
-    all().filter(is_gpu).chain(all().filter(move |hardware| !is_gpu(hardware) && is_offered(hardware)))
+    // Each driver's own order is kept, since it may rank an accelerator below its CPUs.
+    let leading_gpus = drivers().flat_map(move |driver| devices_of(driver).into_iter().take_while(is_gpu));
+    let with_others = drivers().filter(move |&driver| wants_software || driver != DriverKind::Vulkan);
+    leading_gpus.chain(with_others.flat_map(move |driver| devices_of(driver).into_iter().skip_while(is_gpu)))
 }
 
 /// Whether they are one physical device.

@@ -14,7 +14,7 @@ pub enum Error {
     /// A kernel did something wrong. The device keeps returning this until [`take_fault`](crate::Device::take_fault).
     #[error("{0}\nthe device's results are in doubt until `device.take_fault()` is called")]
     Fault(Box<Fault>),
-    /// No device matches `AMDIL_DEVICE`, or a device cannot take the driver or the route that was asked for.
+    /// No device matches `AMDIL_DEVICE`, or a device cannot take the driver, the route or the profile that was asked for.
     #[error("{0}")]
     DeviceChoice(String),
     /// A kernel's source has errors.

@@ -16,6 +16,7 @@ pub mod launch;
 #[cfg(feature = "ndarray")]
 mod ndarray;
 mod pinned;
+mod profiler;
 mod recording;
 mod tile_view;
 
@@ -51,6 +52,7 @@ mod error;
 mod kernel;
 mod limits;
 mod module;
+mod profile;
 mod quarters;
 pub mod record;
 mod resources;
@@ -80,6 +82,8 @@ pub use kernel::{Kernel, Parameter};
 pub use limits::{Limits, MatrixUnits};
 pub use module::{Module, position as kernel_position};
 pub use pinned::Pinned;
+pub use profile::{Counts, Finding, KernelProfile, LineProfile, Problem, Profile};
+pub use profiler::Profiler;
 pub use quarters::{f8e4m3, f8e5m2};
 pub use resources::Resources;
 pub use route::Route;

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use amdil_core::fault::Fault;
 use amdil_core::print::Output;
@@ -16,6 +16,7 @@ use crate::argument::{Argument, Region, Storage};
 use crate::command::Command;
 use crate::error::Result;
 use crate::kernel::Kernel;
+use crate::profile::Recorder;
 use crate::resources::Resources;
 use crate::signal::{Mark, Ticket};
 use crate::timing::Clock;
@@ -160,6 +161,11 @@ pub(crate) trait Queue: Any + Send + Sync {
 
     /// Only the simulator has one.
     fn set_sanitizer(&self, _sanitizer: Sanitizer) {}
+
+    /// Where the simulator keeps a profile while one is being made.
+    fn recorder(&self) -> Option<&Mutex<Option<Recorder>>> {
+        None
+    }
 
     /// The kernels that the simulator has run.
     fn simulated_kernels(&self) -> Vec<Kernel> {

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::hardware::{DeviceKind, DriverKind, Hardware, Identity, Way};
 use crate::kernel::Kernel;
 use crate::limits::{Limits, MatrixUnits};
+use crate::profile::Recorder;
 use crate::queue::{self, Launch, Queue};
 use crate::route::Route;
 use crate::signal::{Mark, Ticket};
@@ -82,6 +83,7 @@ impl Hardware for Host {
             fault: Mutex::default(),
             sanitizer: Mutex::default(),
             launched: Mutex::default(),
+            recorder: Mutex::default(),
         }))
     }
 }
@@ -93,6 +95,7 @@ pub(crate) struct Simulator {
     fault: Mutex<Option<Fault>>,
     sanitizer: Mutex<Sanitizer>,
     launched: Mutex<HashMap<usize, Kernel>>,
+    recorder: Mutex<Option<Recorder>>,
 }
 
 /// The error for a launch of `kernel` that ran out of the host's memory.
@@ -164,8 +167,12 @@ impl Queue for Simulator {
         // For a resident kernel the simulator chooses the number of groups itself.
         let range = launch.range.unwrap_or(kernel.program().group);
         self.in_turn(clock, |sanitizer, fault| {
-            let outcome = amdil_sim::run(&kernel.checked, range, &arguments, sanitizer, self.threads);
+            let counter = lock(&self.recorder).as_ref().map(|recorder| recorder.counter_for(kernel));
+            let outcome = amdil_sim::run(&kernel.checked, range, &arguments, sanitizer, counter.as_ref(), self.threads);
             let (output, found) = outcome.map_err(|shortage| abandoned(kernel, shortage))?;
+            if let Some((recorder, counter)) = lock(&self.recorder).as_mut().zip(counter) {
+                recorder.add(kernel, range, counter);
+            }
             queue::show(&output);
             *fault = fault.take().or(found);
             Ok(None)
@@ -182,6 +189,10 @@ impl Queue for Simulator {
 
     fn set_sanitizer(&self, sanitizer: Sanitizer) {
         *lock(&self.sanitizer) = sanitizer;
+    }
+
+    fn recorder(&self) -> Option<&Mutex<Option<Recorder>>> {
+        Some(&self.recorder)
     }
 
     fn simulated_kernels(&self) -> Vec<Kernel> {

@@ -33,6 +33,13 @@ impl Group<'_> {
         }
     }
 
+    fn locate_and_count(&mut self, access: &Access, touch: Touch, active: &Active) {
+        self.locate(access, active);
+        if self.tally.is_some() {
+            self.count_access(access, touch, active);
+        }
+    }
+
     fn locate_elements(&mut self, access: &Access, active: &Active) {
         let layout = self.launch.layouts[access.slot.0];
         let Layout { start, len, .. } = layout;
@@ -107,7 +114,7 @@ impl Group<'_> {
             let nothing = [Operand::splat(dest.ty(), 0)];
             return self.update(Touch::AtomicLoad, AtomicOp::Or, Some(dest), access, &nothing, active);
         }
-        self.locate(access, active);
+        self.locate_and_count(access, Touch::Load, active);
         self.watch(access, Touch::Load, true, active);
         let (element, memory) =
             (self.program.slots[access.slot.0].element, self.slots.memory(self.launch, access.slot));
@@ -134,7 +141,7 @@ impl Group<'_> {
         if access.order != Order::Plain {
             return self.atomic(AtomicOp::Xchg, None, access, std::slice::from_ref(value), active);
         }
-        self.locate(access, active);
+        self.locate_and_count(access, Touch::Store, active);
         self.watch(access, Touch::Store, false, active);
         let (element, memory) =
             (self.program.slots[access.slot.0].element, self.slots.memory(self.launch, access.slot));
@@ -165,7 +172,7 @@ impl Group<'_> {
         values: &[Operand],
         active: &Active,
     ) {
-        self.locate(access, active);
+        self.locate_and_count(access, touch, active);
         let reads = op != AtomicOp::Xchg || (old.is_some() && !self.program.stores_by_exchanges);
         // What it acquires is ordered before the access itself, so such a one is judged afterwards.
         if !access.order.acquires() {

@@ -9,6 +9,7 @@ use crate::host_memory::OutOfMemory;
 use crate::launch::Launch;
 use crate::lds::LdsHistory;
 use crate::loops::Progress;
+use crate::profile::Tally;
 use crate::registers::Registers;
 use crate::shadow::Barriers;
 use crate::tile_history::TileHistory;
@@ -76,6 +77,8 @@ pub struct Group<'a> {
     pub tiles: TileHistory,
     /// The access whose read of unwritten LDS is the group's fault, if it is.
     pub early_read: Option<usize>,
+    /// Set if the launch is profiled.
+    pub tally: Option<Box<Tally>>,
     inputs: Vec<(Lanes, Input)>,
     local_ids: Vec<[u32; 3]>,
     id: [u32; 3],
@@ -109,6 +112,7 @@ impl<'a> Group<'a> {
             fresh_gates: Gates::new(program),
             tiles: TileHistory::default(),
             early_read: None,
+            tally: launch.counter.map(|_| Box::new(Tally::new(program, launch.kernel.source().token_count()))),
             id: [0; 3],
             fault: None,
         };
@@ -123,6 +127,9 @@ impl<'a> Group<'a> {
         self.gates.clone_from(&self.fresh_gates);
         if self.program.slots.iter().any(|slot| slot.has_tiles) {
             self.tiles = TileHistory::new(self.program);
+        }
+        if let Some(tally) = &mut self.tally {
+            tally.groups += 1;
         }
         self.batches.fill(0);
         self.set_ids();

@@ -15,7 +15,7 @@ use crate::handoff::Flags;
 use crate::host_memory::{self, OutOfMemory};
 use crate::shadow::Pages;
 use crate::slots::{self, Layout};
-use crate::{Argument, Memory, Sanitizer, Window, unflatten};
+use crate::{Argument, Counter, Memory, Sanitizer, Window, unflatten};
 
 pub struct Launch<'a> {
     pub kernel: &'a Checked,
@@ -23,6 +23,8 @@ pub struct Launch<'a> {
     pub groups: [u32; 3],
     pub arguments: &'a [Argument<'a>],
     pub sanitizer: Sanitizer,
+    /// Set if it is profiled.
+    pub counter: Option<&'a Counter>,
     /// For each slot that owns memory outside LDS, its elements.
     pub windows: Vec<Option<Window<'a>>>,
     pub layouts: Vec<Layout>,
@@ -39,7 +41,7 @@ pub struct Launch<'a> {
     pub has_gates: bool,
     /// What has been printed, and how many words of a device's log that would take.
     pub output: Mutex<(Output, usize)>,
-    /// The number of the first group that no thread has taken.
+    /// How many groups the threads have taken.
     next_group: AtomicU64,
     /// What the host first had no memory for.
     shortage: OnceLock<OutOfMemory>,
@@ -71,6 +73,12 @@ impl Launch<'_> {
         }
     }
 
+    /// The number of a group that is to run and that no thread has taken.
+    fn take_group(&self) -> Option<u64> {
+        let (turn, all) = (self.next_group.fetch_add(1, Ordering::Relaxed), count(self.groups));
+        self.counter.map_or((turn < all).then_some(turn), |counter| counter.group_in_turn(turn, all))
+    }
+
     /// One thread's share of the launch. Returns the fault that ranks first.
     fn work(&self) -> Option<GroupFault> {
         let mut group = match Group::new(self) {
@@ -83,10 +91,7 @@ impl Launch<'_> {
         };
         let mut first = None;
         while !self.grid.is_stopped() {
-            let number = self.next_group.fetch_add(1, Ordering::Relaxed);
-            if number >= count(self.groups) {
-                break;
-            }
+            let Some(number) = self.take_group() else { break };
             if let Some(fault) = group.run(number as u32) {
                 first = first.into_iter().chain([GroupFault { number, fault }]).min_by_key(GroupFault::rank);
             }
@@ -96,6 +101,9 @@ impl Launch<'_> {
             }
         }
         self.grid.leave(group.time);
+        if let Some((counter, tally)) = self.counter.zip(group.tally) {
+            counter.gather(*tally);
+        }
         first
     }
 }
@@ -153,6 +161,7 @@ pub fn run(
     range: [u32; 3],
     arguments: &[Argument],
     sanitizer: Sanitizer,
+    counter: Option<&Counter>,
     threads: usize,
 ) -> Result<(Output, Option<Fault>), OutOfMemory> {
     host_memory::start_launch();
@@ -188,6 +197,7 @@ pub fn run(
             groups: if program.is_resident { [running, 1, 1] } else { groups },
             arguments,
             sanitizer,
+            counter,
             windows,
             layouts,
             histories,

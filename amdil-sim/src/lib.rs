@@ -18,6 +18,7 @@ mod loops;
 mod memory;
 mod pipeline;
 mod products;
+mod profile;
 mod registers;
 mod sanitizer;
 mod shadow;
@@ -32,6 +33,7 @@ mod waves;
 pub use host_memory::OutOfMemory;
 pub use launch::run;
 pub use memory::Memory;
+pub use profile::{Counter, Counts};
 pub use sanitizer::Sanitizer;
 
 /// What a launch passes for one parameter. It must have the parameter's type.

@@ -30,6 +30,8 @@ enum Frame<'a> {
     Round,
     /// Run its latch.
     Latch,
+    /// Count statements again, after a fallback that the hardware would not run.
+    Count,
 }
 
 /// Why a strand is not running.
@@ -53,13 +55,22 @@ pub struct Strand<'a> {
     pub loops: Vec<Loop<'a>>,
     /// How many of the group's steps other strands have taken.
     pub steps_of_others: u64,
+    /// Whether it is in such a fallback. Only a profile tells.
+    is_replaced: bool,
     pause: Pause<'a>,
 }
 
 impl<'a> Strand<'a> {
     fn new(block: &'a [Statement], active: &Active) -> Strand<'a> {
         let frames = vec![Frame::Block(block)];
-        Strand { active: active.into(), frames, loops: Vec::new(), steps_of_others: 0, pause: Pause::Ready }
+        Strand {
+            active: active.into(),
+            frames,
+            loops: Vec::new(),
+            steps_of_others: 0,
+            is_replaced: false,
+            pause: Pause::Ready,
+        }
     }
 
     fn innermost(&mut self) -> &mut Loop<'a> {
@@ -176,6 +187,10 @@ impl<'a> Group<'a> {
                     None
                 }
                 Frame::Round => self.round(strand),
+                Frame::Count => {
+                    strand.is_replaced = false;
+                    None
+                }
                 Frame::Latch => {
                     let own = strand.loops.last_mut().expect("it is in a loop");
                     rejoin(&mut strand.active, &mut own.continued);
@@ -213,6 +228,7 @@ impl<'a> Group<'a> {
             self.origin = statement.origin;
             self.steps += strand.active.len().div_ceil(WAVE) as u64;
             let active = &mut strand.active;
+            let has_hardware = self.tally.is_some() && self.count_statement(statement, active, strand.is_replaced);
             match &statement.action {
                 action if action.scope() == Some(Scope::Group) => {
                     strand.frames.push(Frame::Block(rest));
@@ -234,6 +250,11 @@ impl<'a> Group<'a> {
                         strand.frames.push(Frame::Block(rest));
                         return Some(Pause::AtGate(wait));
                     }
+                }
+                Action::Native { fallback, .. } if has_hardware => {
+                    strand.is_replaced = true;
+                    strand.frames.extend([Frame::Block(rest), Frame::Count, Frame::Block(fallback)]);
+                    break;
                 }
                 Action::Native { fallback, .. } => {
                     strand.frames.extend([Frame::Block(rest), Frame::Block(fallback)]);

@@ -37,6 +37,9 @@ impl Group<'_> {
     }
 
     fn transfer(&mut self, copy: &TileCopy, [in_lds, in_view]: &[Vec<usize>; 2], is_load: bool) {
+        if self.tally.is_some() {
+            self.count_tile(in_view, copy.lds.tile.scalar);
+        }
         let lds = (self.slots.memory(self.launch, copy.lds.access.slot), in_lds);
         let view = (self.slots.memory(self.launch, copy.view), in_view);
         let (from, to) = if is_load { (view, lds) } else { (lds, view) };

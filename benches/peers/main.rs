@@ -12,9 +12,11 @@ mod foreign;
 mod gemm;
 mod launch;
 mod measure;
+mod nsight;
 mod openblas;
 mod pipeline;
 mod pool;
+mod profiling;
 mod programs;
 mod raw_dispatch;
 mod raw_launch;
@@ -33,7 +35,7 @@ use measure::Outcome;
 type Case = fn(&Device) -> Outcome<()>;
 
 /// A filter picks the cases that have it in their names.
-const CASES: [(&str, Case); 30] = [
+const CASES: [(&str, Case); 32] = [
     ("sgemm", gemm::sgemm),
     ("dgemm", gemm::dgemm),
     ("bf16gemm", gemm::bf16_gemm),
@@ -64,6 +66,8 @@ const CASES: [(&str, Case); 30] = [
     ("tutorial", tutorial::run),
     ("waves", waves::run),
     ("sanitizer", sanitizer::run),
+    ("profile", profiling::run),
+    ("nsight", nsight::run),
 ];
 
 fn main() -> Outcome<()> {

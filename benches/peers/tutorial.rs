@@ -8,7 +8,11 @@ use crate::gemm::{Inputs, Peer};
 use crate::measure::{Outcome, available, race, report, require};
 use crate::openblas::OpenBlas;
 
-fn kernel(name: &str) -> Outcome<Kernel> {
+/// Each with the columns and the rows of C for each work-item along an axis, and the lanes of an element.
+pub const PRODUCTS: [(&str, [usize; 2], usize); 4] =
+    [("plain", [1, 1], 1), ("tiled", [1, 1], 1), ("blocked", [4, 4], 4), ("sgemm", [1, 128], 4)];
+
+pub fn kernel(name: &str) -> Outcome<Kernel> {
     let blocks = include_str!("../../docs/tutorial.md").split("kernel! {").skip(1);
     let blocks = blocks.filter_map(|rest| rest.split("\n}").next());
     let text: String = blocks.chain([include_str!("../../examples/sgemm/sgemm.kernel")]).collect::<Vec<_>>().join("\n");
@@ -29,10 +33,7 @@ fn saxpy(device: &Device) -> Outcome<()> {
 
 fn products(device: &Device, inputs: &Inputs<f32>, peer: &mut dyn Peer<f32>) -> Outcome<()> {
     let (n, a, b) = (inputs.size[0], device.upload(&inputs.a)?, device.upload(&inputs.b)?);
-    // Each with the columns and the rows of C for each work-item along an axis, and the lanes of an element.
-    for (name, share, lanes) in
-        [("plain", [1, 1], 1), ("tiled", [1, 1], 1), ("blocked", [4, 4], 4), ("sgemm", [1, 128], 4)]
-    {
+    for (name, share, lanes) in PRODUCTS {
         let (kernel, side, mut c) = (kernel(name)?, n as u32, device.upload(&vec![f32::NAN; n * n])?);
         let mut ours = |_: &mut _| {
             let sizes = (3..kernel.parameters().len()).map(|_| Argument::value(&side));

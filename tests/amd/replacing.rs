@@ -184,7 +184,7 @@ fn the_other_kernels_stay_as_they_were() {
 
 #[test]
 fn a_comment_that_only_looks_like_constant_data_does_no_harm() {
-    let il = crate::program("dcl_arena_uav_id(8)", "nop") + ";#DATASTART:2:4\n;#no kernel needs this\n";
+    let il = crate::program("", "dcl_arena_uav_id(8)\nnop") + ";#DATASTART:2:4\n;#no kernel needs this\n";
     let mut binary = Binary::new("cypress".parse().unwrap());
     binary.add_il(&il).unwrap();
     binary.replace(None, "new.il", &il).unwrap();

@@ -9,6 +9,7 @@ mod interop;
 mod launches;
 mod modules;
 mod pipeline_mistakes;
+mod profiles;
 mod queues;
 mod sanitizer;
 #[path = "../support/mod.rs"]

@@ -79,7 +79,11 @@ fn a_route_is_taken_or_refused_by_name() {
 fn a_driver_is_taken_or_refused_by_name() {
     assert!(best(&[("AMDIL_DRIVER", " Sim ")]).contains("chose amdil simulator"));
     let unknown = best(&[("AMDIL_DRIVER", "metal")]);
-    assert!(unknown.contains("refused: AMDIL_DRIVER is `metal`, but the drivers are `cuda`, `opencl`, `sim`"));
+    assert!(
+        unknown.contains("refused: AMDIL_DRIVER is `metal`, but the drivers are `cuda`, `opencl`, `vulkan`, `sim`")
+    );
+    let absent = best(&[("AMDIL_DRIVER", "Vulkan")]);
+    assert!(absent.contains("refused: AMDIL_DRIVER is `vulkan`, but"), "{absent}");
     let hidden = best(&[("AMDIL_DRIVER", "cuda"), NO_CUDA]);
     assert!(hidden.contains("refused: AMDIL_DRIVER is `cuda`, but") && hidden.contains("NVIDIA's driver"), "{hidden}");
 }

@@ -61,7 +61,7 @@ fn a_choice_a_build_and_each_launch_are_events() -> amdil::Result<()> {
     ];
     expected.retain(|line| device.kind() != DeviceKind::Simulator || !line.contains("built"));
     let mut lines = KEPT.0.lock().unwrap().clone();
-    lines.retain(|line| !line.contains("no OpenCL driver") && !line.contains("no CUDA device"));
+    lines.retain(|line| !["no OpenCL driver", "no CUDA device", "no Vulkan device"].iter().any(|it| line.contains(it)));
     assert!(
         lines.len() == expected.len() && lines.iter().zip(&expected).all(|(it, start)| it.starts_with(start)),
         "{lines:#?}"

@@ -32,6 +32,8 @@ fn child(name: &str, memory_bytes: Option<usize>) -> Command {
     }
     command.args(["--exact", name, "--ignored", "--nocapture"]);
     command.env_remove("AMDIL_DEVICE").env_remove("AMDIL_DRIVER").env_remove("AMDIL_ROUTE").env_remove("AMDIL_CHIP");
+    // A GPU that only Vulkan has would come before the devices that these tests set up.
+    command.env("VK_DRIVER_FILES", "none.json");
     command
 }
 

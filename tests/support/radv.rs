@@ -73,8 +73,8 @@ pub fn spills(kernel: &Kernel) -> u64 {
     let binary = kernel.binary(Target::Spirv(options())).unwrap();
     let words = ash::util::read_spv(&mut std::io::Cursor::new(binary)).unwrap();
     let entry = CString::new(format!("amdil_{}", kernel.name())).unwrap();
-    let mut size = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-    size.required_subgroup_size = subgroup_size();
+    let mut size =
+        vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(subgroup_size());
     let has_waves = kernel.listing(Target::Spirv(options())).unwrap().contains("SubgroupId");
 
     // SAFETY: the module is valid and needs only what the device was opened with. Counts are `u64`s.

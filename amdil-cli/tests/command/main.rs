@@ -1,7 +1,9 @@
 //! The command as a user runs it.
 
+mod format;
 mod il;
 mod images;
+mod profile;
 
 use std::collections::BTreeMap;
 use std::process::Command;

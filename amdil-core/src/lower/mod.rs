@@ -178,6 +178,8 @@ pub struct Lowered {
     pub round_state: Vec<RegisterId>,
     /// The statements that are built from plainer ones, since they did not get the hardware that is meant for them.
     pub emulated: Vec<Origin>,
+    /// The wave instructions that go through LDS, and the arithmetic that is a routine.
+    pub expanded: Vec<Origin>,
     /// The fragments that are left to [`Feature::Squares`]. A `MOV` or a `MUL` writes one whole.
     pub hidden: Hidden,
     sites: Vec<record::Site>,
@@ -292,6 +294,7 @@ struct Lowering<'k> {
     /// The LDS in which each type of A is spread out, on a target with no matrix units.
     left_factors: HashMap<Scalar, SlotId>,
     emulated: Vec<Origin>,
+    expanded: Vec<Origin>,
     hidden: Hidden,
     late_stores: Vec<late_stores::LateStore>,
     runs: runs::Runs,
@@ -335,6 +338,7 @@ impl<'k> Lowering<'k> {
             gates: gates::Gates::default(),
             left_factors: HashMap::new(),
             emulated: Vec::new(),
+            expanded: Vec::new(),
             hidden: if has_squares { squares::hidden_fragments(kernel.program(), in_step) } else { Hidden::new() },
             late_stores: Vec::new(),
             runs: runs::Runs::default(),
@@ -385,13 +389,27 @@ impl<'k> Lowering<'k> {
         };
 
         let zero = self.provided(Input::Range).lane(3);
-        let Lowering { mut program, prologue, arguments, prints, failure, round_state, emulated, hidden, .. } = self;
+        let Lowering {
+            mut program, prologue, arguments, prints, failure, round_state, emulated, expanded, hidden, ..
+        } = self;
         if let Some(reason) = failure {
             return Err(reason);
         }
         program.body = prologue;
         program.body.extend(body);
-        Ok(Lowered { program, epilogue, arguments, zero, zeros: None, round_state, emulated, hidden, sites, prints })
+        Ok(Lowered {
+            program,
+            epilogue,
+            arguments,
+            zero,
+            zeros: None,
+            round_state,
+            emulated,
+            expanded,
+            hidden,
+            sites,
+            prints,
+        })
     }
 
     fn lowered(&mut self, block: Block) -> Block {
@@ -412,6 +430,9 @@ impl<'k> Lowering<'k> {
 
     fn action(&mut self, action: Action) {
         let origin = self.origin;
+        if !self.has_waves && matches!(action, Action::Shuffle { .. } | Action::Ballot { .. } | Action::Wave { .. }) {
+            self.expanded.push(origin);
+        }
         let action = match action {
             Action::Compute { op, dest, sources } => return self.compute(op, dest, sources),
             Action::Carry { op, dest, out, sources, carry } if !self.machine.has_feature(Feature::Carries) => {

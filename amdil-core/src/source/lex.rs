@@ -28,8 +28,8 @@ impl Source {
         }
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let mut lexer = Lexer { builder, rest: &text, line, column };
-        while let Some(first) = lexer.rest.chars().next() {
-            lexer.token(first)?;
+        while !lexer.rest.is_empty() {
+            lexer.piece()?;
         }
         lexer.builder.finish()
     }
@@ -42,34 +42,41 @@ struct Lexer<'a> {
     column: u32,
 }
 
+/// The kind of the token with which `text` starts, and its bytes. A comment or one blank character has no kind.
+///
+/// The error says what is wrong there.
+pub fn first_piece(text: &str) -> Result<(Option<TokenKind>, usize), String> {
+    let Some(first) = text.chars().next() else { return Ok((None, 0)) };
+    let closed = |length: Option<usize>, what: &str| length.ok_or_else(|| format!("this {what} is never closed"));
+    Ok(match first {
+        _ if first.is_whitespace() => (None, first.len_utf8()),
+        '/' if text.starts_with("//") => (None, text.find(['\n', '\r']).unwrap_or(text.len())),
+        '/' if text.starts_with("/*") => (None, closed(block_comment_length(text), "comment")?),
+        '"' => (Some(TokenKind::Literal), closed(string_length(text), "string")?),
+        'r' if text[1..].trim_start_matches('#').starts_with('"') => {
+            (Some(TokenKind::Literal), closed(raw_string_length(text), "string")?)
+        }
+        'r' if text.starts_with("r#") => (Some(TokenKind::Word), 2 + word_length(&text[2..])),
+        '0'..='9' => (Some(TokenKind::Literal), number_length(text)),
+        '(' | '[' | '{' => (Some(TokenKind::Open), 1),
+        ')' | ']' | '}' => (Some(TokenKind::Close), 1),
+        _ if first == '_' || is_xid_start(first) => (Some(TokenKind::Word), word_length(text)),
+        _ if MARKS.contains(first) => {
+            let joined = text[1..].starts_with(|next| MARKS.contains(next));
+            (Some(if joined { TokenKind::JoinedMark } else { TokenKind::Mark }), 1)
+        }
+        _ => return Err(format!("the character {first:?} (U+{:04X}) cannot stand in a kernel", first as u32)),
+    })
+}
+
 impl Lexer<'_> {
-    fn token(&mut self, first: char) -> Result<(), SourceError> {
-        let rest = self.rest;
-        let (kind, length) = match first {
-            _ if first.is_whitespace() => (None, first.len_utf8()),
-            '/' if rest.starts_with("//") => (None, self.line_comment()?),
-            '/' if rest.starts_with("/*") => (None, self.closed(block_comment_length(rest), "comment")?),
-            '"' => (Some(TokenKind::Literal), self.closed(string_length(rest), "string")?),
-            'r' if rest[1..].trim_start_matches('#').starts_with('"') => {
-                (Some(TokenKind::Literal), self.closed(raw_string_length(rest), "string")?)
-            }
-            'r' if rest.starts_with("r#") => (Some(TokenKind::Word), 2 + word_length(&rest[2..])),
-            '0'..='9' => (Some(TokenKind::Literal), number_length(rest)),
-            '(' | '[' | '{' => (Some(TokenKind::Open), 1),
-            ')' | ']' | '}' => (Some(TokenKind::Close), 1),
-            _ if first == '_' || is_xid_start(first) => (Some(TokenKind::Word), word_length(rest)),
-            _ if MARKS.contains(first) => {
-                let joined = rest[1..].starts_with(|next| MARKS.contains(next));
-                (Some(if joined { TokenKind::JoinedMark } else { TokenKind::Mark }), 1)
-            }
-            _ => {
-                let problem = format!("the character {first:?} (U+{:04X}) cannot stand in a kernel", first as u32);
-                return Err(self.builder.error(self.line, self.column, &problem));
-            }
-        };
-        let (text, after) = rest.split_at(length);
+    fn piece(&mut self) -> Result<(), SourceError> {
+        let (kind, length) = first_piece(self.rest).map_err(|it| self.builder.error(self.line, self.column, &it))?;
+        let (text, after) = self.rest.split_at(length);
         if let Some(kind) = kind {
             self.builder.push(kind, text, self.line, self.column)?;
+        } else if let Some(doc) = text.strip_prefix("///").filter(|doc| !doc.starts_with('/')) {
+            self.doc_comment(doc)?;
         }
         for character in text.chars() {
             (self.line, self.column) =
@@ -79,21 +86,14 @@ impl Lexer<'_> {
         Ok(())
     }
 
-    fn closed(&self, length: Option<usize>, what: &str) -> Result<usize, SourceError> {
-        length.ok_or_else(|| self.builder.error(self.line, self.column, &format!("this {what} is never closed")))
-    }
-
-    /// The length of a `//` comment. A doc comment becomes `#[doc = ".."]`, as it does in Rust.
-    fn line_comment(&mut self) -> Result<usize, SourceError> {
+    /// It becomes `#[doc = ".."]`, as it does in Rust.
+    fn doc_comment(&mut self, doc: &str) -> Result<(), SourceError> {
         use TokenKind::*;
-        let comment = self.rest.split('\n').next().unwrap_or_default();
-        if let Some(doc) = comment.strip_prefix("///").filter(|doc| !doc.starts_with('/')) {
-            let doc = format!("{doc:?}");
-            for (kind, text) in [(Mark, "#"), (Open, "["), (Word, "doc"), (Mark, "="), (Literal, &doc), (Close, "]")] {
-                self.builder.push(kind, text, self.line, self.column)?;
-            }
+        let doc = format!("{doc:?}");
+        for (kind, text) in [(Mark, "#"), (Open, "["), (Word, "doc"), (Mark, "="), (Literal, &doc), (Close, "]")] {
+            self.builder.push(kind, text, self.line, self.column)?;
         }
-        Ok(comment.len())
+        Ok(())
     }
 }
 

@@ -6,6 +6,8 @@ mod lex;
 
 use std::ops::Range;
 
+pub use lex::first_piece;
+
 use crate::limits;
 
 /// A run of tokens in a [`Source`].
@@ -220,6 +222,15 @@ impl Source {
             out.push_str(self.text(index));
         }
         out
+    }
+
+    /// All the tokens of the line on which `span` starts.
+    pub fn whole_line(&self, span: Span) -> Span {
+        let (start, own) = (span.start as usize, (self.file(span), self.position(span).0));
+        let is_on_line = |index: &usize| (self.file(Span::at(*index)), self.tokens[*index].line) == own;
+        let before = (0..start).rev().take_while(is_on_line).count();
+        let from_start = (start..self.tokens.len()).take_while(is_on_line).count();
+        Span { start: (start - before) as u32, end: (start + from_start) as u32 }
     }
 
     /// The tokens of `span` as text that Rust's lexer splits the same way.

@@ -31,6 +31,8 @@ impl<S: Scalar, C: AddPiecesGenerics<S>> GemvResult<S> for C {}
 const WAVE: usize = 32;
 /// One work-item adds up an element's pieces, so there must be few.
 const MOST_PIECES: usize = 512;
+/// A piece of a row with more rounds than this would add up so many blocks that it lost accuracy.
+const MOST_ROUNDS: usize = 4096;
 /// With a smaller matrix than this, a GPU's product of one launch ends sooner than these two launches.
 const FEWEST_BYTES: usize = 8 << 20;
 
@@ -101,8 +103,9 @@ impl Hardware<'_> {
         let ([lines, len], lanes) = (a.shape.lines(), self.lanes::<T>());
         let has_waves_enough = lines <= u32::MAX as usize / (2 * WAVE);
         let team = if self.is_cpu() || len < WAVE || !has_waves_enough { 1 } else { WAVE };
-        let pieces = self.saturating_items().div_ceil(team * lines).min(MOST_PIECES);
-        let piece = len.div_ceil(pieces).next_multiple_of(IN_FLIGHT * team * lanes);
+        let round = IN_FLIGHT * team * lanes;
+        let pieces = self.saturating_items().div_ceil(team * lines).max(len.div_ceil(MOST_ROUNDS * round));
+        let piece = len.div_ceil(pieces.min(MOST_PIECES)).next_multiple_of(round);
         let (size, teams) = ([lines, len, a.shape.stride, piece].map(|it| it as u64), lines * len.div_ceil(piece));
         let range = (teams * team).next_multiple_of(self.group());
         let is_aligned = is_aligned(a.data, a.shape.stride, lanes) && is_aligned(x, 0, lanes);

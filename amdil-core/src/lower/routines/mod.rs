@@ -31,6 +31,7 @@ fn is_lanewise(routine: &Program) -> bool {
 impl Lowering<'_> {
     /// Runs the routine `name` on each lane of `sources`. If there is none, the whole lowering fails.
     pub(super) fn call(&mut self, name: &str, dest: Lanes, sources: Vec<Operand>) {
+        self.expanded.push(self.origin);
         match self.routine(name, sources[0].ty()) {
             Ok(routine) => self.splice(&routine, dest, &sources),
             Err(reason) => _ = self.failure.get_or_insert(reason),
