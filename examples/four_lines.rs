@@ -8,10 +8,10 @@ kernel! {
         CVT.f32 R0.x, GID.x
         VECMOV  R3, bias
 
-        LOAD(1) R1,R0.x
-        VECMUL R2,R1,R0.x
-        VECADD R4,R3,R2
-        MUL R5.x,R4.y,R2.z
+        LOAD(1) R1, R0.x
+        VECMUL R2, R1, R0.x
+        VECADD R4, R3, R2
+        MUL R5.x, R4.y, R2.z
 
         STORE(0) GID.x, R5.x
     }

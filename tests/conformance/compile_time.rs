@@ -70,7 +70,7 @@ fn layout_and_letter_case_carry_no_meaning() {
         fn loose(step: i32, lane: i32, out: &mut [i32]) {
             DEF add(d) { SUB d, d, 1 }
             reg max: i32; mov max, 0; for i in -2..step step step { Max max, max,
-                lane if i<-1 { add(max) } else { ADD max, max, 10 } }
+                    lane if i<-1 { add(max) } else { ADD max, max, 10 } }
             /// A doc comment is a comment.
             store(0) gid.X, max;
         }

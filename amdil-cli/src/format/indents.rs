@@ -9,12 +9,20 @@ use super::lines::{Line, Piece, code};
 
 /// A bracket that is open.
 struct Bracket {
+    holds: Holds,
     /// That of the line which closes it.
     depth: usize,
-    /// Whether it holds statements, and not a list whose lines end with commas.
-    has_statements: bool,
     /// The depth of the first line of the statement that it is in.
     statement_depth: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holds {
+    Statements,
+    /// Entries whose lines end with commas.
+    List,
+    /// A kernel's, between `<` and `>`.
+    Generics,
 }
 
 /// Whether a line that starts with `first` goes on with the statement or the entry that has come as far as `last`.
@@ -25,37 +33,69 @@ fn continues(last: &Piece, first: &Piece, is_among_statements: bool) -> bool {
     !last.is(TokenKind::Open) && (is_open_ended || leans_back || (is_among_statements && last.text == ","))
 }
 
-pub fn depths(lines: &[Line]) -> Vec<usize> {
-    let (mut open, mut depths) = (Vec::<Bracket>::new(), Vec::new());
-    let (mut last, mut statement_depth, mut starts_list) = (None::<&Piece>, 0, false);
-    for line in lines {
-        let inside = open.last().map_or(0, |bracket| bracket.depth + 1);
-        let is_among_statements = open.last().is_none_or(|bracket| bracket.has_statements);
-        let depth = match (last, code(line).next()) {
-            (_, Some(first)) if first.is(TokenKind::Close) => inside - 1,
-            (Some(last), Some(first)) if continues(last, first, is_among_statements) => inside + 1,
+#[derive(Default)]
+struct Nesting<'a> {
+    open: Vec<Bracket>,
+    /// The latest two pieces of code, the very latest last.
+    recent: [Option<&'a Piece<'a>>; 2],
+    statement_depth: usize,
+    /// Whether a brace would now start the list of a `STRUCT` or a `USE`.
+    starts_list: bool,
+}
+
+impl<'a> Nesting<'a> {
+    fn innermost(&self) -> Holds {
+        self.open.last().map_or(Holds::Statements, |bracket| bracket.holds)
+    }
+
+    fn closes(&self, piece: &Piece) -> bool {
+        piece.is(TokenKind::Close) || (piece.text == ">" && self.innermost() == Holds::Generics)
+    }
+
+    /// The depth of a line whose code starts with `first`.
+    fn start_line(&mut self, first: Option<&Piece>) -> usize {
+        let (inside, holds) = (self.open.last().map_or(0, |bracket| bracket.depth + 1), self.innermost());
+        match (self.recent[1], first) {
+            (_, Some(first)) if self.closes(first) => inside - 1,
+            _ if holds == Holds::Generics => inside,
+            (Some(last), Some(first)) if continues(last, first, holds == Holds::Statements) => inside + 1,
             _ => {
-                statement_depth = inside;
+                self.statement_depth = inside;
                 inside
             }
-        };
-        depths.push(depth);
-
-        for piece in code(line) {
-            if piece.is(TokenKind::Open) {
-                let has_statements = piece.text == "{" && !starts_list;
-                open.push(Bracket {
-                    depth: if has_statements { statement_depth } else { depth },
-                    has_statements,
-                    statement_depth,
-                });
-            } else if piece.is(TokenKind::Close) {
-                statement_depth = open.pop().expect("the brackets are balanced").statement_depth;
-            }
-            let is_one_of = |words: &[&str]| words.iter().any(|word| piece.text.eq_ignore_ascii_case(word));
-            starts_list = is_one_of(&["STRUCT", "USE"]) || (starts_list && !is_one_of(&["fn", "DEF"]));
-            last = Some(piece);
         }
+    }
+
+    /// Goes past `piece`, which is on a line of this `depth`.
+    fn pass(&mut self, piece: &'a Piece<'a>, depth: usize) {
+        let is_one_of = |it: &Piece, words: &[&str]| words.iter().any(|word| it.text.eq_ignore_ascii_case(word));
+        let statement_depth = self.statement_depth;
+        if piece.text == "{" && !self.starts_list {
+            self.open.push(Bracket { holds: Holds::Statements, depth: statement_depth, statement_depth });
+        } else if piece.is(TokenKind::Open) {
+            self.open.push(Bracket { holds: Holds::List, depth, statement_depth });
+        } else if piece.text == "<" && self.recent[0].is_some_and(|it| is_one_of(it, &["fn"])) {
+            self.open.push(Bracket { holds: Holds::Generics, depth, statement_depth });
+        } else if self.closes(piece) {
+            // Unlike a true bracket, a `<` may never be closed.
+            while piece.is(TokenKind::Close) && self.innermost() == Holds::Generics {
+                self.open.pop();
+            }
+            self.statement_depth = self.open.pop().expect("the brackets are balanced").statement_depth;
+        }
+        self.starts_list =
+            is_one_of(piece, &["STRUCT", "USE"]) || (self.starts_list && !is_one_of(piece, &["fn", "DEF"]));
+        self.recent = [self.recent[1], Some(piece)];
+    }
+}
+
+pub fn depths(lines: &[Line]) -> Vec<usize> {
+    let mut nesting = Nesting::default();
+    let mut depths = Vec::new();
+    for line in lines {
+        let depth = nesting.start_line(code(line).next());
+        code(line).for_each(|piece| nesting.pass(piece, depth));
+        depths.push(depth);
     }
     depths
 }

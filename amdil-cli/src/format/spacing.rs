@@ -9,8 +9,8 @@ fn is_mnemonic(piece: &Piece) -> bool {
     piece.is(Word) && Instruction::named(piece.text).is_some()
 }
 
-/// The spaces between two neighbours on a line.
-fn spaces(before: &Piece, piece: &Piece) -> usize {
+/// The spaces between two neighbours on a line. If that `is_import`, its braces are as tight as in Rust's `use`.
+fn spaces(before: &Piece, piece: &Piece, is_import: bool) -> usize {
     let either = |test: fn(&Piece) -> bool| test(before) || test(piece);
     if either(|it| it.kind.is_none()) {
         return 1;
@@ -18,8 +18,7 @@ fn spaces(before: &Piece, piece: &Piece) -> usize {
     if before.text == "{" && piece.text == "}" {
         return piece.gap.min(1);
     }
-    // The braces of a `USE`.
-    if before.text == "::" && piece.text == "{" {
+    if is_import && (before.text == "{" || piece.text == "}" || (before.text == "::" && piece.text == "{")) {
         return 0;
     }
     let is_colon = piece.text == ":" && !before.is_operator();
@@ -35,10 +34,10 @@ fn spaces(before: &Piece, piece: &Piece) -> usize {
 }
 
 fn joined(pieces: &[Piece]) -> String {
-    let mut text = String::new();
+    let (mut text, is_import) = (String::new(), pieces.first().is_some_and(|it| it.text.eq_ignore_ascii_case("USE")));
     for (at, piece) in pieces.iter().enumerate() {
         if at > 0 {
-            text += &" ".repeat(spaces(&pieces[at - 1], piece));
+            text += &" ".repeat(spaces(&pieces[at - 1], piece, is_import));
         }
         text += piece.text;
     }
@@ -51,7 +50,7 @@ fn head_len(line: &Line) -> Option<usize> {
     let mut depth = 0;
     for (at, piece) in line.iter().enumerate().skip(1) {
         if depth == 0 && piece.gap > 0 {
-            return (piece.kind.is_some() && !piece.is(Close) && spaces(&line[at - 1], piece) > 0).then_some(at);
+            return (piece.kind.is_some() && !piece.is(Close) && spaces(&line[at - 1], piece, false) > 0).then_some(at);
         }
         depth += i32::from(piece.is(Open)) - i32::from(piece.is(Close));
     }

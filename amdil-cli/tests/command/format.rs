@@ -6,6 +6,7 @@ use crate::Folder;
 
 const UNTIDY: &str = "
 
+USE a:: { b,c }
 STRUCT Pair{
 first:u32 ,
 \t\tsecond : [ f32;2 ],
@@ -14,7 +15,10 @@ first:u32 ,
 
 
 /// Doubles.   
-fn k<T in [f32,u32]>(
+fn k<
+T in [f32,u32],
+S in [u32]
+>(
 x:&mut [T],n :u32
 ){
 
@@ -33,13 +37,17 @@ PRINT \"a  ,b\"
 }";
 
 const TIDY: &str = "\
+USE a::{b, c}
 STRUCT Pair {
     first: u32,
     second: [f32; 2],
 }
 
 /// Doubles.
-fn k<T in [f32, u32]>(
+fn k<
+    T in [f32, u32],
+    S in [u32]
+>(
     x: &mut [T], n: u32
 ) {
     /* kept
