@@ -21,9 +21,7 @@ pub fn has_instruction(options: &SpirvOptions, op: Op, from: Scalar, to: Scalar)
         Op::Div | Op::Rem => from.is_integer(),
         Op::Sqrt | Op::Sin | Op::Cos | Op::Exp | Op::Log | Op::Tanh | Op::FastTanh => false,
         Op::Rcp | Op::Rsqrt | Op::Exp2 | Op::Log2 => from == F32,
-        Op::FastDiv | Op::FastSqrt | Op::FastRcp | Op::FastRsqrt | Op::FastExp2 | Op::FastLog2 => {
-            from == F32 && !options.keeps_f32_subnormals
-        }
+        Op::FastDiv | Op::FastSqrt | Op::FastRcp | Op::FastRsqrt | Op::FastExp2 | Op::FastLog2 => from == F32,
         Op::Fma => from != F32 || options.has_fused_fma,
         Op::Dot4 => options.has_dot4,
         Op::MulHi | Op::Popcnt | Op::Clz | Op::Brev => is_word,
@@ -47,6 +45,7 @@ impl Writer<'_> {
                 (Op::Bitcast, from) => self.same_bits(from, dest.scalar, values[0]),
                 (Op::Cvt, from) => self.convert(from, dest.scalar, values[0]),
                 (_, Bool) => self.on_bools(op, &values),
+                _ if op.precise().is_some() => self.fast(op, &values),
                 (_, from) if from.is_float() => self.on_floats(op, from, &values),
                 _ => self.on_integers(op, &types, &values),
             });
@@ -76,12 +75,20 @@ impl Writer<'_> {
             (true, true) => Spv::FConvert,
             (true, false) => return self.truncate(from, to, value),
             (false, true) if from.is_signed() => Spv::ConvertSToF,
-            (false, true) => Spv::ConvertUToF,
+            (false, true) => return self.unsigned_to_float(from, to, value),
             (false, false) if from.is_signed() => Spv::SConvert,
             (false, false) => Spv::UConvert,
         };
         // Otherwise Mesa drops a rounding to `f32` that is followed by a widening.
         if to.is_float() { self.exactly(op, to, &[value]) } else { self.module.op(op, held_as(to), &[value]) }
+    }
+
+    /// NVIDIA's compiler converts it as signed if it sees that it was extended by its sign. So that is hidden.
+    fn unsigned_to_float(&mut self, from: Scalar, to: Scalar, value: Id) -> Id {
+        let zero = self.read(&self.lowered.zero.into(), 0);
+        let zero = self.convert(U32, from, zero);
+        let hidden = self.module.op(Spv::BitwiseOr, held_as(from), &[value, zero]);
+        self.exactly(Spv::ConvertUToF, to, &[hidden])
     }
 
     /// A float as an integer. One that does not fit is undefined even if the result is not used, so it is made to fit.
@@ -126,6 +133,23 @@ impl Writer<'_> {
         self.module.op(op, Bool, values)
     }
 
+    /// A `.fast` instruction takes subnormals as zeros. Even a device that is not told to keep them need not do that.
+    fn fast(&mut self, op: Op, values: &[Id]) -> Id {
+        let normal: Vec<_> = values.iter().map(|&value| self.flushed(value)).collect();
+        let result = self.on_floats(op, F32, &normal);
+        self.flushed(result)
+    }
+
+    fn flushed(&mut self, single: Id) -> Id {
+        let bits = self.same_bits(F32, U32, single);
+        let [exponent, sign] =
+            [0x7f80_0000, 0x8000_0000].map(|mask| self.module.with(Spv::BitwiseAnd, U32, bits, mask));
+        let zero = self.module.word(0);
+        let is_subnormal = self.module.op(Spv::IEqual, Bool, &[exponent, zero]);
+        let flushed = self.module.op(Spv::Select, U32, &[is_subnormal, sign, bits]);
+        self.same_bits(U32, F32, flushed)
+    }
+
     fn on_floats(&mut self, op: Op, scalar: Scalar, values: &[Id]) -> Id {
         let function = match op {
             Op::Add => return self.exactly(Spv::FAdd, scalar, values),
@@ -137,7 +161,7 @@ impl Writer<'_> {
                 return self.exactly(Spv::FDiv, scalar, &[one, values[0]]);
             }
             Op::FastDiv => {
-                let inverse = self.on_floats(Op::FastRcp, scalar, &values[1..]);
+                let inverse = self.fast(Op::FastRcp, &values[1..]);
                 return self.exactly(Spv::FMul, scalar, &[values[0], inverse]);
             }
             Op::Eq => return self.module.op(Spv::FOrdEqual, Bool, values),

@@ -11,9 +11,13 @@ use crate::measure::{Outcome, require};
 use crate::tutorial;
 
 const IS_UNDER_NSIGHT: &str = "AMDIL_UNDER_NSIGHT";
-/// The passes of LDS, the fewest that they could be, and the sectors.
-const METRICS: [&str; 3] =
-    ["memory_l1_wavefronts_shared", "memory_l1_wavefronts_shared_ideal", "memory_l2_theoretical_sectors_global"];
+/// The conflicts of loads and of stores, and then their sectors.
+const METRICS: [&str; 4] = [
+    "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum",
+    "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum",
+    "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+    "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+];
 const TOLERANCE: f64 = 0.05;
 /// That of the square matrices.
 const SIDE: usize = 128;
@@ -50,7 +54,7 @@ pub fn launch(device: &Device, kernel: &Kernel, range: &[usize]) -> amdil::Resul
 }
 
 /// The `METRICS` of each launch, in order.
-fn measured() -> Outcome<Vec<[u64; 3]>> {
+fn measured() -> Outcome<Vec<[u64; 4]>> {
     let mut nsight = Command::new("ncu");
     nsight.args(["--csv", "--print-units", "base", "--clock-control", "none", "--metrics", &METRICS.join(",")]);
     let output = nsight.arg(std::env::current_exe()?).arg("nsight").env(IS_UNDER_NSIGHT, "1").output()?;
@@ -58,14 +62,14 @@ fn measured() -> Outcome<Vec<[u64; 3]>> {
     if !output.status.success() {
         return Err(format!("`ncu` failed:\n{table}").into());
     }
-    let mut all: Vec<[u64; 3]> = Vec::new();
+    let mut all: Vec<[u64; 4]> = Vec::new();
     for row in table.lines() {
         // A row starts with the number of its launch, and ends with a metric's name, unit and value.
         let cells: Vec<_> = row.trim_matches('"').split("\",\"").collect();
         let [launch, .., name, _, value] = cells[..] else { continue };
         let Some(metric) = METRICS.iter().position(|&known| known == name) else { continue };
         let launch: usize = launch.parse()?;
-        all.resize(all.len().max(launch + 1), [0; 3]);
+        all.resize(all.len().max(launch + 1), [0; 4]);
         all[launch][metric] = value.replace(',', "").parse()?;
     }
     Ok(all)
@@ -83,10 +87,10 @@ pub fn run(device: &Device) -> Outcome<()> {
     let (measured, simulator) = (measured()?, Device::simulator());
     require(measured.len() == launches.len(), "Nsight Compute's number of launches")?;
     let mut agrees = true;
-    for ((kernel, range), [passes, fewest_passes, their_sectors]) in launches.iter().zip(measured) {
+    for ((kernel, range), metrics) in launches.iter().zip(measured) {
         let Counts { bank_conflicts, sectors, .. } = simulator.profile(|| launch(&simulator, kernel, range))?.1.total();
         for (what, ours, theirs) in
-            [("conflicts", bank_conflicts, passes - fewest_passes), ("sectors", sectors, their_sectors)]
+            [("conflicts", bank_conflicts, metrics[0] + metrics[1]), ("sectors", sectors, metrics[2] + metrics[3])]
         {
             let ratio = if ours == theirs { 1.0 } else { ours as f64 / theirs as f64 };
             println!("nsight\t{}\t{ours} {what}\tNsight Compute\t{theirs}\t{ratio:.3}", kernel.variant_name());

@@ -1,6 +1,6 @@
 //! Loads and stores: every element type, every kind of index, and what happens at the ends.
 
-use amdil::{FaultKind, kernel};
+use amdil::{Argument, FaultKind, kernel};
 use amdil_core::types::Scalar;
 
 use crate::edges;
@@ -278,6 +278,30 @@ fn unchecked_accesses_run_without_checks() {
         // SAFETY: both buffers have an element for each work-item.
         unsafe { reverse(device, 3, &x, &mut out) }?;
         assert_eq!(out.to_vec()?, [3, 2, 1]);
+        Ok(())
+    });
+}
+
+/// NVIDIA's compiler for Vulkan has converted it as the signed number that it was loaded as.
+#[test]
+fn a_short_that_is_made_unsigned_becomes_a_large_float() {
+    let kernel = compile(
+        "fn k(x: &[i16], halves: &mut [f16], singles: &mut [f32]) {
+            LOAD(x) R0.x, GID.x  CVT.u32 R0.x, R0.x
+            CVT.f16 R1.x, R0.x  STORE(halves) GID.x, R1.x
+            CVT.f32 R1.x, R0.x  STORE(singles) GID.x, R1.x
+        }",
+    );
+    on_every_device(|device| {
+        let (x, mut halves, mut singles) =
+            (device.upload(&[-16120i16, 7])?, device.zeros::<amdil::f16>(2)?, device.zeros::<f32>(2)?);
+        kernel.launch(
+            device,
+            &[2],
+            &[Argument::read(&x), Argument::write(&mut halves), Argument::write(&mut singles)],
+        )?;
+        assert_eq!(halves.to_vec()?, [amdil::f16::INFINITY, amdil::f16::from_f32(7.0)]);
+        assert_eq!(singles.to_vec()?, [(-16120i32).cast_unsigned() as f32, 7.0]);
         Ok(())
     });
 }

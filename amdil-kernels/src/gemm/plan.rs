@@ -1,6 +1,6 @@
 //! Which variant makes a product, and in how many parts along k. That comes from its shape and the device's limits.
 
-use amdil::{Device, Scalar};
+use amdil::{Device, DriverKind, Scalar};
 
 use super::cpu;
 use super::variants::{Method, Variant};
@@ -160,7 +160,9 @@ impl Work {
     /// Whether its sums alone take more than 64 registers in each of 128 work-items, and the device has no room for that.
     fn may_spill(&self, device: &Device, variant: &Variant) -> bool {
         let registers = variant.tile[0] * variant.tile[1] * self.bytes[1] / (128 * size_of::<u32>());
-        matches!(variant.method, Method::Lanes) && registers > 64 && !fits_the_largest_kernels(device)
+        // AMD's compiler for Vulkan fits them, though its compiler for OpenCL does not.
+        let has_room = fits_the_largest_kernels(device) || device.driver_kind() == DriverKind::Vulkan;
+        matches!(variant.method, Method::Lanes) && registers > 64 && !has_room
     }
 
     /// The least that a group takes for one step along k, since it waits for its loads.

@@ -12,8 +12,9 @@ const WORD_BYTES: usize = 4;
 /// What LDS moves in a pass: a word of each bank.
 const PASS_BYTES: usize = 32 * WORD_BYTES;
 
-/// The byte at which each work-item's piece starts, by its `LANE`.
-pub type Addresses = [Option<usize>; WAVE];
+/// The byte at which each work-item's piece starts, by its `LANE`, or else `IDLE`.
+pub type Addresses = [usize; WAVE];
+pub const IDLE: usize = usize::MAX;
 
 /// How LDS serves work-items that want the same piece.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,13 +27,14 @@ pub enum Sharing {
     InTurn,
 }
 
-/// Puts the `numbers` in order at the start of `room`, each once unless it `keeps_repeats`.
-fn in_order(numbers: impl Iterator<Item = usize>, room: &mut [usize; WAVE], keeps_repeats: bool) -> &[usize] {
-    let count = room.iter_mut().zip(numbers).map(|(place, number)| *place = number).count();
-    room[..count].sort_unstable();
+/// The `addresses` that are in use, in order. Each is there once unless it `keeps_repeats`.
+fn in_order<'a>(addresses: &[usize], room: &'a mut Addresses, keeps_repeats: bool) -> &'a [usize] {
+    let room = &mut room[..addresses.len()];
+    room.copy_from_slice(addresses);
+    room.sort_unstable();
     let mut kept = 0;
-    for at in 0..count {
-        if keeps_repeats || kept == 0 || room[at] != room[kept - 1] {
+    for at in 0..room.len() {
+        if room[at] != IDLE && (keeps_repeats || kept == 0 || room[at] != room[kept - 1]) {
             room[kept] = room[at];
             kept += 1;
         }
@@ -42,7 +44,10 @@ fn in_order(numbers: impl Iterator<Item = usize>, room: &mut [usize; WAVE], keep
 
 /// Counts the sectors that hold pieces of so many `bytes` at these `addresses`.
 pub fn count_sectors(counts: &mut Counts, addresses: &Addresses, bytes: usize) {
-    count_ordered_sectors(counts, in_order(addresses.iter().flatten().copied(), &mut [0; WAVE], false), bytes);
+    // In a group that is 16 wide, the second half of a wave often repeats the first. Sorting that would take long.
+    let (first, second) = addresses.split_at(WAVE / 2);
+    let addresses = if first == second { first } else { addresses };
+    count_ordered_sectors(counts, in_order(addresses, &mut [0; WAVE], false), bytes);
 }
 
 /// The same for any number of pieces, which differ and are in order.
@@ -54,8 +59,31 @@ pub fn count_ordered_sectors(counts: &mut Counts, pieces: &[usize], bytes: usize
 
 /// Whether each work-item wants the same as its neighbour, or each the same as the next but one.
 fn is_paired(addresses: &Addresses) -> bool {
-    let agrees = |lane: usize, partner: usize| addresses[lane].zip(addresses[partner]).is_none_or(|(a, b)| a == b);
+    let agrees = |lane: usize, partner: usize| {
+        let pair = [addresses[lane], addresses[partner]];
+        pair[0] == pair[1] || pair.contains(&IDLE)
+    };
     [1, 2].into_iter().any(|distance| (0..WAVE).all(|lane| agrees(lane, lane ^ distance)))
+}
+
+/// The most pieces of so many `bytes`, which are whole words, that the work-items of one `phase` want of one bank.
+fn ways(phase: &[usize], bytes: usize, sharing: Sharing) -> u8 {
+    let piece = |address: usize| address >> bytes.trailing_zeros();
+    let bank = |piece: usize| piece & ((PASS_BYTES >> bytes.trailing_zeros()) - 1);
+    let mut pieces = [IDLE; WAVE];
+    // Most accesses have no conflict, which shows without sorting.
+    let (mut of_banks, mut clashes) = ([IDLE; WAVE], false);
+    for (own, &address) in pieces.iter_mut().zip(phase).filter(|(_, address)| **address != IDLE) {
+        *own = piece(address);
+        let before = std::mem::replace(&mut of_banks[bank(*own) % WAVE], *own);
+        clashes |= before != IDLE && (before != *own || sharing == Sharing::InTurn);
+    }
+    if !clashes {
+        return phase.iter().any(|&address| address != IDLE).into();
+    }
+    let mut counts = [0u8; WAVE];
+    in_order(&pieces, &mut [0; WAVE], sharing == Sharing::InTurn).iter().for_each(|&own| counts[bank(own)] += 1);
+    counts.into_iter().max().unwrap_or(0)
 }
 
 /// Counts the passes in which LDS moves pieces of so many `bytes` at these `addresses`.
@@ -67,12 +95,7 @@ pub fn count_passes(counts: &mut Counts, addresses: &Addresses, bytes: usize, sh
     let in_pass = PASS_BYTES / bytes;
     let is_doubled = in_pass < WAVE && sharing == Sharing::InPairs && is_paired(addresses);
     for phase in addresses.chunks(if is_doubled { 2 * in_pass } else { in_pass }) {
-        let pieces = phase.iter().flatten().map(|address| address >> bytes.trailing_zeros());
-        let mut of_banks = [0u8; WAVE];
-        for piece in in_order(pieces, &mut [0; WAVE], sharing == Sharing::InTurn) {
-            of_banks[piece & (in_pass - 1)] += 1;
-        }
-        let ways = of_banks.into_iter().max().unwrap_or(0);
+        let ways = ways(phase, bytes, sharing);
         counts.lds_passes += u64::from(ways);
         counts.bank_conflicts += u64::from(ways.saturating_sub(1));
         counts.worst_conflict = counts.worst_conflict.max(ways.into());

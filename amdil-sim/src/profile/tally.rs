@@ -6,7 +6,7 @@ use amdil_core::table::Op;
 use amdil_core::types::Scalar;
 
 use super::Counts;
-use super::memory_model::{self, Addresses, Sharing, WIDEST_PIECE};
+use super::memory_model::{self, Addresses, IDLE, Sharing, WIDEST_PIECE};
 use crate::access::NOWHERE;
 use crate::group::Group;
 use crate::registers::Active;
@@ -44,8 +44,14 @@ impl Tally {
     }
 }
 
-fn is_in_one_wave(a: &u16, b: &u16) -> bool {
-    usize::from(*a) / WAVE == usize::from(*b) / WAVE
+/// Those of the `active` work-items that are in each wave.
+fn waves(mut active: &Active) -> impl Iterator<Item = &Active> {
+    std::iter::from_fn(move || {
+        let own = usize::from(*active.first()?) / WAVE;
+        let is_own = |item: &u16| usize::from(*item) / WAVE == own;
+        let count = if active.get(WAVE - 1).is_some_and(is_own) { WAVE } else { active.partition_point(is_own) };
+        active.split_off(..count)
+    })
 }
 
 /// What a work-item's share of a wave's product takes, if it has so many lanes of the sums `d` and of the factor `a`.
@@ -102,7 +108,7 @@ impl Group<'_> {
             return false;
         }
 
-        let (counts, runs) = (tally.enter(statement.origin.span), active.chunk_by(is_in_one_wave).count() as u64);
+        let (counts, runs) = (tally.enter(statement.origin.span), waves(active).count() as u64);
         counts.runs += runs;
         counts.lanes += active.len() as u64;
         if action.accesses().any(Access::is_checked) {
@@ -124,16 +130,16 @@ impl Group<'_> {
         let (line, layout) = (&moved.line, self.launch.layouts[moved.line.slot.0]);
         let scalar_bytes = self.program.slots[line.slot.0].element.scalar.bytes();
         let indexes = self.registers.read(line.index.as_ref()?, 0, active, &mut self.spare[0]);
-        let is_whole = active.chunk_by(is_in_one_wave).all(|wave| wave.len() == WAVE);
+        let is_whole = waves(active).all(|wave| wave.len() == WAVE);
         let address = |bits: u64| {
             let first = usize::try_from(amdil_core::fault::first_element(line, bits)?).ok()?;
             let is_inside = first.checked_add(line.count)? <= layout.len;
             is_inside.then(|| layout.place(first) * scalar_bytes).filter(|byte| byte.is_multiple_of(WIDEST_PIECE))
         };
         let of_wave = |indexes: &[u64]| {
-            let mut addresses = [None; WAVE];
+            let mut addresses = [IDLE; WAVE];
             for (own, &bits) in addresses.iter_mut().zip(indexes).take(LINES_IN_SQUARE * moved.words.len()) {
-                *own = Some(address(bits)?);
+                *own = address(bits)?;
             }
             Some(addresses)
         };
@@ -160,10 +166,10 @@ impl Group<'_> {
         for start in (0..access.count * element_bytes).step_by(piece) {
             let mut places = self.places[start / element_bytes * active.len()..].iter();
             let further = lds_offset.unwrap_or(0) + start % element_bytes;
-            for wave in active.chunk_by(is_in_one_wave) {
-                let mut addresses = [None; WAVE];
+            for wave in waves(active) {
+                let mut addresses = [IDLE; WAVE];
                 for (&item, &place) in wave.iter().zip(&mut places).filter(|(_, place)| **place != NOWHERE) {
-                    addresses[usize::from(item) % WAVE] = Some(place * scalar_bytes + further);
+                    addresses[usize::from(item) % WAVE] = place * scalar_bytes + further;
                 }
                 match is_in_buffer {
                     true => memory_model::count_sectors(counts, &addresses, piece),
