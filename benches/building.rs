@@ -7,6 +7,7 @@ use std::time::Instant;
 
 const ROUNDS: usize = 3;
 const OUTSIDE: &str = r#"
+ash = { version = "0.38", default-features = false, features = ["std"] }
 bytemuck = { version = "1", features = ["derive", "extern_crate_alloc", "zeroable_atomics"] }
 half = { version = "2", features = ["bytemuck"] }
 libloading = "0.9"
@@ -14,6 +15,7 @@ libm = { version = "0.2", default-features = false }
 log = "0.4"
 opencl3 = "0.12"
 rustc-literal-escaper = "0.0.8"
+spirv = "0.4"
 strsim = "0.11"
 thiserror = "2"
 "#;

@@ -3,10 +3,10 @@
 use amdil_core::ir::{Lanes, Operand};
 use amdil_core::table::Op;
 use amdil_core::types::Scalar::{self, Bool, F32, U32, U64};
-use rspirv::dr::{self, Instruction};
-use rspirv::spirv::{Capability, Decoration, GlslStd450Op as Library, Op as Spv, PackedVectorFormat};
+use spirv::{Capability, Decoration, GlslStd450Op as Library, Op as Spv, PackedVectorFormat};
 
 use crate::SpirvOptions;
+use crate::instruction::{self, Instruction};
 use crate::module::{Id, ids};
 use crate::registers::held_as;
 use crate::writer::Writer;
@@ -112,11 +112,11 @@ impl Writer<'_> {
     fn call(&mut self, function: Library, scalar: Scalar, sources: &[Id]) -> Id {
         let module = &mut self.module;
         let library = *self.library.get_or_insert_with(|| {
-            let (id, name) = (module.new_id(), dr::Operand::LiteralString("GLSL.std.450".into()));
-            module.head.ext_inst_imports.push(Instruction::new(Spv::ExtInstImport, None, Some(id), vec![name]));
+            let (id, name) = (module.new_id(), instruction::Operand::Text("GLSL.std.450".into()));
+            module.head.imports.push(Instruction::new(Spv::ExtInstImport, None, Some(id), vec![name]));
             id
         });
-        let which = vec![dr::Operand::IdRef(library), dr::Operand::LiteralExtInstInteger(function as u32)];
+        let which = vec![instruction::Operand::Id(library), function.into()];
         let ty = module.ty(scalar);
         module.give(Spv::ExtInst, ty, [which, ids(sources)].concat())
     }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use amdil_core::ir::{Access, Program, SlotId, Space};
 use amdil_core::types::Scalar::{self, U32, U64};
-use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
+use spirv::{Capability, Decoration, Op, StorageClass};
 
 use crate::module::{Id, Module, ids};
 use crate::writer::Writer;

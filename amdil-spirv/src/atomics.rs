@@ -4,7 +4,7 @@ use amdil_core::ir::{Access, Action, Lanes, Operand, Order};
 use amdil_core::lower::Lowered;
 use amdil_core::table::AtomicOp;
 use amdil_core::types::Scalar;
-use rspirv::spirv::{Capability, MemorySemantics, Op, Scope, StorageClass};
+use spirv::{Capability, MemorySemantics, Op, Scope, StorageClass};
 
 use crate::arrays::Unit;
 use crate::module::{Id, ids};

@@ -6,13 +6,13 @@ use amdil_core::ir::{Action, Input, Lanes, Native, Origin, Scope};
 use amdil_core::lower::{Argument, Lowered};
 use amdil_core::targets::Text;
 use amdil_core::types::Scalar;
-use rspirv::dr::{self, Instruction, Operand};
-use rspirv::spirv::{
+use spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, FunctionControl, MemoryAccess,
     MemoryModel, Op, StorageClass,
 };
 
 use crate::SpirvOptions;
+use crate::instruction::{Instruction, Operand};
 use crate::listing::Finished;
 use crate::module::{Id, Module, ids, literal};
 use crate::writer::Writer;
@@ -62,7 +62,7 @@ impl Block {
                 let address = module.with(Op::IAdd, Scalar::U64, first, byte as u64);
                 let ty = module.pointer_type(StorageClass::PhysicalStorageBuffer, word);
                 let pointer = module.give(Op::ConvertUToPtr, ty, ids(&[address]));
-                module.give(Op::Load, word, vec![Operand::IdRef(pointer), MemoryAccess::ALIGNED.into(), literal(4)])
+                module.give(Op::Load, word, vec![Operand::Id(pointer), MemoryAccess::ALIGNED.into(), literal(4)])
             }
         }
     }
@@ -200,30 +200,41 @@ impl Writer<'_> {
         let signature = module.declare(Op::TypeFunction, None, ids(&[void]));
         let [main, first_block] = [(); 2].map(|()| module.new_id());
 
-        let Module { mut head, variables, code, interface, names, last_id, .. } = module;
+        let Module { head, variables, code, interface, names, last_id, .. } = module;
         let statement = |op, operands| Instruction::new(op, None, None, operands);
-        head.header.insert(dr::ModuleHeader::new(last_id + 1)).set_version(1, 5);
         let models = vec![AddressingModel::PhysicalStorageBuffer64.into(), MemoryModel::Vulkan.into()];
-        head.memory_model = Some(statement(Op::MemoryModel, models));
-        let point = vec![ExecutionModel::GLCompute.into(), Operand::IdRef(main), Operand::LiteralString(entry.clone())];
-        head.entry_points.push(statement(Op::EntryPoint, [point, ids(&interface)].concat()));
+        let point = vec![ExecutionModel::GLCompute.into(), Operand::Id(main), Operand::Text(entry.clone())];
+        let mut setup =
+            vec![statement(Op::MemoryModel, models), statement(Op::EntryPoint, [point, ids(&interface)].concat())];
         for (mode, numbers) in modes {
-            let operands = [Operand::IdRef(main), mode.into()].into_iter().chain(numbers.into_iter().map(literal));
-            head.execution_modes.push(statement(Op::ExecutionMode, operands.collect()));
+            let operands = [Operand::Id(main), mode.into()].into_iter().chain(numbers.into_iter().map(literal));
+            setup.push(statement(Op::ExecutionMode, operands.collect()));
         }
+        let heading = vec![
+            Instruction::new(
+                Op::Function,
+                Some(void),
+                Some(main),
+                vec![FunctionControl::NONE.into(), Operand::Id(signature)],
+            ),
+            Instruction::new(Op::Label, None, Some(first_block), Vec::new()),
+        ];
 
-        // The later labels are among the instructions, so to the assembler all is one block.
-        let (mut origins, instructions): (Vec<_>, Vec<_>) = code.into_iter().unzip();
-        origins.push(Origin::default());
-        let label = Some(Instruction::new(Op::Label, None, Some(first_block), Vec::new()));
-        let heading = vec![FunctionControl::NONE.into(), Operand::IdRef(signature)];
-        head.functions.push(dr::Function {
-            def: Some(Instruction::new(Op::Function, Some(void), Some(main), heading)),
-            parameters: Vec::new(),
-            blocks: vec![dr::Block { label, instructions: variables.into_iter().chain(instructions).collect() }],
-            end: Some(statement(Op::FunctionEnd, Vec::new())),
-        });
+        // SPIR-V lays down this order.
+        let parts = [
+            head.capabilities,
+            head.extensions,
+            head.imports,
+            setup,
+            head.annotations,
+            head.declarations,
+            heading,
+            variables,
+        ];
+        let unplaced = |instruction| (Origin::default(), instruction);
+        let mut instructions: Vec<_> = parts.into_iter().flatten().map(unplaced).chain(code).collect();
+        instructions.push(unplaced(statement(Op::FunctionEnd, Vec::new())));
         let names: HashMap<_, _> = names.into_iter().chain([(main, "main".into())]).collect();
-        Finished { module: head, entry, names, origins }
+        Finished { instructions, last_id, entry, names }
     }
 }

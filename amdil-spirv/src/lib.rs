@@ -7,6 +7,7 @@ mod arithmetic;
 mod arrays;
 mod atomics;
 mod entry;
+mod instruction;
 mod listing;
 mod memory;
 mod module;

@@ -5,17 +5,18 @@ use std::collections::HashMap;
 use amdil_core::ir::Origin;
 use amdil_core::source::Source;
 use amdil_core::targets::{Code, Payload, Text};
-use rspirv::binary::{Assemble, Disassemble};
-use rspirv::dr;
 
-use crate::module::Id;
+use crate::instruction::{Id, Instruction};
+
+/// SPIR-V 1.5.
+const VERSION: u32 = 0x0001_0500;
 
 pub struct Finished {
-    pub module: dr::Module,
+    /// Each with the statement that it comes from.
+    pub instructions: Vec<(Origin, Instruction)>,
+    pub last_id: Id,
     pub entry: String,
     pub names: HashMap<Id, String>,
-    /// The statement that each of the module's last instructions comes from.
-    pub origins: Vec<Origin>,
 }
 
 impl Finished {
@@ -33,18 +34,19 @@ impl Code for Finished {
     }
 
     fn payload(&self) -> Result<Payload, String> {
-        let bytes = self.module.assemble().into_iter().flat_map(u32::to_ne_bytes).collect();
+        // The first 0 is for a generator that Khronos has given no number.
+        let mut words = vec![spirv::MAGIC_NUMBER, VERSION, 0, self.last_id + 1, 0];
+        self.instructions.iter().for_each(|(_, instruction)| instruction.encode(&mut words));
+        let bytes = words.into_iter().flat_map(u32::to_ne_bytes).collect();
         Ok(Payload::Binary { bytes, option: None })
     }
 
     fn listing(&self, source: &Source) -> String {
-        let assembly = self.module.disassemble();
-        let unplaced = std::iter::repeat_n(Origin::default(), assembly.lines().count() - self.origins.len());
         let mut text = Text::default();
         text.comment = ";";
-        for (line, origin) in assembly.lines().zip(unplaced.chain(self.origins.iter().copied())) {
-            text.origin = origin;
-            text.line(self.with_names(line));
+        for (origin, instruction) in &self.instructions {
+            text.origin = *origin;
+            text.line(self.with_names(&instruction.to_string()));
         }
         text.listing(source)
     }

@@ -2,10 +2,10 @@
 
 use amdil_core::ir::{Access, Lanes, Operand, Order};
 use amdil_core::types::Scalar::{self, U32};
-use rspirv::dr;
-use rspirv::spirv::{MemoryAccess, Op, Scope, StorageClass};
+use spirv::{MemoryAccess, Op, Scope, StorageClass};
 
 use crate::arrays::{Place, Unit};
+use crate::instruction;
 use crate::module::{Id, ids, literal};
 use crate::registers::held_as;
 use crate::writer::Writer;
@@ -21,7 +21,7 @@ struct Pieces {
     count: u32,
     bytes: u32,
     /// What follows the ids in each instruction.
-    modifiers: Vec<dr::Operand>,
+    modifiers: Vec<instruction::Operand>,
 }
 
 impl Pieces {

@@ -4,16 +4,25 @@ use std::collections::HashMap;
 
 use amdil_core::ir::Origin;
 use amdil_core::types::Scalar;
-use rspirv::dr::{self, Instruction, Operand};
-use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
+use spirv::{Capability, Decoration, Op, StorageClass};
 
-/// The name of a value, a type or a block.
-pub type Id = rspirv::spirv::Word;
+pub use crate::instruction::Id;
+use crate::instruction::{Instruction, Operand};
+
+/// The parts of a module that come before its function.
+#[derive(Default)]
+pub struct Head {
+    pub capabilities: Vec<Instruction>,
+    pub extensions: Vec<Instruction>,
+    pub imports: Vec<Instruction>,
+    pub annotations: Vec<Instruction>,
+    /// Types, constants and variables.
+    pub declarations: Vec<Instruction>,
+}
 
 #[derive(Default)]
 pub struct Module {
-    /// All but the function.
-    pub head: dr::Module,
+    pub head: Head,
     /// The function's variables, which must come before all else in it.
     pub variables: Vec<Instruction>,
     /// The rest of it, labels too, each with the statement that it comes from.
@@ -29,11 +38,11 @@ pub struct Module {
 }
 
 pub fn ids(ids: &[Id]) -> Vec<Operand> {
-    ids.iter().map(|&id| Operand::IdRef(id)).collect()
+    ids.iter().map(|&id| Operand::Id(id)).collect()
 }
 
 pub fn literal(number: u32) -> Operand {
-    Operand::LiteralBit32(number)
+    Operand::Number(number)
 }
 
 fn add_once(list: &mut Vec<Instruction>, op: Op, operand: Operand) {
@@ -53,13 +62,13 @@ impl Module {
     }
 
     pub fn need_extension(&mut self, name: &str) {
-        add_once(&mut self.head.extensions, Op::Extension, Operand::LiteralString(name.into()));
+        add_once(&mut self.head.extensions, Op::Extension, Operand::Text(name.into()));
     }
 
     /// A type or a constant that is like no other, as one with decorations must be.
     pub fn declare_anew(&mut self, op: Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
         let id = self.new_id();
-        self.head.types_global_values.push(Instruction::new(op, ty, Some(id), operands));
+        self.head.declarations.push(Instruction::new(op, ty, Some(id), operands));
         id
     }
 
@@ -81,7 +90,7 @@ impl Module {
     }
 
     pub fn decorate(&mut self, id: Id, decoration: Decoration, value: Option<Operand>) {
-        let operands = [Operand::IdRef(id), decoration.into()].into_iter().chain(value).collect();
+        let operands = [Operand::Id(id), decoration.into()].into_iter().chain(value).collect();
         self.head.annotations.push(Instruction::new(Op::Decorate, None, None, operands));
     }
 
@@ -106,12 +115,12 @@ impl Module {
     /// A vector of so many `u32`s.
     pub fn words_type(&mut self, count: u32) -> Id {
         let word = self.ty(Scalar::U32);
-        let id = self.declare(Op::TypeVector, None, vec![Operand::IdRef(word), literal(count)]);
+        let id = self.declare(Op::TypeVector, None, vec![Operand::Id(word), literal(count)]);
         self.named(id, |_| format!("u32x{count}"))
     }
 
     pub fn pointer_type(&mut self, class: StorageClass, to: Id) -> Id {
-        let id = self.declare(Op::TypePointer, None, vec![class.into(), Operand::IdRef(to)]);
+        let id = self.declare(Op::TypePointer, None, vec![class.into(), Operand::Id(to)]);
         self.named(id, |module| format!("{class:?}_{}", module.names.get(&to).cloned().unwrap_or(to.to_string())))
     }
 
@@ -122,7 +131,7 @@ impl Module {
         self.decorate(array, Decoration::ArrayStride, Some(literal(stride)));
         let block = self.declare_anew(Op::TypeStruct, None, ids(&[array]));
         self.decorate(block, Decoration::Block, None);
-        let at_start = vec![Operand::IdRef(block), literal(0), Decoration::Offset.into(), literal(0)];
+        let at_start = vec![Operand::Id(block), literal(0), Decoration::Offset.into(), literal(0)];
         self.head.annotations.push(Instruction::new(Op::MemberDecorate, None, None, at_start));
         block
     }
@@ -132,7 +141,9 @@ impl Module {
         let ty = Some(self.ty(scalar));
         let id = match scalar {
             Scalar::Bool => self.declare(if bits == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, ty, Vec::new()),
-            Scalar::U64 | Scalar::F64 => self.declare(Op::Constant, ty, vec![Operand::LiteralBit64(bits)]),
+            Scalar::U64 => self.declare(Op::Constant, ty, vec![Operand::Wide(bits)]),
+            Scalar::F64 => self.declare(Op::Constant, ty, vec![Operand::Double(bits)]),
+            Scalar::F32 => self.declare(Op::Constant, ty, vec![Operand::Single(bits as u32)]),
             _ => self.declare(Op::Constant, ty, vec![literal(bits as u32)]),
         };
         let digits = || if scalar.is_float() { format!("{bits:#x}") } else { bits.to_string() };
@@ -145,12 +156,12 @@ impl Module {
 
     pub fn variable(&mut self, name: String, class: StorageClass, ty: Id, first_value: Option<Id>) -> Id {
         let (pointer, id) = (self.pointer_type(class, ty), self.new_id());
-        let operands = [class.into()].into_iter().chain(first_value.map(Operand::IdRef)).collect();
+        let operands = [class.into()].into_iter().chain(first_value.map(Operand::Id)).collect();
         let instruction = Instruction::new(Op::Variable, Some(pointer), Some(id), operands);
         if class == StorageClass::Function {
             self.variables.push(instruction);
         } else {
-            self.head.types_global_values.push(instruction);
+            self.head.declarations.push(instruction);
             self.interface.push(id);
         }
         self.named(id, |_| name)
@@ -183,7 +194,7 @@ impl Module {
     /// The `u32` at this `position` of a vector or a struct.
     pub fn word_of(&mut self, composite: Id, position: u32) -> Id {
         let word = self.ty(Scalar::U32);
-        self.give(Op::CompositeExtract, word, vec![Operand::IdRef(composite), literal(position)])
+        self.give(Op::CompositeExtract, word, vec![Operand::Id(composite), literal(position)])
     }
 
     pub fn vector_of(&mut self, words: &[Id]) -> Id {

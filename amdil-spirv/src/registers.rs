@@ -9,7 +9,7 @@ use amdil_core::ir::{Action, Lanes, Operand, RegisterId, Statement};
 use amdil_core::lower::Lowered;
 use amdil_core::targets::register_name;
 use amdil_core::types::Scalar;
-use rspirv::spirv::{Op, StorageClass};
+use spirv::{Op, StorageClass};
 
 use crate::module::{Id, ids};
 use crate::writer::Writer;

@@ -4,9 +4,7 @@ use amdil_core::ir::{Fragment, Lanes, Native, Operand, SquareMove};
 use amdil_core::table::Op;
 use amdil_core::targets::register_name;
 use amdil_core::types::Scalar;
-use rspirv::spirv::{
-    Capability, CooperativeMatrixLayout, CooperativeMatrixUse, MemoryAccess, Op as Spv, Scope, StorageClass,
-};
+use spirv::{Capability, CooperativeMatrixLayout, CooperativeMatrixUse, MemoryAccess, Op as Spv, Scope, StorageClass};
 
 use crate::arrays::Unit;
 use crate::module::{Id, ids};

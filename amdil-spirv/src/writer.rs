@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use amdil_core::ir::{Action, Lanes, Operand, Program, RegisterId, SlotId, Statement, WAVE_SIZE};
 use amdil_core::lower::Lowered;
 use amdil_core::types::Scalar;
-use rspirv::spirv::{Capability, LoopControl, Op, Scope, SelectionControl};
+use spirv::{Capability, LoopControl, Op, Scope, SelectionControl};
 
 use crate::SpirvOptions;
 use crate::arrays::Arrays;
