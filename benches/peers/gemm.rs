@@ -166,7 +166,7 @@ pub fn f16_gemm(device: &Device) -> Outcome<()> {
     against_vendor::<f16>("f16gemm", device, &LARGE[..1], &[])
 }
 
-/// The sizes of the manual's charts.
+/// Squares of many sizes.
 pub fn sweep(device: &Device) -> Outcome<()> {
     let sides = [256, 512, 1024, 1536, 2048, 3072, 4096, 6144];
     let shapes = sides.map(|side| ([side; 3], PLAIN));
