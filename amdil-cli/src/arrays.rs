@@ -51,13 +51,13 @@ pub fn preview<T: Stored>(len: usize, first: impl FnOnce(usize) -> Outcome<Vec<T
 pub fn given(device: &Device, parameter: &Parameter, text: &str) -> Outcome<Box<dyn Given>> {
     if let Some(record) = &parameter.record {
         return Err(format!(
-            "`amdil run` cannot make a `{}`; launch a kernel that takes structs from Rust",
+            "the command cannot make a `{}`; launch a kernel that takes structs from Rust",
             record.name
         )
         .into());
     }
     if parameter.passing.is_view() {
-        return Err("`amdil run` cannot make a `TileView`; launch a kernel that takes one from Rust".into());
+        return Err("the command cannot make a `TileView`; launch a kernel that takes one from Rust".into());
     }
     if parameter.passing.is_image() {
         return pictures::given(device, parameter, text);

@@ -1,5 +1,6 @@
 //! `amdil profile`.
 
+use amdil_core::ir::Action;
 use amdil_runtime::{Counts, Device, Finding, KernelProfile, LineProfile, Profiler};
 use serde_json::{Value, json};
 
@@ -30,6 +31,11 @@ impl Profile {
             profiler = profiler.target(choice.target()?);
         }
         let mut prepared = self.run.prepare(|| Ok(Device::simulator()))?;
+        if self.json && prepared.kernel.program().any(|action| matches!(action, Action::Print { .. })) {
+            return Err(
+                "the kernel's `PRINT` would put its lines among the JSON; take it out, or leave out `--json`".into()
+            );
+        }
         let device = prepared.device.clone();
         let (_, profile) = profiler.run(&device, || prepared.launch()).map_err(run::explain)?;
         let report = match self.json {

@@ -21,7 +21,7 @@ pub struct Run {
     /// One for each parameter: `a=2.5`, `v=1,2,3,4`, `x=input.npy`, `p=photo.png`, or `y=zeros:4x8`. Without names, in order.
     #[arg(value_name = "NAME=VALUE", allow_negative_numbers = true)]
     arguments: Vec<String>,
-    /// Writes a buffer or an image to a `.npy` file after the launch, or an image to a `.png`. Of any other that was written, the start is printed.
+    /// Writes a buffer or an image to a `.npy` file after the launch, or an image to a `.png`. Of any other that was written, `run` prints the start.
     #[arg(long, value_name = "NAME=FILE")]
     save: Vec<String>,
     /// The steps that a group may take in the simulator before it is held to be stuck. Other devices have no limit.
@@ -65,7 +65,7 @@ pub fn explain(error: Error) -> String {
 /// A launch that is ready, with its arguments on the device.
 pub struct Prepared<'a> {
     pub device: Device,
-    kernel: Kernel,
+    pub kernel: Kernel,
     range: &'a [usize],
     given: Vec<Box<dyn Given>>,
     saves: Vec<Save<'a>>,

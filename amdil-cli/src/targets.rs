@@ -13,10 +13,10 @@ pub struct Choice {
     #[arg(long, value_parser = names(), ignore_case = true)]
     target: String,
     /// For `amd-il` and `vliw`: `cypress` unless another is named. `tahiti64` is Tahiti with 64-bit pointers.
-    #[arg(long)]
+    #[arg(long, requires = "target")]
     chip: Option<Chip>,
     /// For `cuda` and `ptx`: the compute capability, such as 80 for 8.0. It is 90 unless another is named.
-    #[arg(long, value_parser = clap::value_parser!(u32).range(30..1000))]
+    #[arg(long, requires = "target", value_parser = clap::value_parser!(u32).range(30..1000))]
     sm: Option<u32>,
 }
 

@@ -9,7 +9,7 @@ use amdil_core::types::Scalar;
 const CONTROL: &str =
     "ASSERT|BREAK|CONTINUE|ELSE|FOR|IF|IN|LOOP|MEANWHILE|PRINT|RAW|REGISTERS|RET|ROLE|STEP|UNROLL|WHILE";
 const DECLARATIONS: &str = "CONST|DEF|GDS|LDS|PRIVATE|REG|STRUCT|USE|as|fn|mut|pub|unsafe";
-const COMPOUND_TYPES: &str = "Frag[ABC]|Frag[BC]16|Gate|Image2D|Tile|TileView";
+const COMPOUND_TYPES: &str = "Frag[ABC]|Frag[BC]16|Gate|Image2D|Tile|TileView|[iu]size";
 
 fn either(words: impl IntoIterator<Item = impl Into<String>>) -> String {
     Vec::from_iter(BTreeSet::from_iter(words.into_iter().map(Into::into))).join("|")
@@ -30,7 +30,7 @@ fn rules() -> [(&'static str, String); 9] {
         ("storage.modifier", format!(r"\b(?:{DECLARATIONS}|const|in)\b")),
         (
             "support.function.mnemonic",
-            format!(r"(?:(?<!::)\b(?:{mnemonics})\b|^\s*(?i:{mnemonics})(?=[ .(]))(?:\.\w+)*"),
+            format!(r"(?:(?<!::)\b(?:{mnemonics})\b|^\s*(?i:{mnemonics})(?=[ .(]|$))(?:\.\w+)*"),
         ),
         ("variable.language", format!(r"\b(?:R\d+|{built_in})\b")),
         ("entity.name.type", format!(r"\b(?:(?:{scalars})(?:x(?:2|4|8|16))?|{COMPOUND_TYPES})\b")),
@@ -49,6 +49,7 @@ fn the_grammar_matches_the_table() {
   "fileTypes": ["kernel"],
   "patterns": [
     {{ "include": "#comment" }},
+    {{ "name": "string.quoted.raw.amdil", "begin": "\\br(#*)\"", "end": "\"\\1" }},
     {{ "name": "string.quoted.double.amdil", "begin": "\"", "end": "\"", "patterns": [{{ "match": "\\\\." }}] }},
     {{ "begin": "\\{{", "end": "\\}}", "patterns": [{{ "include": "source.amdil" }}] }},
 {}

@@ -41,6 +41,8 @@ struct Nesting<'a> {
     statement_depth: usize,
     /// Whether a brace would now start the list of a `STRUCT` or a `USE`.
     starts_list: bool,
+    /// Within a kernel or a `DEF`, where those two words are names, how many brackets are open round it.
+    body_nesting: Option<usize>,
 }
 
 impl<'a> Nesting<'a> {
@@ -83,8 +85,12 @@ impl<'a> Nesting<'a> {
             }
             self.statement_depth = self.open.pop().expect("the brackets are balanced").statement_depth;
         }
-        self.starts_list =
-            is_one_of(piece, &["STRUCT", "USE"]) || (self.starts_list && !is_one_of(piece, &["fn", "DEF"]));
+        if is_one_of(piece, &["fn", "DEF"]) && self.body_nesting.is_none() {
+            (self.body_nesting, self.starts_list) = (Some(self.open.len()), false);
+        } else if piece.text == "}" && self.body_nesting >= Some(self.open.len()) {
+            self.body_nesting = None;
+        }
+        self.starts_list |= self.body_nesting.is_none() && is_one_of(piece, &["STRUCT", "USE"]);
         self.recent = [self.recent[1], Some(piece)];
     }
 }

@@ -33,7 +33,7 @@ impl Piece<'_> {
     /// Whether the `next` mark is a part of it, and does not start an operand.
     fn goes_on_with(&self, next: &Piece) -> bool {
         let is_whole = self.text == ":" || BINARY_OPERATORS.contains(&self.text);
-        let starts_operand = is_whole && ["-", "!", "&"].contains(&next.text);
+        let starts_operand = is_whole && ["-", "!", "&", "|"].contains(&next.text);
         next.gap == 0 && self.is_operator() && next.is_operator() && !starts_operand
     }
 }
@@ -75,6 +75,8 @@ fn all_lines(text: &str) -> Vec<Line<'_>> {
             Some(last) if last.goes_on_with(&piece) => {
                 last.text = &text[at - length - last.text.len()..at];
             }
+            // A doc comment is a token, and in Markdown the spaces at its end have a meaning.
+            _ if piece.text.starts_with("///") => line.push(piece),
             _ => line.push(Piece { text: piece.text.trim_end(), ..piece }),
         }
         gap = if text[at - length..at].trim().is_empty() { gap + 1 } else { 0 };

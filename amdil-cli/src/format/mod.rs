@@ -13,7 +13,7 @@ use crate::{Outcome, blocks, files};
 
 #[derive(clap::Args)]
 pub struct Format {
-    /// Kernel files, and `.rs` files whose `kernel!` blocks are to be formatted.
+    /// `.kernel` files, and `.rs` files whose `kernel!` blocks are to be formatted.
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Changes nothing, and fails if any file would change.
@@ -27,6 +27,10 @@ impl Format {
     pub fn execute(self) -> Outcome<Output> {
         let (mut output, mut untidy, mut seen) = (Output::default(), Vec::new(), Vec::new());
         for file in &self.files {
+            // Much other text has sound tokens too, and new indents would spoil it.
+            if !["kernel", "rs"].into_iter().any(|extension| files::has_extension(file, extension)) {
+                return Err(format!("`fmt` takes only `.kernel` and `.rs` files, and not {}", file.display()).into());
+            }
             let old = files::read_text(file)?;
             let new = formatted_file(file, &old)?;
             // Two names for one file are no mistake.
@@ -51,10 +55,7 @@ fn formatted_file(file: &Path, text: &str) -> Outcome<String> {
     let (mark, text) = text.split_at(text.len() - text.trim_start_matches(BYTE_ORDER_MARK).len());
     let name = file.to_string_lossy();
     let line_end = if text.split_inclusive('\n').next().is_some_and(|it| it.ends_with("\r\n")) { "\r\n" } else { "\n" };
-    if files::has_extension(file, "il") {
-        return Err(format!("{name} is AMD IL, and `fmt` takes kernel files and Rust files").into());
-    }
-    if !files::has_extension(file, "rs") {
+    if files::has_extension(file, "kernel") {
         Source::from_text(&name, text).map_err(|error| error.to_string())?;
         let lines = formatted_lines(text, "").into_iter();
         return Ok(lines.fold(mark.into(), |whole, line| whole + &line + line_end));
@@ -63,10 +64,10 @@ fn formatted_file(file: &Path, text: &str) -> Outcome<String> {
     let (mut whole, mut done) = (mark.to_owned(), 0);
     for (bytes, line, column) in blocks::inline_places(file, text)? {
         Source::from_text_at(&name, &text[bytes.clone()], line, column).map_err(|error| error.to_string())?;
-        let own_line = text[..bytes.start].rsplit('\n').next().unwrap_or_default();
-        let margin = &own_line[..own_line.len() - own_line.trim_start().len()];
         whole += &text[done..bytes.start];
-        whole += &formatted_lines(&text[bytes.clone()], margin).join(line_end)[margin.len()..];
+        let own_line = whole.rsplit('\n').next().unwrap_or_default();
+        let margin = own_line[..own_line.len() - own_line.trim_start().len()].to_owned();
+        whole += &formatted_lines(&text[bytes.clone()], &margin).join(line_end)[margin.len()..];
         done = bytes.end;
     }
     Ok(whole + &text[done..])

@@ -14,7 +14,7 @@ first:u32 ,
 
 
 
-/// Doubles.   
+/// Doubles.
 fn k<
 T in [f32,u32],
 S in [u32]
@@ -24,7 +24,8 @@ x:&mut [T],n :u32
 
  /* kept
       as it is */
-  CONST HALF=n*2+ -1   // why
+  CONST HALF=n*2+ -1   // why	
+REG use:u32
 LOAD(x)  R0.x,GID.x
   ADD R0.x,R0.x,
   R0.x
@@ -53,6 +54,7 @@ fn k<
     /* kept
       as it is */
     CONST HALF = n * 2 + -1 // why
+    REG use: u32
     LOAD(x) R0.x, GID.x
     ADD     R0.x, R0.x,
         R0.x
@@ -78,6 +80,7 @@ fn it_tidies_a_kernel_file_and_keeps_its_line_ends() {
     let from_windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     assert_eq!(formatted("a.kernel", &from_windows(UNTIDY)), from_windows(TIDY));
     assert_eq!(formatted("a.kernel", "CONST A=1 // one\rCONST B=2"), "CONST A = 1 // one\nCONST B = 2\n");
+    assert_eq!(formatted("a.kernel", "/// A break.  \nCONST T=|i| i"), "/// A break.  \nCONST T = |i| i\n");
     assert_eq!(formatted("a.kernel", " \n"), "");
 }
 
@@ -91,16 +94,17 @@ fn in_a_rust_file_it_touches_only_the_blocks() {
     };
     let tidy = file("{\n      fn k() {\n          RET\n      }\n  }", "(CONST A = 1)");
     assert_eq!(formatted("a.RS", &file("{\nfn k(){\nRET\n}\n}", "( CONST A=1 )")), tidy);
+    assert_eq!(formatted("a.rs", "kernel!{\nA\n  } kernel!{\nB\n}"), "kernel!{\n    A\n} kernel!{\n    B\n}");
     assert_eq!(formatted("a.rs", "fn  main( ) {}"), "fn  main( ) {}");
 }
 
 #[test]
 fn it_changes_no_file_if_it_only_checks_or_if_one_is_broken() {
     let folder =
-        Folder::with(&[("a.kernel", b"CONST A = 1\nCONST B=2\n"), ("b.kernel", b"\nfn k() {"), ("c.il", b"end")]);
+        Folder::with(&[("a.kernel", b"CONST A = 1\nCONST B=2\n"), ("b.kernel", b"\nfn k() {"), ("c.py", b"  pass")]);
     folder.refuses("fmt --check a.kernel", "a.kernel:2");
     folder.refuses("fmt a.kernel b.kernel", "b.kernel:2:8: this `{` is never closed");
-    folder.refuses("fmt a.kernel c.il", "AMD IL");
+    folder.refuses("fmt a.kernel c.py", "only `.kernel` and `.rs` files");
     folder.refuses("fmt a.kernel absent.kernel", "cannot read absent.kernel");
 }
 
@@ -134,9 +138,8 @@ fn random_text_keeps_its_tokens() {
     folder.output(&format!("fmt {names}"));
     folder.output(&format!("fmt --check {names}"));
 
-    // A doc comment is a token, and may lose the spaces at its end.
     let tokens = |text: &str| {
-        let source = Source::from_text("random", &Vec::from_iter(text.lines().map(str::trim_end)).join("\n")).unwrap();
+        let source = Source::from_text("random", text).unwrap();
         Vec::from_iter((0..source.token_count()).map(|token| source.text(token).to_owned()))
     };
     let visible = |text: &str| text.split_whitespace().collect::<String>();

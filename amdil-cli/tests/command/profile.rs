@@ -30,5 +30,7 @@ fn it_refuses_a_fault_and_a_sample_that_would_be_saved() {
     let folder = Folder::with(&[("a.kernel", KERNEL.as_bytes())]);
     folder.refuses("profile a.kernel --range 9 x=zeros:8", "a.kernel:3");
     folder.refuses("profile a.kernel --range 8 x=zeros:8 --sample 1 --save x=x.npy", "cannot be used with");
-    folder.refuses("profile a.kernel --range 8 x=zeros:8 --sm 80", "target");
+    folder.refuses("profile a.kernel --range 8 x=zeros:8 --sm 80", "--target");
+    let printing = Folder::with(&[("a.kernel", b"fn k() { PRINT \"hi\" }")]);
+    printing.refuses("profile a.kernel --range 1 --json", "`PRINT`");
 }

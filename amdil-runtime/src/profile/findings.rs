@@ -37,9 +37,11 @@ impl Problem {
     /// What usually mends it.
     pub fn cure(self) -> &'static str {
         match self {
-            Self::BankConflicts => "pad each row of the tile by one access, or XOR the column with the row",
+            Self::BankConflicts => {
+                "pad each row of the tile, or XOR the column with the row; for atomics on one word, add up within the wave first"
+            }
             Self::WastedSectors => {
-                "give neighbouring work-items neighbouring elements from an aligned start, move whole vectors, or turn the tile in LDS"
+                "let neighbours move neighbouring pieces of up to 16 bytes, by a vector or `.aligned`, or turn the tile in LDS"
             }
             Self::IdleLanes => "let whole waves take the same way, and make the group a multiple of 32",
             Self::Emulated => "see whether a `.fast` form, another type or another shape has hardware on this target",
