@@ -27,7 +27,9 @@ pub fn has_instruction(options: &SpirvOptions, op: Op, from: Scalar, to: Scalar)
         Op::MulHi | Op::Popcnt | Op::Clz | Op::Brev => is_word,
         Op::Rotr | Op::Ctz | Op::Bswap | Op::Permute | Op::Dot => false,
         Op::Mov | Op::Bitcast | Op::Select | Op::Add | Op::Sub | Op::Mul | Op::Mad | Op::Neg | Op::Abs => true,
-        Op::Min | Op::Max | Op::Floor | Op::Ceil | Op::Trunc | Op::Round => true,
+        // Without AVX-512, lavapipe rounds an `f64` wrongly.
+        Op::Round => from == F32,
+        Op::Min | Op::Max | Op::Floor | Op::Ceil | Op::Trunc => true,
         Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr | Op::Rotl => true,
         Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => true,
     }
@@ -156,6 +158,12 @@ impl Writer<'_> {
             Op::Sub => return self.exactly(Spv::FSub, scalar, values),
             Op::Mul => return self.exactly(Spv::FMul, scalar, values),
             Op::Neg => return self.negated(scalar, values[0]),
+            // lavapipe can lose an `FAbs` of a value whose sign it knows.
+            Op::Abs if scalar == F32 => {
+                let bits = self.same_bits(F32, U32, values[0]);
+                let size = self.module.with(Spv::BitwiseAnd, U32, bits, 0x7fff_ffff);
+                return self.same_bits(U32, F32, size);
+            }
             Op::Rcp | Op::FastRcp => {
                 let one = self.module.constant(F32, 1f32.to_bits().into());
                 return self.exactly(Spv::FDiv, scalar, &[one, values[0]]);

@@ -88,6 +88,7 @@ impl Writer<'_> {
                 self.receive_value(block, offset, lanes);
             }
         }
+        let varying_zero = self.options.runs_skipped_loads.then(|| self.varying_zero());
         for (argument, &offset) in lowered.arguments.iter().zip(&offsets) {
             let (slot, start) = match *argument {
                 Argument::Buffer(slot, start) => (slot, Some(start)),
@@ -101,8 +102,19 @@ impl Writer<'_> {
                 let before = self.module.with(Op::IMul, Scalar::U64, start, size as u64);
                 address = self.module.op(Op::IAdd, Scalar::U64, &[address, before]);
             }
+            if let Some(zero) = varying_zero {
+                address = self.module.op(Op::IAdd, Scalar::U64, &[address, zero]);
+            }
             self.addresses.insert(slot, address);
         }
+    }
+
+    /// A `u64` that is 0, and that a compiler must take to differ between work-items.
+    fn varying_zero(&mut self) -> Id {
+        let (word, zero) = (self.module.ty(Scalar::U32), self.read(&self.lowered.zero.into(), 0));
+        let place = self.built_in(BuiltIn::LocalInvocationIndex, word);
+        let masked = self.module.op(Op::BitwiseAnd, Scalar::U32, &[place, zero]);
+        self.convert(Scalar::U32, Scalar::U64, masked)
     }
 
     fn receive_value(&mut self, block: Block, offset: usize, lanes: Lanes) {

@@ -39,6 +39,9 @@ pub struct SpirvOptions {
     pub keeps_f32_subnormals: bool,
     /// The same for `f64`s.
     pub keeps_f64_subnormals: bool,
+    /// Whether its compiler may make a load that no work-item reaches, if all agree on the address. lavapipe's does, which
+    /// would defeat a check. Each address is then made to look as if it differed between them.
+    pub runs_skipped_loads: bool,
     /// M, N and K of its cooperative product of `f16`s into `f32`s, if it has one whose sides divide 16.
     pub matrix_shape: Option<[u8; 3]>,
 }
@@ -57,6 +60,7 @@ impl SpirvOptions {
         has_fused_fma: true,
         keeps_f32_subnormals: false,
         keeps_f64_subnormals: false,
+        runs_skipped_loads: false,
         matrix_shape: None,
     };
 }

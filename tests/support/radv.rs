@@ -72,7 +72,7 @@ pub fn spills(kernel: &Kernel) -> u64 {
     let Compiler { instance, device, layout } = &*COMPILER;
     let binary = kernel.binary(Target::Spirv(options())).unwrap();
     let words = ash::util::read_spv(&mut std::io::Cursor::new(binary)).unwrap();
-    let entry = CString::new(format!("amdil_{}", kernel.name())).unwrap();
+    let entry = CString::new(kernel.generate(Target::Spirv(options())).unwrap().1.entry()).unwrap();
     let mut size =
         vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(subgroup_size());
     let has_waves = kernel.listing(Target::Spirv(options())).unwrap().contains("SubgroupId");

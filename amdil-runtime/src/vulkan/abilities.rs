@@ -209,6 +209,7 @@ impl Abilities {
 
         let mut options = options(&features, &properties, core.limits.max_push_constants_size.min(256));
         let is_software = core.device_type == vk::PhysicalDeviceType::CPU;
+        options.runs_skipped_loads = is_software;
         // lavapipe offers matrices with any size of subgroup, and crashes unless that is 8.
         let would_crash = is_software && options.subgroup_size != Some(8);
         if all(&[features.matrices.cooperative_matrix, features.v12.shader_float16]) && !would_crash {

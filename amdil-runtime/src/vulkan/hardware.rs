@@ -44,6 +44,7 @@ impl VulkanDevice {
             spare.keeps_f32_subnormals = own.keeps_f32_subnormals;
             spare.keeps_f64_subnormals = own.keeps_f64_subnormals;
             spare.has_rounding_modes = own.has_rounding_modes;
+            spare.runs_skipped_loads = own.runs_skipped_loads;
             let ways = [own, spare].map(way);
             (findings, ways)
         })
