@@ -28,8 +28,8 @@ pub fn has_instruction(options: &SpirvOptions, op: Op, from: Scalar, to: Scalar)
         Op::Rotr | Op::Ctz | Op::Bswap | Op::Permute | Op::Dot => false,
         Op::Mov | Op::Bitcast | Op::Select | Op::Add | Op::Sub | Op::Mul | Op::Mad | Op::Neg | Op::Abs => true,
         // Without AVX-512, lavapipe rounds an `f64` wrongly.
-        Op::Round => from == F32,
-        Op::Min | Op::Max | Op::Floor | Op::Ceil | Op::Trunc => true,
+        Op::Round | Op::Floor | Op::Ceil | Op::Trunc => from == F32,
+        Op::Min | Op::Max => true,
         Op::And | Op::Or | Op::Xor | Op::Not | Op::Shl | Op::Shr | Op::Rotl => true,
         Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => true,
     }
@@ -87,7 +87,7 @@ impl Writer<'_> {
 
     /// NVIDIA's compiler converts it as signed if it sees that it was extended by its sign. So that is hidden.
     fn unsigned_to_float(&mut self, from: Scalar, to: Scalar, value: Id) -> Id {
-        let zero = self.read(&self.lowered.zero.into(), 0);
+        let zero = self.hidden_zero();
         let zero = self.convert(U32, from, zero);
         let hidden = self.module.op(Spv::BitwiseOr, held_as(from), &[value, zero]);
         self.exactly(Spv::ConvertUToF, to, &[hidden])

@@ -109,9 +109,18 @@ impl Writer<'_> {
         }
     }
 
+    /// A `u32` that is 0, which a compiler cannot know. It is the spare lane of the range, and is ready as soon as that is.
+    pub fn hidden_zero(&mut self) -> Id {
+        let range = self.lowered.arguments.iter().find_map(|argument| match *argument {
+            Argument::Value(lanes, Input::Range) => Some(lanes),
+            _ => None,
+        });
+        self.read(&range.expect("every launch passes its range").into(), 3)
+    }
+
     /// A `u64` that is 0, and that a compiler must take to differ between work-items.
     fn varying_zero(&mut self) -> Id {
-        let (word, zero) = (self.module.ty(Scalar::U32), self.read(&self.lowered.zero.into(), 0));
+        let (word, zero) = (self.module.ty(Scalar::U32), self.hidden_zero());
         let place = self.built_in(BuiltIn::LocalInvocationIndex, word);
         let masked = self.module.op(Op::BitwiseAnd, Scalar::U32, &[place, zero]);
         self.convert(Scalar::U32, Scalar::U64, masked)
