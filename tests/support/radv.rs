@@ -8,6 +8,8 @@ use amdil::{Kernel, SpirvOptions, Target};
 use ash::khr::{pipeline_executable_properties, workgroup_memory_explicit_layout};
 use ash::vk;
 
+/// The runtime refuses a kernel with more, and the driver would crash on it.
+pub const LDS_BYTES: u64 = 64 << 10;
 const STAGE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
 struct Compiler {
@@ -70,9 +72,14 @@ fn open() -> Result<Compiler, Box<dyn std::error::Error>> {
 pub fn spills(kernel: &Kernel) -> u64 {
     static COMPILER: LazyLock<Compiler> = LazyLock::new(|| open().expect("RADV should open"));
     let Compiler { instance, device, layout } = &*COMPILER;
+    let (lowered, code) = kernel.generate(Target::Spirv(options())).unwrap();
+    if lowered.program.lds_bytes() > LDS_BYTES {
+        super::skips::say_once(format!("skipped: `{}` by RADV, since a Radeon has too little LDS", kernel.name()));
+        return 0;
+    }
     let binary = kernel.binary(Target::Spirv(options())).unwrap();
     let words = ash::util::read_spv(&mut std::io::Cursor::new(binary)).unwrap();
-    let entry = CString::new(kernel.generate(Target::Spirv(options())).unwrap().1.entry()).unwrap();
+    let entry = CString::new(code.entry()).unwrap();
     let mut size =
         vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default().required_subgroup_size(subgroup_size());
     let has_waves = kernel.listing(Target::Spirv(options())).unwrap().contains("SubgroupId");
