@@ -79,6 +79,10 @@ fn check_sort<K: Key + Debug, V: Payload + PartialEq + From<u32>>(
     order: Order,
     compare: impl Fn(&K, &K) -> Ordering,
 ) -> Result<()> {
+    let is_lavapipe = device.kind() == amdil::DeviceKind::Cpu && device.driver_kind() == amdil::DriverKind::Vulkan;
+    if !crate::skips::offers(device, !is_lavapipe, "sorts, which take many minutes to build") {
+        return Ok(());
+    }
     let (mut places, inside) = (Vec::from_iter(0..keys.len() as u32), 1..=keys.len());
     let values = guarded(&Vec::from_iter(places.iter().map(|&place| V::from(place))), 1, V::from(7));
     places.sort_by(|&a, &b| {
