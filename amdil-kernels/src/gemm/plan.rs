@@ -77,7 +77,6 @@ pub struct Work {
     pub triangle: Option<Triangle>,
     pub sides: [Placement; 2],
     pub results_span: usize,
-    pub has_aligned_results: bool,
     /// Those of a factor's element, of a sum, and of an element of C.
     pub bytes: [usize; 3],
 }

@@ -72,7 +72,6 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
             triangle: self.triangle,
             sides: self.sides.map(Placement::of),
             results_span: self.c.span(),
-            has_aligned_results: self.has_aligned_results(16 / size_of::<C>()),
             bytes: [size_of::<T>(), size_of::<T::Sum>(), size_of::<C>()],
         }
     }

@@ -57,7 +57,6 @@ pub(super) fn dense_work<T: Factor, C: Output<T>>(size @ [m, n, k]: [usize; 3]) 
         triangle: None,
         sides: [placed(m, Layout::RowMajor, k), placed(n, Layout::ColumnMajor, n)],
         results_span: m * n,
-        has_aligned_results: (n * size_of::<C>()).is_multiple_of(16),
         bytes: [size_of::<T>(), size_of::<T::Sum>(), size_of::<C>()],
     }
 }
