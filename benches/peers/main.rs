@@ -34,13 +34,13 @@ use measure::Outcome;
 
 type Case = fn(&Device) -> Outcome<()>;
 
-/// A filter picks the cases that have it in their names.
+/// A filter picks the cases that have it as a word of their names.
 const CASES: [(&str, Case); 32] = [
     ("sgemm", gemm::sgemm),
     ("dgemm", gemm::dgemm),
     ("bf16gemm", gemm::bf16_gemm),
     ("f16gemm", gemm::f16_gemm),
-    ("scholesky dcholesky", cholesky::run),
+    ("cholesky", cholesky::run),
     ("sum", bandwidth::sum),
     ("dot", bandwidth::dot),
     ("axpy", bandwidth::axpy),
@@ -77,7 +77,8 @@ fn main() -> Outcome<()> {
         openblas::choose_kernels();
     }
     let filters: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let is_picked = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter.as_str()));
+    let is_picked =
+        |name: &str| filters.is_empty() || filters.iter().any(|filter| name.split(' ').any(|word| word == filter));
     if !CASES.iter().any(|(name, _)| is_picked(name)) {
         return Err(format!("no case matches; the cases are {}", CASES.map(|(name, _)| name).join(" ")).into());
     }

@@ -83,6 +83,7 @@ fn build_every_variant() -> amdil::Result<()> {
             "gemm/job.kernel",
             "gemm/parts.kernel",
             "gemm/gpu/direct.kernel",
+            "gemm/gpu/shallow.kernel",
             "gemm/gpu/waves.kernel",
             "gemm/gpu/loose.kernel",
             "gemm/gpu/squares.kernel",

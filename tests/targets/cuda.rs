@@ -58,3 +58,14 @@ fn a_variant_is_named_with_its_generics() {
     let text = for_cuda(&module.unwrap().kernel("scale<u32, 16>").unwrap(), 90);
     assert!(text.contains(".visible .entry amdil_scale_u32_16("), "{text}");
 }
+
+#[test]
+fn a_kernel_that_starts_early_waits_before_it_touches_memory() {
+    let options = PtxOptions::new(90).for_cuda().starting_early();
+    let kernel = compile("fn k(x: &[u32], y: &mut [u32]) { LOAD(x) R0.x, GID.x  STORE(y) GID.x, R0.x }");
+    let text = String::from_utf8(kernel.binary(Target::PtxWith(options)).unwrap()).unwrap();
+    let (before, after) = text.split_once("griddepcontrol.wait;").expect("it has the wait");
+    assert!(!before.contains("ld.") && after.contains("ld.global.nc"), "{text}");
+    assert!(!for_cuda(&kernel, 90).contains("griddepcontrol"));
+    ptxas::assemble_with(&kernel, options);
+}

@@ -16,6 +16,9 @@ amdil::include_kernel!("blocks.kernel", "gpu.kernel", "cpu.kernel");
 /// With fewer rows the updates are short, and cutting them in two costs more than it gains.
 const SMALLEST_AHEAD: usize = 3072;
 
+/// A panel has two blocks for each so many rows, and at most eight.
+const ROWS_FOR_WIDER_PANEL: usize = 5000;
+
 /// The kernels here.
 pub trait CholeskyKernels:
     FactorColumnsGenerics<32>
@@ -39,7 +42,7 @@ impl Blas {
         let n = a.shape.require_square("a Cholesky factorization")?;
         self.require_own(&[a.data.device()])?;
         // A wider panel makes the large products faster, and the small ones within it longer.
-        let width = if n > 6000 { 4 * WIDTH } else { 2 * WIDTH };
+        let width = WIDTH * (2 * n.div_ceil(ROWS_FOR_WIDER_PANEL)).min(8);
         let looks_ahead = self.can_look_ahead(a);
         let mut urgent = looks_ahead.then(|| self.take_urgent()).transpose()?;
         let mut bad_pivot = self.device.upload(&[u32::MAX])?;

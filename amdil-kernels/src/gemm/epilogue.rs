@@ -77,19 +77,18 @@ pub(super) struct Placed<'a, C: Scalar> {
 impl<C: Scalar> Placed<'_, C> {
     /// What stands in for `no_epilogue.kernel`.
     fn text(&self) -> String {
-        let first = match self.epilogue {
-            Epilogue { own_text: Some(_), .. } => "epilogue(S, value, row, column, data)",
-            Epilogue { data: Some(_), .. } => "bias_step(S, value, row, column, data)",
-            _ => "",
-        };
+        let Epilogue { own_text, data, scale, .. } = self.epilogue;
+        let first = if own_text.is_some() { "epilogue(S, value, row, column, data)" } else { "" };
         let second = match self.epilogue.activation {
             Some(Activation::Relu) => "relu_step(value)",
             Some(Activation::Gelu) => "gelu_step(value)",
             None => "",
         };
         format!(
-            "CONST HAS_EPILOGUE = true\nCONST IS_TRANSPOSED = {}\n\
+            "CONST HAS_EPILOGUE = true\nCONST HAS_BIAS = {}\nCONST HAS_SCALE = {}\nCONST IS_TRANSPOSED = {}\n\
              DEF whole_epilogue(S, value, row, column, data) {{ {first} {second} }}",
+            own_text.is_none() && data.is_some(),
+            scale != 1.0,
             self.is_transposed
         )
     }

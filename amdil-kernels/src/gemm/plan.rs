@@ -2,8 +2,8 @@
 
 use amdil::{Device, DriverKind, Scalar};
 
-use super::cpu;
 use super::variants::{Method, Variant};
+use super::{cpu, pipeline};
 use crate::blas::fits_the_largest_kernels;
 use crate::matrix::Shape;
 use crate::{Batch, Layout, Triangle};
@@ -29,7 +29,7 @@ const SHORTEST_PART_OF_TRIANGLE: usize = 512;
 /// How many lines past an operand's last a kernel may ask for, at an edge or ahead along k.
 const OVERRUN: usize = 256;
 
-/// Where a factor lies.
+/// Where a factor or C lies.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Placement {
     pub shape: Shape,
@@ -62,6 +62,11 @@ impl Placement {
             && self.is_in_reach(lanes)
     }
 
+    /// Whether each of its lines is aligned vectors of so many `lanes`, with no element left over.
+    pub fn has_whole_vectors(self, lanes: usize) -> bool {
+        (self.shape.lines()[1] | self.shape.stride | self.apart | self.offset).is_multiple_of(lanes)
+    }
+
     /// Whether every vector of so many `lanes` that a kernel may ask for has an index below `NOWHERE`.
     fn is_in_reach(self, lanes: usize) -> bool {
         let reach = self.span as u128 + OVERRUN as u128 * self.shape.stride.next_multiple_of(lanes) as u128;
@@ -76,7 +81,9 @@ pub struct Work {
     pub count: usize,
     pub triangle: Option<Triangle>,
     pub sides: [Placement; 2],
-    pub results_span: usize,
+    pub results: Placement,
+    /// Whether β is 0.
+    pub overwrites: bool,
     /// Those of a factor's element, of a sum, and of an element of C.
     pub bytes: [usize; 3],
 }
@@ -110,21 +117,25 @@ impl Work {
         let [factor, sum, _] = self.bytes;
         match variant.method {
             Method::Panels => false,
-            Method::Blocks | Method::Direct | Method::Loose => true,
+            Method::Blocks | Method::Direct | Method::Loose | Method::Pairs | Method::Pipeline => true,
             Method::Lanes if factor != sum => false,
             _ => self.sides[side].is_ready(variant, 16 / factor),
         }
     }
 
     /// Whether `variant` can make it at all.
-    pub fn allows(&self, variant: &Variant) -> bool {
-        let longest = self.results_span.max(self.sides[0].span).max(self.sides[1].span);
+    pub fn allows(&self, device: &Device, variant: &Variant) -> bool {
+        let longest = self.results.span.max(self.sides[0].span).max(self.sides[1].span);
         // A launch has fewer than 2³² work-items along x, and no group has more than this many.
         const MOST_ITEMS: usize = 256;
         let has_few_groups = || variant.groups([self.size[0], self.size[1]], None) <= u32::MAX as usize / MOST_ITEMS;
         match variant.method {
             Method::Direct => self.triangle.is_none() && longest < u32::MAX as usize && has_few_groups(),
             Method::Loose => self.sides.iter().all(|side| side.is_in_reach(1)) && has_few_groups(),
+            Method::Pairs => {
+                self.sides.iter().all(|side| side.is_in_reach(1) && side.has_whole_vectors(2)) && has_few_groups()
+            }
+            Method::Pipeline => pipeline::suits(device, self, variant.tile),
             _ => true,
         }
     }
@@ -133,7 +144,7 @@ impl Work {
     pub fn plan(&self, device: &Device, all: &[Variant], number: usize) -> (Plan, f64) {
         let (variant, [m, n, k]) = (&all[number], self.size);
         let whole = Plan::in_parts(all, number, self, 1);
-        if !self.allows(variant) || self.may_spill(device, variant) || lacks_lds(device, variant) {
+        if !self.allows(device, variant) || self.may_spill(device, variant) || lacks_lds(device, variant) {
             return (whole, f64::INFINITY);
         }
         if matches!(variant.method, Method::Panels | Method::Blocks) {
@@ -170,7 +181,8 @@ impl Work {
         match variant.method {
             Method::Direct if self.bytes[0] == 8 => 780.0,
             Method::Direct => 515.0,
-            Method::Loose => 570.0 * share_of_line,
+            Method::Pipeline => 100.0,
+            Method::Loose | Method::Pairs => 570.0 * share_of_line,
             _ => 375.0 * share_of_line,
         }
     }

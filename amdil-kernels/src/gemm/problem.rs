@@ -71,7 +71,8 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
             count: self.count(),
             triangle: self.triangle,
             sides: self.sides.map(Placement::of),
-            results_span: self.c.span(),
+            results: Placement::of(self.c.as_batch()),
+            overwrites: self.scales[1] == Number::NOUGHT,
             bytes: [size_of::<T>(), size_of::<T::Sum>(), size_of::<C>()],
         }
     }
@@ -88,6 +89,7 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
             part_depth: part_depth as u32,
             is_along: [a, b].map(|side| side.first.shape.layout == Layout::RowMajor),
             is_aligned: false,
+            has_pairs: Placement::of(self.c.as_batch()).has_whole_vectors(2),
         }
     }
 
@@ -166,23 +168,21 @@ impl<T: Factor, C: Output<T>> Problem<'_, T, C> {
         let slices = parts.div_ceil(8).next_power_of_two().min(JOINED / 4);
         let mut job = self.job(part_depth);
         (job.strides[0], job.apart[0]) = (stride as u64, (m * stride) as u64);
-        let (groups, [parts, slices]) = ((m * n).div_ceil(JOINED / slices), [parts, slices].map(|it| it as u32));
+        let vectors = m * stride * size_of::<T::Sum>() / 16;
+        let (groups, [parts, slices]) = (vectors.div_ceil(JOINED / slices), [parts, slices].map(|it| it as u32));
         let between = [Argument::value(&parts), Argument::value(&slices), Argument::read(&sums)];
         self.launch(device, &join, [groups, 1, count], &job, between)
     }
 }
 
 impl Launcher<'_> {
-    fn multiply<T: Factor, C: Number>(mut self, mut problem: Problem<T, C>) -> Result<()> {
+    fn multiply<T: Factor, C: Number>(self, problem: Problem<T, C>) -> Result<()> {
         match self.variant.method {
             Method::Panels => cpu::multiply_panels(self, problem),
             Method::Blocks => cpu::multiply_blocks(self, problem),
-            Method::Direct | Method::Loose => gpu::multiply_directly(self, problem),
+            Method::Direct | Method::Loose | Method::Pairs => gpu::multiply_directly(self, problem),
             Method::Lanes | Method::Units => gpu::multiply_tiles(self, problem),
-            Method::Pipeline(otherwise) => match pipeline::multiply(&mut self, &mut problem)? {
-                true => Ok(()),
-                false => gpu::multiply_tiles(Launcher { variant: otherwise, ..self }, problem),
-            },
+            Method::Pipeline => pipeline::multiply(self, problem),
         }
     }
 }

@@ -47,16 +47,17 @@ fn small_numbers(len: usize, salt: u32) -> impl Iterator<Item = f64> {
 
 /// The product of row-major matrices that fill their buffers.
 pub(super) fn dense_work<T: Factor, C: Output<T>>(size @ [m, n, k]: [usize; 3]) -> Work {
-    let placed = |rows: usize, layout, stride| {
-        let (shape, len) = (Shape { size: [rows, k], layout, stride }, rows * k);
+    let placed = |size: [usize; 2], layout, stride| {
+        let (shape, len) = (Shape { size, layout, stride }, size[0] * size[1]);
         Placement { shape, apart: 0, offset: 0, room: len, span: len }
     };
     Work {
         size,
         count: 1,
         triangle: None,
-        sides: [placed(m, Layout::RowMajor, k), placed(n, Layout::ColumnMajor, n)],
-        results_span: m * n,
+        sides: [placed([m, k], Layout::RowMajor, k), placed([n, k], Layout::ColumnMajor, n)],
+        results: placed([m, n], Layout::RowMajor, n),
+        overwrites: true,
         bytes: [size_of::<T>(), size_of::<T::Sum>(), size_of::<C>()],
     }
 }
@@ -77,7 +78,7 @@ impl Blas {
 
     /// The plan for a variant that was forced, or that the tuner found.
     fn told_plan<T: Factor, C: Output<T>>(&self, work: &Work) -> Option<Plan> {
-        let (types, allows) = (TypeId::of::<(T, C)>(), |number: usize| work.allows(&C::VARIANTS[number]));
+        let (types, allows) = (TypeId::of::<(T, C)>(), |number: usize| work.allows(&self.device, &C::VARIANTS[number]));
         if let Some((_, number, parts)) = self.choices.forced.filter(|it| it.0 == types && allows(it.1)) {
             return Some(Plan::in_parts(C::VARIANTS, number, work, parts));
         }
@@ -129,6 +130,7 @@ impl Blas {
                 Method::Direct => *cost < hopeless,
                 // It would take more memory than is promised.
                 Method::Blocks => cost.is_finite(),
+                Method::Pairs | Method::Pipeline => work.allows(&device, &C::VARIANTS[plan.variant]),
                 _ => true,
             })
             .map(|(plan, _)| plan)

@@ -21,12 +21,14 @@ pub enum Method {
     Direct,
     /// The same, for large tiles and by matrix units where there are those.
     Loose,
+    /// The same two 16-bit elements at a time, if the lines are whole aligned pairs.
+    Pairs,
     /// By `FMA`, from aligned lines of the sums' type that run across k.
     Lanes,
     /// By matrix units, from aligned lines that run either way.
     Units,
-    /// The same by tile copies, or by this other variant where those cannot be used.
-    Pipeline(&'static Variant),
+    /// The same by tile copies, from where they are.
+    Pipeline,
 }
 
 #[derive(Debug)]
@@ -63,6 +65,11 @@ impl Variant {
     }
 }
 
+/// The rows and columns of a tile that a kernel's parameter gives as 128_064, or the like.
+pub const fn sides_of(tile: usize) -> [usize; 2] {
+    [tile / 1000, tile % 1000]
+}
+
 /// A type that products of `T`s are stored as.
 pub trait Product<T>: Number {
     const VARIANTS: &[Variant];
@@ -95,6 +102,20 @@ macro_rules! variant {
             kernels: &[$kernel::<$ty, { 100 * $rows + $columns }>],
         }
     };
+    (Shallow $ty:ty, $speed:literal, $overhead:literal) => {
+        Variant {
+            family: Family::Gpu,
+            method: Method::Direct,
+            tile: [128 / size_of::<$ty>(), SHALLOW_COLUMNS],
+            depth: SHALLOW_DEPTH,
+            speed: $speed,
+            overhead: $overhead,
+            kernels: &[shallow_description::<$ty>],
+        }
+    };
+    (Pairs $($rest:tt)*) => {
+        Variant { method: Method::Pairs, ..variant!(Loose $($rest)*) }
+    };
     (Loose $family:ident $kernel:expr, $tile:expr, $depth:literal, $speed:literal, $overhead:literal) => {
         Variant {
             family: Family::$family,
@@ -115,6 +136,12 @@ macro_rules! variant {
             speed: $speed,
             overhead: $overhead,
             kernels: &[$kernel::<$($ty,)? $rows, $columns>],
+        }
+    };
+    (Pipeline $kernel:ident<$ty:ty; $tile:literal>, $speed:literal, $overhead:literal) => {
+        Variant {
+            method: Method::Pipeline,
+            ..variant!(MatrixUnits $kernel<$ty; $tile> sides_of($tile), 64, $speed, $overhead)
         }
     };
     ($family:ident $kernel:ident<$($ty:ty)? $(; $last:literal)?> $tile:expr, $depth:literal, $speed:literal, $overhead:literal) => {
@@ -153,7 +180,7 @@ macro_rules! with_direct {
 }
 
 macro_rules! single_sums {
-    ($($factor:ty => $output:ty, $direct:ident $([$singles:ident])? $(, $blocks:ident, $waves:ident, $pipeline:ident, $loose:ident)? $({$squares:ident})?;)*) => {$(
+    ($($factor:ty => $output:ty, $direct:ident $([$singles:ident])? $(, $blocks:ident, $waves:ident, $pipeline:ident, $loose:ident, $pairs:ident)? $({$squares:ident})?;)*) => {$(
         impl Product<$factor> for $output {
             const VARIANTS: &[Variant] = with_direct!(
                 $direct<$factor>,
@@ -166,10 +193,13 @@ macro_rules! single_sums {
                 variant!(Lanes single_tiles_description<$output> 128 x 64, 47, 27),
                 variant!(Lanes single_tiles_description<$output> 128 x 128, 50, 36),
                 $(
-                    variant!(Loose Gpu $singles::<64, 64>, [64, 64], 8, 37, 28),
-                    variant!(Loose Gpu $singles::<64, 128>, [64, 128], 8, 41, 24),
-                    variant!(Loose Gpu $singles::<128, 64>, [128, 64], 8, 41, 24),
-                    variant!(Loose Gpu $singles::<128, 128>, [128, 128], 8, 44, 32),
+                    variant!(Loose Gpu $singles::<32_128>, sides_of(32_128), 8, 34, 28),
+                    variant!(Loose Gpu $singles::<128_032>, sides_of(128_032), 8, 34, 28),
+                    variant!(Loose Gpu $singles::<64_064>, sides_of(64_064), 8, 37, 28),
+                    variant!(Loose Gpu $singles::<64_128>, sides_of(64_128), 8, 41, 24),
+                    variant!(Loose Gpu $singles::<128_064>, sides_of(128_064), 8, 41, 24),
+                    variant!(Loose Gpu $singles::<128_128>, sides_of(128_128), 8, 44, 32),
+                    variant!(Shallow f32, 15, 4),
                 )?
                 $(
                     variant!(Mma $blocks<$factor; 128> [64, 128], 64, 220, 256),
@@ -177,12 +207,28 @@ macro_rules! single_sums {
                     variant!(MatrixUnits $blocks<$factor; 128> [64, 128], 64, 520, 495),
                     variant!(MatrixUnits $blocks<$factor; 192> [128, 192], 64, 680, 512),
                     variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 758, 563),
-                    Variant {
-                        method: Method::Pipeline(&variant!(MatrixUnits $blocks<$factor; 256> [128, 256], 64, 758, 563)),
-                        ..variant!(MatrixUnits $pipeline<$factor> [128, 256], 64, 760, 555)
-                    },
-                    variant!(Loose Mma $loose::<$factor>, [64, 64], 64, 113, 87),
-                    variant!(Loose MatrixUnits $loose::<$factor>, [64, 64], 64, 113, 87),
+                    variant!(Pipeline $pipeline<$factor; 64_128>, 520, 300),
+                    variant!(Pipeline $pipeline<$factor; 128_064>, 520, 300),
+                    variant!(Pipeline $pipeline<$factor; 128_128>, 650, 300),
+                    variant!(Pipeline $pipeline<$factor; 128_256>, 760, 400),
+                    variant!(Loose Mma $loose::<$factor, 16_064>, sides_of(16_064), 64, 45, 30),
+                    variant!(Loose Mma $loose::<$factor, 64_016>, sides_of(64_016), 64, 45, 30),
+                    variant!(Loose Mma $loose::<$factor, 32_032>, sides_of(32_032), 32, 60, 30),
+                    variant!(Loose Mma $loose::<$factor, 64_064>, sides_of(64_064), 64, 113, 87),
+                    variant!(Loose Mma $loose::<$factor, 128_128>, sides_of(128_128), 32, 200, 100),
+                    variant!(Loose MatrixUnits $loose::<$factor, 16_064>, sides_of(16_064), 64, 45, 30),
+                    variant!(Loose MatrixUnits $loose::<$factor, 64_016>, sides_of(64_016), 64, 45, 30),
+                    variant!(Loose MatrixUnits $loose::<$factor, 32_032>, sides_of(32_032), 32, 60, 30),
+                    variant!(Loose MatrixUnits $loose::<$factor, 64_064>, sides_of(64_064), 64, 113, 87),
+                    variant!(Loose MatrixUnits $loose::<$factor, 128_128>, sides_of(128_128), 32, 200, 100),
+                    variant!(Pairs Mma $pairs::<$factor, 16_064>, sides_of(16_064), 64, 70, 40),
+                    variant!(Pairs Mma $pairs::<$factor, 64_016>, sides_of(64_016), 64, 70, 40),
+                    variant!(Pairs Mma $pairs::<$factor, 64_064>, sides_of(64_064), 64, 170, 100),
+                    variant!(Pairs Mma $pairs::<$factor, 128_128>, sides_of(128_128), 32, 280, 120),
+                    variant!(Pairs MatrixUnits $pairs::<$factor, 16_064>, sides_of(16_064), 64, 70, 40),
+                    variant!(Pairs MatrixUnits $pairs::<$factor, 64_016>, sides_of(64_016), 64, 70, 40),
+                    variant!(Pairs MatrixUnits $pairs::<$factor, 64_064>, sides_of(64_064), 64, 170, 100),
+                    variant!(Pairs MatrixUnits $pairs::<$factor, 128_128>, sides_of(128_128), 32, 280, 120),
                 )?
                 $(variant!(SquareMma $squares<$output> [128, 128], 32, 250, 192),)?
             );
@@ -195,14 +241,14 @@ macro_rules! single_sums {
 single_sums! {
     f32 => f32, direct_description [single_loose_description];
     bf16 => bf16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description,
-        half_loose_description;
+        half_loose_description, half_pairs_description;
     f16 => f16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description,
-        half_loose_description
+        half_loose_description, half_pairs_description
         {half_squares_description};
     bf16 => f32, half_direct_to_single_description, half_blocks_to_single_description,
-        half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description;
+        half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description, half_pairs_to_single_description;
     f16 => f32, half_direct_to_single_description, half_blocks_to_single_description,
-        half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description
+        half_waves_to_single_description, half_pipeline_to_single_description, half_loose_to_single_description, half_pairs_to_single_description
         {half_squares_description};
 }
 
@@ -215,10 +261,16 @@ impl Product<f64> for f64 {
         variant!(Cpu Blocks double_blocks_description<f64; 64> f64),
         variant!(Lanes double_tiles_description<> 64 x 64, 22, 16),
         variant!(Lanes double_tiles_description<> 128 x 64, 25, 32),
-        variant!(MatrixUnits double_fragments_description<; 64> [64, 64], 16, 52, 53),
-        variant!(MatrixUnits double_fragments_description<; 128> [128, 128], 16, 68, 104),
-        variant!(Loose MatrixUnits double_loose_description::<64>, [64, 64], 16, 45, 46),
-        variant!(Loose MatrixUnits double_loose_description::<128>, [128, 128], 16, 60, 86),
+        variant!(MatrixUnits double_fragments_description<; 64_064> sides_of(64_064), 16, 52, 53),
+        variant!(MatrixUnits double_fragments_description<; 128_128> sides_of(128_128), 16, 68, 104),
+        variant!(Loose MatrixUnits double_loose_description::<16_064>, sides_of(16_064), 16, 25, 30),
+        variant!(Loose MatrixUnits double_loose_description::<64_016>, sides_of(64_016), 16, 25, 30),
+        variant!(Loose MatrixUnits double_loose_description::<32_032>, sides_of(32_032), 16, 28, 30),
+        variant!(Loose MatrixUnits double_loose_description::<32_064>, sides_of(32_064), 16, 36, 30),
+        variant!(Loose MatrixUnits double_loose_description::<64_032>, sides_of(64_032), 16, 36, 30),
+        variant!(Loose MatrixUnits double_loose_description::<64_064>, sides_of(64_064), 16, 45, 30),
+        variant!(Loose MatrixUnits double_loose_description::<128_128>, sides_of(128_128), 16, 60, 86),
+        variant!(Shallow f64, 10, 4),
     );
     const SUM_VARIANTS: &[Variant] = Self::VARIANTS;
     const JOIN: Description = join_doubles_description;

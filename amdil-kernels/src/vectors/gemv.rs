@@ -131,9 +131,11 @@ impl Hardware<'_> {
         let ([lines, len], lanes) = (a.shape.lines(), self.lanes::<T>());
         let vectors = len.div_ceil(lanes);
         let pieces = if self.is_cpu() { lines / CPU_LINES } else { self.saturating_items() / vectors };
-        let piece = lines.div_ceil(pieces.clamp(1, MOST_PIECES)).next_multiple_of(4 * IN_FLIGHT);
-        let (size, range) = ([lines, len, a.shape.stride, piece].map(|it| it as u64), [vectors, lines.div_ceil(piece)]);
-        let mut sums = room.slice(self.device, range[0] * range[1] * lanes)?;
+        let side = if self.is_cpu() { 1 } else { GROUP_SIDE };
+        let piece = lines.div_ceil(pieces.clamp(1, MOST_PIECES * side)).next_multiple_of(4 * IN_FLIGHT);
+        let size = [lines, len, a.shape.stride, piece].map(|it| it as u64);
+        let range = [vectors, lines.div_ceil(piece)].map(|items| items.next_multiple_of(side));
+        let mut sums = room.slice(self.device, range[1] / side * vectors * lanes)?;
         let launch = if self.is_cpu() { sum_across::<T, T::Sum, true> } else { sum_across::<T, T::Sum, false> };
         launch(self.device, range, size, is_aligned(a.data, a.shape.stride, lanes), &a.data, &x, &mut sums)?;
         Ok(sums)

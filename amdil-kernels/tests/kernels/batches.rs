@@ -26,6 +26,14 @@ impl<T: Real> Blocks<T> {
         Ok(Blocks { whole, size: matrices[0].dim().into(), axis })
     }
 
+    /// Row-major or else column-major, one after another, with lines that start at multiples of `unit`.
+    fn laid_out(device: &Device, matrices: &[Array2<f64>], is_row_major: bool, unit: usize) -> Result<Blocks<T>> {
+        let (axis, layout) = if is_row_major { (Axis(0), Layout::RowMajor) } else { (Axis(1), Layout::ColumnMajor) };
+        let all = concatenate(axis, &Vec::from_iter(matrices.iter().map(|matrix| matrix.view()))).unwrap();
+        let whole = Stored::laid_out(device, &all, layout, unit, [1; 3])?;
+        Ok(Blocks { whole, size: matrices[0].dim().into(), axis })
+    }
+
     fn apart(&self) -> usize {
         self.size[self.axis.0] * self.whole.steps()[self.axis.0]
     }
@@ -72,6 +80,43 @@ fn random_batches<T: Real<Sum: Real>, C: Real + Output<T>>(
 fn every_variant_takes_a_batch_that_lies_any_way() {
     on_every_device(random_batches::<f32, f32>);
     with_halves(with_slow_builds(random_batches::<bf16, bf16>));
+}
+
+/// A random layout seldom suits these variants, and another then takes their place.
+#[test]
+fn pairs_and_pipelines_take_a_batch_in_parts() {
+    with_halves(|device, blas, random| {
+        let mut turn = 0;
+        for parts in [1, 2] {
+            each_variant::<bf16, bf16>(device, blas, parts, |blas, name| {
+                let (unit, [m, n, k]) = match name.split_once('<') {
+                    Some(("half_pairs", _)) => (2, [70, 74, 134]),
+                    Some(("half_pipeline", _)) => (8, [72, 136, 136]),
+                    _ => return Ok(()),
+                };
+                // Each variant has two of the four layouts, and in one of them A serves every product.
+                turn += 1;
+                let (a_is_row_major, b_is_row_major, shares_a) = (turn % 2 == parts % 2, turn % 4 < 2, parts == 2);
+                let [mut a, b] = [[m, k], [k, n]].map(|size| [(); COUNT].map(|()| numbers::<bf16>(random, size)));
+                a[COUNT - 1].fill(f64::NAN);
+                let c = [(); COUNT].map(|()| Array2::from_elem([m, n], f64::NAN));
+                let left = Blocks::<bf16>::laid_out(device, &a, a_is_row_major, unit)?;
+                let right = Blocks::laid_out(device, &b, b_is_row_major, unit)?;
+                let mut sums = Blocks::<bf16>::laid_out(device, &c, true, unit)?;
+                left.read(shares_a, |a| right.read(false, |b| sums.write(|c| blas.gemm_batch(2.0, a, b, 0.0, c))))?;
+                for (number, found) in sums.whole.values()?.axis_chunks_iter(Axis(0), m).enumerate() {
+                    let factors = [&a[if shares_a { 0 } else { number }], &b[number], &c[number]];
+                    let [exact, bound] = expected::<f32, bf16>([2.0, 0.0], factors);
+                    assert_close(&found.to_owned(), &exact, &bound);
+                }
+                Ok(())
+            })?;
+        }
+        let is_meant = |name: &str| ["half_pairs", "half_pipeline", "join"].iter().any(|kind| name.starts_with(kind));
+        let kernels = device.simulated_kernels();
+        assert!(kernels.iter().all(|kernel| is_meant(kernel.name())), "{kernels:?}");
+        Ok(())
+    });
 }
 
 #[test]

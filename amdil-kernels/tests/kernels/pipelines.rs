@@ -44,7 +44,11 @@ fn small_floats_are_multiplied() {
     });
 }
 
-fn large_product<T: Real<Sum = f32>, C: Real + Output<T>>(device: &Device, layouts: [Layout; 2]) -> Result<()> {
+fn large_product<T: Real<Sum = f32>, C: Real + Output<T>>(
+    device: &Device,
+    position: usize,
+    layouts: [Layout; 2],
+) -> Result<()> {
     // With these sizes some group has more than one tile.
     let [m, n, k] = [128 * device.limits().compute_units.next_multiple_of(2) as usize - 8, 504, 328];
     let mut random = Rng::with_seed(1);
@@ -53,7 +57,7 @@ fn large_product<T: Real<Sum = f32>, C: Real + Output<T>>(device: &Device, layou
     let right = Stored::laid_out(device, &b.mapv(f64::from), layouts[1], 8, [1; 3])?;
     let mut sums = Stored::<C>::laid_out(device, &Array2::from_elem([m, n], f64::NAN), Layout::RowMajor, 8, [1; 3])?;
     let mut blas = Blas::with_family(device, Family::MatrixUnits);
-    assert!(blas.force_gemm::<T, C>(3, 1)?.is_some_and(|name| name.contains("pipeline")));
+    assert!(blas.force_gemm::<T, C>(position, 1)?.is_some_and(|name| name.contains("pipeline")));
     left.read(|a| right.read(|b| sums.write(|c| blas.gemm(0.5, a, b, 0.0, c))))?;
     let expected = a.dot(&b).mapv(|sum| C::of(0.5 * f64::from(sum)).into());
     assert_close(&sums.values()?, &expected, &Array2::zeros([m, n]));
@@ -64,10 +68,10 @@ fn large_product<T: Real<Sum = f32>, C: Real + Output<T>>(device: &Device, layou
 fn the_pipeline_of_16_bit_products_takes_each_layout() {
     use Layout::{ColumnMajor, RowMajor};
     for device in devices().iter().filter(|it| it.limits().has_tile_copies || it.kind() == DeviceKind::Simulator) {
-        large_product::<bf16, bf16>(device, [RowMajor, RowMajor]).unwrap();
-        large_product::<f16, f16>(device, [ColumnMajor, ColumnMajor]).unwrap();
-        large_product::<bf16, f32>(device, [RowMajor, ColumnMajor]).unwrap();
-        large_product::<f16, f32>(device, [ColumnMajor, RowMajor]).unwrap();
+        large_product::<bf16, bf16>(device, 6, [RowMajor, RowMajor]).unwrap();
+        large_product::<f16, f16>(device, 3, [ColumnMajor, ColumnMajor]).unwrap();
+        large_product::<bf16, f32>(device, 4, [RowMajor, ColumnMajor]).unwrap();
+        large_product::<f16, f32>(device, 5, [ColumnMajor, RowMajor]).unwrap();
         if device.kind() == DeviceKind::Simulator {
             let kernels = device.simulated_kernels();
             assert!(

@@ -4,7 +4,7 @@ use amdil::{Device, DeviceKind, bf16, f16};
 use amdil_kernels::{Blas, Family, Layout, Matrix, MatrixMut, Output, Result, Triangle};
 use fastrand::Rng;
 
-use crate::products::expected;
+use crate::products::{expected, expected_of_triangle};
 use crate::support::{
     Real, Stored, assert_close, each_variant, has_time, numbers, on_every_device, slowly, with_f64, with_halves,
     with_slow_builds,
@@ -75,17 +75,48 @@ fn a_triangle_in_parts_keeps_to_itself() {
     on_every_device(|device, blas, random| {
         let (a, c) = (numbers::<f32>(random, [70, 600]), numbers::<f32>(random, [70, 70]));
         for triangle in [Triangle::Lower, Triangle::Upper] {
-            let [mut exact, mut bound] = expected::<f32, f32>([1.0, 1.0], [&a, &a.t().to_owned(), &c]);
-            for (at, &old) in
-                c.indexed_iter().filter(|((i, j), _)| if triangle == Triangle::Lower { j > i } else { j < i })
-            {
-                (exact[at], bound[at]) = (old, 0.0);
-            }
+            let [exact, bound] = expected_of_triangle::<f32>(triangle, [1.0, 1.0], &a, &c);
             let (factor, mut sums) = (Stored::<f32>::new(device, random, &a)?, Stored::<f32>::new(device, random, &c)?);
             blas.force_gemm::<f32, f32>(if blas.family() == Family::Cpu { 3 } else { 0 }, 2)?;
             factor.read(|a| sums.write(|c| blas.syrk(triangle, 1.0, a, 1.0, c)))?;
             assert_close(&sums.values()?, &exact, &bound);
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn each_tile_of_fragments_keeps_to_a_triangle() {
+    with_f64(|device, blas, random| {
+        let (a, c) = (numbers::<f64>(random, [150, 5]), numbers::<f64>(random, [150, 150]));
+        let mut triangles = [Triangle::Lower, Triangle::Upper].into_iter().cycle();
+        each_variant::<f64, f64>(device, blas, 1, |blas, name| {
+            if !name.starts_with("double_loose") {
+                return Ok(());
+            }
+            let triangle = triangles.next().unwrap();
+            let [exact, bound] = expected_of_triangle::<f64>(triangle, [1.0, 1.0], &a, &c);
+            let (factor, mut sums) = (Stored::<f64>::new(device, random, &a)?, Stored::<f64>::new(device, random, &c)?);
+            factor.read(|a| sums.write(|c| blas.syrk(triangle, 1.0, a, 1.0, c)))?;
+            assert_close(&sums.values()?, &exact, &bound);
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn a_triangle_of_several_bands_has_every_tile() {
+    on_every_device(|device, blas, _| {
+        // A band has 2,048 rows, each paired with another.
+        const N: usize = 4200;
+        if !crate::skips::offers(device, device.kind() == DeviceKind::Gpu, "a triangle that would take minutes") {
+            return Ok(());
+        }
+        let (ones, mut c) = (device.upload(&[1.0f32; N])?, device.zeros::<f32>(N * N)?);
+        for triangle in [Triangle::Lower, Triangle::Upper] {
+            blas.syrk(triangle, 1.0, Matrix::row_major(&ones, N, 1)?, 1.0, &mut MatrixMut::row_major(&mut c, N, N)?)?;
+        }
+        assert!(c.to_vec()?.into_iter().enumerate().all(|(at, sum)| sum == if at / N == at % N { 2.0 } else { 1.0 }));
         Ok(())
     });
 }

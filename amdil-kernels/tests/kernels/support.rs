@@ -61,7 +61,7 @@ pub fn each_variant<T: Factor, C: Output<T>>(
     for position in 0.. {
         let Some(name) = blas.force_gemm::<T, C>(position, parts)? else { break };
         // The family `Gpu` is always among those tested, and has these too.
-        let is_repeated = name.contains("direct") || name.contains("tiles") || name.contains("single_loose");
+        let is_repeated = ["direct", "shallow", "tiles", "single_loose"].iter().any(|kind| name.contains(kind));
         let has_other_vectors = !name.ends_with(&format!(" {}>", device.limits().vector_bytes.clamp(32, 64)));
         let is_passed_over = match blas.family() {
             Family::Cpu => has_other_vectors && !has_time(device),

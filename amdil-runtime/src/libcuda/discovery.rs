@@ -140,7 +140,9 @@ fn describe(cuda: &'static Library, ordinal: c_int) -> Outcome<Result<CudaDevice
         uuid: Some(uuid),
         amd_name: None,
     };
-    let target = Target::PtxWith(PtxOptions::new(ptx.architecture).for_cuda());
+    let options = PtxOptions::new(ptx.architecture).for_cuda();
+    // An older driver cannot record an early start in a graph.
+    let target = Target::PtxWith(if cuda.version >= 12_030 { options.starting_early() } else { options });
     Ok(Ok(CudaDevice {
         cuda,
         id,

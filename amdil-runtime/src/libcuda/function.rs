@@ -4,6 +4,7 @@
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use amdil_core::lower::{Argument, Lowered, RESIDENT_GROUPS};
 use amdil_core::targets::Payload;
@@ -12,6 +13,7 @@ use super::context::Context;
 use super::library::{Handle, Library, Outcome, Status, call};
 use super::map::Map;
 use super::memory::{Memory, Place};
+use super::stream::Stream;
 use crate::driver::{Bound, Build, Grid, Residency, Value};
 use crate::error::Result;
 
@@ -20,6 +22,34 @@ const FEW_ARGUMENT_BYTES: usize = 256;
 /// The size of a [`Value::Short`], for which there is room after the last argument.
 const SLACK: usize = 16;
 const LOG_BYTES: usize = 16 << 10;
+
+/// `cuLaunchKernelEx`.
+pub(super) type LaunchWithAttributes =
+    unsafe extern "system" fn(*const LaunchConfig, Handle, *mut *mut c_void, *mut *mut c_void) -> Status;
+
+/// A `CUlaunchConfig`.
+#[repr(C)]
+pub(super) struct LaunchConfig {
+    groups: [u32; 3],
+    group: [u32; 3],
+    lds_bytes: u32,
+    stream: Handle,
+    attributes: *const LaunchAttribute,
+    attribute_count: u32,
+}
+
+/// A `CUlaunchAttribute`.
+#[repr(C, align(8))]
+struct LaunchAttribute {
+    id: c_int,
+    padding: c_int,
+    value: [c_int; 16],
+}
+
+/// Lets a kernel start while the writes of the one before it are still on their way. NVIDIA calls that programmatic
+/// dependent launch.
+static START_EARLY: LaunchAttribute =
+    LaunchAttribute { id: 6, padding: 0, value: [1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0] };
 
 pub(crate) struct Function {
     pub(super) name: String,
@@ -31,6 +61,8 @@ pub(crate) struct Function {
     parameters: Vec<Parameter>,
     argument_bytes: usize,
     has_maps: bool,
+    /// Whether its code waits for the kernel before it.
+    starts_early: bool,
     module: Module,
 }
 
@@ -132,8 +164,18 @@ impl Function {
         let (parameters, argument_bytes) = parameters(request.lowered);
         let name = program.name.clone();
         let has_maps = request.lowered.arguments.iter().any(|argument| matches!(argument, Argument::Map(..)));
-        let mut function =
-            Function { name, residency: None, handle, lds_bytes, parameters, argument_bytes, has_maps, module };
+        let starts_early = options.starts_early(program);
+        let mut function = Function {
+            name,
+            residency: None,
+            handle,
+            lds_bytes,
+            parameters,
+            argument_bytes,
+            has_maps,
+            starts_early,
+            module,
+        };
         if program.is_resident && context.device.has_cooperative_launch {
             function.residency = Some(function.most_groups_at_once(program.group_size()).map_err(failed)?);
         }
@@ -155,11 +197,11 @@ impl Function {
         Ok(Residency { groups: groups.clamp(1, RESIDENT_GROUPS), idle_polls: IDLE_POLLS })
     }
 
-    /// Queues it in `stream`, which is live and of its context.
+    /// Queues it in `stream`, which is of its context.
     #[inline]
     pub(super) fn launch<'a>(
         &self,
-        stream: Handle,
+        stream: &Stream,
         grid: Grid,
         arguments: impl Iterator<Item = Bound<'a, Memory>>,
     ) -> Outcome<()> {
@@ -189,7 +231,7 @@ impl Function {
         self.module.context.queueing(|cuda| {
             if self.residency.is_some() {
                 // Under MPS a process may have fewer multiprocessors than the device reports.
-                match self.launch_together(cuda, stream, grid, block) {
+                match self.launch_together(cuda, stream.handle()?, grid, block) {
                     Err(Status::COOPERATIVE_LAUNCH_TOO_LARGE) => {}
                     outcome => return outcome,
                 }
@@ -199,7 +241,7 @@ impl Function {
     }
 
     #[inline(always)]
-    pub(super) fn launch_plainly(&self, cuda: &Library, stream: Handle, grid: Grid, block: &mut [u8]) -> Outcome<()> {
+    pub(super) fn launch_plainly(&self, cuda: &Library, stream: &Stream, grid: Grid, block: &mut [u8]) -> Outcome<()> {
         const BLOCK: *mut c_void = without_provenance_mut(1);
         const BLOCK_BYTES: *mut c_void = without_provenance_mut(2);
         let mut bytes = block.len();
@@ -208,6 +250,17 @@ impl Function {
         let mut pointers = if self.has_maps { self.pointers_into(block) } else { Vec::new() };
         let (pointers, extra) =
             if self.has_maps { (pointers.as_mut_ptr(), null_mut()) } else { (null_mut(), extra.as_mut_ptr()) };
+        // Another library's kernel may let the next one start long before it ends. That one's groups then crowd onto the
+        // first units that are free, which has made a product 1.7 times slower.
+        let starts_early = self.starts_early && !stream.is_exposed.load(Ordering::Acquire);
+        let stream = stream.handle()?;
+        if let Some(launch) = cuda.launch_with_attributes.filter(|_| starts_early) {
+            let (groups, group, lds_bytes) = (grid.groups, grid.group, self.lds_bytes);
+            let config =
+                LaunchConfig { groups, group, lds_bytes, stream, attributes: &START_EARLY, attribute_count: 1 };
+            // SAFETY: as below. The kernel touches no memory until the one before it has ended.
+            return unsafe { launch(&config, self.handle, pointers, extra) }.outcome();
+        }
         let ([x, y, z], [width, height, depth]) = (grid.groups, grid.group);
         // SAFETY: the block has every argument, and the driver copies it. The kernel stays within its buffers: see the
         // head of the `driver` module.

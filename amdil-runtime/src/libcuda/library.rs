@@ -59,6 +59,8 @@ macro_rules! functions {
             pub version: u32,
             /// It came with CUDA 12.0, as did all else that amdil writes for Hopper.
             pub(super) encode_map: Option<super::map::Encode>,
+            /// It came with CUDA 11.8.
+            pub(super) launch_with_attributes: Option<super::function::LaunchWithAttributes>,
             $(pub $name: unsafe extern "system" fn($($parameter),*) -> Status,)*
         }
 
@@ -68,6 +70,8 @@ macro_rules! functions {
                     version,
                     // SAFETY: as below.
                     encode_map: unsafe { file.get("cuTensorMapEncodeTiled") }.ok().map(|function| *function),
+                    // SAFETY: as below.
+                    launch_with_attributes: unsafe { file.get("cuLaunchKernelEx") }.ok().map(|function| *function),
                     // SAFETY: each has the signature that the driver's manual gives it, and the file stays loaded.
                     $($name: *unsafe { file.get(stringify!($name)) }.map_err(|_| lack(stringify!($name)))?,)*
                 })

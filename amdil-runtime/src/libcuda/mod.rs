@@ -237,7 +237,7 @@ impl Driver for Cuda {
     ) -> Result<Option<Stopwatch>> {
         let failed = |status| self.refused_launch(function, status);
         let start = is_timed.then(|| self.stream.event(true)).transpose().map_err(failed)?;
-        function.launch(self.stream.handle().map_err(failed)?, grid, arguments).map_err(failed)?;
+        function.launch(&self.stream, grid, arguments).map_err(failed)?;
         let Some(start) = start else { return Ok(None) };
         Ok(Some(Stopwatch(start, self.stream.event(true).map_err(failed)?)))
     }
@@ -249,7 +249,7 @@ impl Driver for Cuda {
 
     #[inline(always)]
     fn launch_block(&self, function: &Function, grid: Grid, block: &mut [u8]) -> Result<()> {
-        let queued = self.context().queueing(|cuda| function.launch_plainly(cuda, self.stream.handle()?, grid, block));
+        let queued = self.context().queueing(|cuda| function.launch_plainly(cuda, &self.stream, grid, block));
         queued.map_err(|status| self.refused_launch(function, status))
     }
 

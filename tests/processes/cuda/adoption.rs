@@ -141,3 +141,30 @@ fn a_launch_keeps_its_code_and_fault_record_if_a_capture_forbids_waiting_for_it(
     let dropping = calls(&said, "drop");
     assert!(!dropping.contains("unload") && !dropping.contains("free"), "{dropping}");
 }
+
+#[test]
+#[ignore = "another test runs it in a child process"]
+fn launch_and_then_share_the_stream() -> Result<()> {
+    let device = Device::best()?;
+    let mut x = device.zeros(8)?;
+    count(&device, 8, &mut x)?;
+    step("own");
+    count(&device, 8, &mut x)?;
+    step("share");
+    cuda::stream(&device)?;
+    step("shared");
+    count(&device, 8, &mut x)?;
+    step("end");
+    Ok(())
+}
+
+#[test]
+fn a_kernel_starts_early_only_on_hopper_and_in_a_stream_that_no_other_library_has() {
+    let Some(driver) = Driver::mock() else { return };
+    for (capability, version, is_early) in [("90", "12030", true), ("90", "12020", false), ("89", "13000", false)] {
+        let variables = [("MOCK_CAPABILITY", capability), ("MOCK_VERSION", version)];
+        let said = driver.run("cuda::adoption::launch_and_then_share_the_stream", &variables);
+        assert!(calls(&said, "own").contains(if is_early { "launch early 1x1x1" } else { "launch 1x1x1" }), "{said}");
+        assert!(calls(&said, "shared").contains("launch 1x1x1"), "{said}");
+    }
+}

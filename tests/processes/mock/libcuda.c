@@ -219,6 +219,13 @@ int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *groups, Object *function, i
     }
 LAUNCH(cuLaunchKernel, "launch")
 LAUNCH(cuLaunchCooperativeKernel, "launch together")
+LAUNCH(launch_early, "launch early")
+
+typedef struct { unsigned x, y, z, width, height, depth, lds; Object *stream; const int *attributes; unsigned count; } Launch;
+int cuLaunchKernelEx(const Launch *it, Object *function) {
+    require(it->count == 1 && it->attributes[0] == 6 && it->attributes[2] == 1, __func__, "that is no early start");
+    return launch_early(function, it->x, it->y, it->z, it->width, it->height, it->depth, it->lds, it->stream);
+}
 
 /* Graphs. */
 

@@ -47,6 +47,9 @@ pub(super) fn write(options: PtxOptions, lowered: &Lowered, source: &Source) -> 
         addresses: Vec::new(),
     };
     writer.code.depth = 1;
+    if options.starts_early(program) {
+        writer.await_earlier_kernel();
+    }
     writer.receive(&lowered.arguments);
     writer.clear_private_memory();
     writer.block(&program.body);
@@ -82,6 +85,17 @@ impl<'p> Writer<'p> {
         }
         let offset = self.program.lds_offsets().nth(owner.0).flatten().expect("the slot is in LDS");
         format!("{LAUNCH_LDS}+{}", offset + within)
+    }
+
+    /// The assembler may move a load from a read-only buffer past any instruction. So the wait is in a loop, which never
+    /// repeats, as no grid is empty.
+    fn await_earlier_kernel(&mut self) {
+        self.needed = HOPPER;
+        let groups = self.computed("mov.u32", Scalar::U32, &["%nctaid.x"]);
+        let is_empty = self.computed("setp.eq.u32", Scalar::Bool, &[&groups, "0"]);
+        self.code.line("$start:");
+        self.code.line("griddepcontrol.wait;");
+        self.code.line(format!("@{is_empty} bra.uni $start;"));
     }
 
     /// Takes the address of each private array, and fills it with zeros.

@@ -3,6 +3,7 @@
 use super::versions::STATIC_LDS_BYTES;
 use super::{HOPPER, arithmetic, entry, registers, special};
 use crate::check::Checked;
+use crate::ir::{Program, Space};
 use crate::lower::{Conventions, Feature, Lowered, Machine};
 use crate::table::Op;
 use crate::targets::{Code, Target};
@@ -13,17 +14,31 @@ use crate::types::Scalar;
 pub struct PtxOptions {
     architecture: u32,
     is_for_cuda: bool,
+    starts_early: bool,
 }
 
 impl PtxOptions {
     /// For NVIDIA's OpenCL driver, and a chip of this compute capability, such as 80 for 8.0.
     pub const fn new(architecture: u32) -> PtxOptions {
-        PtxOptions { architecture, is_for_cuda: false }
+        PtxOptions { architecture, is_for_cuda: false, starts_early: false }
     }
 
     /// The same for the CUDA driver.
     pub const fn for_cuda(self) -> PtxOptions {
         PtxOptions { is_for_cuda: true, ..self }
+    }
+
+    /// The same with a wait at the start of each kernel, until the one before it in its stream has ended. The CUDA driver
+    /// may then start it a little before that. It changes nothing on a chip other than Hopper.
+    #[doc(hidden)]
+    pub const fn starting_early(self) -> PtxOptions {
+        PtxOptions { starts_early: self.is_for_cuda && self.architecture == HOPPER, ..self }
+    }
+
+    /// Whether `program` has that wait. It is not known to cover the caches of images.
+    #[doc(hidden)]
+    pub fn starts_early(self, program: &Program) -> bool {
+        self.starts_early && !program.slots.iter().any(|slot| matches!(slot.space, Space::Image(_)))
     }
 
     /// The compute capability.

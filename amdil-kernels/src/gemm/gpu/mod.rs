@@ -17,6 +17,7 @@ include_products!(
     "../job.kernel",
     "../parts.kernel",
     "direct.kernel",
+    "shallow.kernel",
     "tiles.kernel",
     "operands.kernel",
     "results.kernel",
@@ -28,7 +29,7 @@ include_products!(
     "blocks.kernel"
 );
 
-/// By a kernel that reads its factors element by element.
+/// By a kernel that reads its factors element by element, or pair by pair.
 pub(super) fn multiply_directly<T: Factor, C: Number>(launcher: Launcher, mut problem: Problem<T, C>) -> Result<()> {
     let Launcher { device, fused, variant, parts, part_depth, .. } = launcher;
     let kernel = fused.kernel(variant.kernel([false; 2])?, FILES, problem.epilogue.as_ref())?;
@@ -36,6 +37,10 @@ pub(super) fn multiply_directly<T: Factor, C: Number>(launcher: Launcher, mut pr
     let ([m, n, _], mut job) = (problem.size(), problem.job(part_depth));
     job.is_aligned = problem.has_aligned_results(size_of::<C::GpuVector>() / size_of::<C>());
     let groups = [variant.groups([m, n], problem.triangle), parts, problem.count()];
+    if matches!(variant.method, Method::Pairs) {
+        let [a, b] = [a?.cast::<u32>()?, b?.cast()?];
+        return problem.launch(device, kernel, groups, &job, [Argument::read(&a), Argument::read(&b)]);
+    }
     problem.launch(device, kernel, groups, &job, [Argument::read(&a?), Argument::read(&b?)])
 }
 

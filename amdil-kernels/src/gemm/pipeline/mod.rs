@@ -1,16 +1,20 @@
-//! Products as pipelines: the large 16-bit ones on Hopper, and all those of 8-bit numbers and of TF32.
+//! Products as pipelines: aligned 16-bit ones on Hopper, and all those of 8-bit numbers and of TF32.
 
 use amdil::{Argument, AsSlice, Device, Kernel, Scalar, TileView, TileViewMut, bf16, f8e4m3, f8e5m2, f16};
 
 use super::epilogue::include_products;
+use super::plan::Work;
 use super::problem::{Launcher, Problem};
-use super::variants::Description;
+use super::variants::{Description, sides_of};
 use crate::blas::runs_pipelines;
 use crate::error::{Result, require};
 use crate::number::Number;
-use crate::{Blas, Factor, Family, Layout};
+use crate::{Batch, BatchMut, Blas, Factor, Family};
 
 include_products!("../no_epilogue.kernel", "../job.kernel", "../../ring.kernel", "products.kernel");
+
+/// A kernel counts a band of them in 32 bits.
+const MOST_TILES: usize = i32::MAX as usize / 16;
 
 /// What a product of 8-bit `T`s can be stored as: `bf16`, `f16` or `f32` for `f8e4m3` and `f8e5m2`, and `i32` for `i8`.
 #[diagnostic::on_unimplemented(message = "a product of `{T}`s cannot be stored as `{Self}`")]
@@ -88,24 +92,26 @@ impl Blas {
             )
         })?;
         let is_large = self.family == Family::MatrixUnits;
-        let tile = if is_large { LARGE_TILE } else { SMALL_TILE };
-        launch(&self.device, kernels[usize::from(is_large)]()?, tile, [Argument::value(&alpha)], [a, b], c)
+        let (tile, groups_in_unit) = if is_large { (LARGE_TILE, 1) } else { (SMALL_TILE, 2) };
+        let (kernel, tiles) = (kernels[usize::from(is_large)]()?, count_tiles([1, m, n], sides_of(tile)));
+        require(tiles <= MOST_TILES, || format!("a {m} × {n} product has too many tiles; split it"))?;
+        launch(&self.device, kernel, [tiles, groups_in_unit], [Argument::value(&alpha)], [a, b], c)
     }
+}
+
+fn count_tiles([count, m, n]: [usize; 3], [rows, columns]: [usize; 2]) -> usize {
+    count * m.div_ceil(rows) * n.div_ceil(columns)
 }
 
 /// Launches as many groups as run at once, or one for each tile if those are fewer. The views follow the `first` arguments.
 fn launch<const N: usize, T: Scalar, C: Scalar>(
     device: &Device,
     kernel: &Kernel,
-    [rows, columns]: [usize; 2],
+    [tiles, groups_in_unit]: [usize; 2],
     first: [Argument; N],
     [a, b]: [&TileView<T>; 2],
     c: &mut TileViewMut<C>,
 ) -> Result<()> {
-    let [.., m, n] = c.sizes();
-    let tiles = m.div_ceil(rows) * n.div_ceil(columns);
-    require(tiles <= i32::MAX as usize / 16, || format!("a {m} × {n} product has too many tiles; split it"))?;
-    let groups_in_unit = if [rows, columns] == LARGE_TILE { 1 } else { 2 };
     let groups = tiles.min(groups_in_unit * device.limits().compute_units as usize);
     let mut arguments = Vec::from(first);
     arguments.extend([Argument::view(a), Argument::view(b), Argument::view_mut(c)]);
@@ -113,23 +119,32 @@ fn launch<const N: usize, T: Scalar, C: Scalar>(
     Ok(())
 }
 
-/// Makes a product of 16-bit numbers, and says whether it could. It must be a single one that overwrites all of C, and all
-/// three matrices must have views.
-pub(super) fn multiply<T: Factor, C: Number>(launcher: &mut Launcher, problem: &mut Problem<T, C>) -> Result<bool> {
-    let is_plain = problem.c.count == 1 && problem.triangle.is_none() && problem.scales[1] == Number::NOUGHT;
-    if !runs_pipelines(launcher.device) || !is_plain {
-        return Ok(false);
-    }
-    let (job, scales) = (problem.job(launcher.part_depth), problem.all_scales());
-    let (sides, shape) = (problem.sides.map(|side| side.first), problem.c.first.shape);
-    let (nothing, mut c) = problem.c.first.data.split_at_mut(0)?;
-    let [a, b] = sides.each_ref().map(|side| TileView::strided(&side.data, side.shape.lines(), [side.shape.stride, 1]));
-    let (Ok(a), Ok(b), Ok(mut c)) = (a, b, TileViewMut::strided(&mut c, shape.size, [shape.stride, 1])) else {
-        return Ok(false);
-    };
-    let plain = launcher.variant.kernel(sides.map(|side| side.shape.layout == Layout::RowMajor))?;
-    let kernel = launcher.fused.kernel(plain, FILES, problem.epilogue.as_ref())?;
+/// Whether a pipeline with this `tile` can make products of 16-bit numbers. They must overwrite all of C, and all three
+/// batches must have views.
+pub(super) fn suits(device: &Device, work: &Work, tile: [usize; 2]) -> bool {
+    let ([m, n, k], [factor, _, result]) = (work.size, work.bytes);
+    runs_pipelines(device)
+        && work.overwrites
+        && work.triangle.is_none()
+        && work.sides.iter().all(|side| side.has_whole_vectors(16 / factor))
+        && work.results.has_whole_vectors(16 / result)
+        && (1..=1 << 30).contains(&k)
+        && count_tiles([work.count, m, n], tile) <= MOST_TILES
+}
+
+/// Makes products that it [`suits`].
+pub(super) fn multiply<T: Factor, C: Number>(launcher: Launcher, problem: Problem<T, C>) -> Result<()> {
+    let Launcher { device, fused, variant, part_depth, .. } = launcher;
+    let (job, scales, [m, n, _]) = (problem.job(part_depth), problem.all_scales(), problem.size());
+    let [a, b] = problem.sides.each_ref().map(|Batch { first, count, apart }| {
+        let ([lines, len], count) = (first.shape.lines(), if *apart == 0 { 1 } else { *count });
+        TileView::strided(&first.data, [count, lines, len], [*apart, first.shape.stride, 1])
+    });
+    let BatchMut { mut first, count, apart } = problem.c;
+    let (nothing, mut c) = first.data.split_at_mut(0)?;
+    let mut c = TileViewMut::strided(&mut c, [count, m, n], [apart, first.shape.stride, 1])?;
+    let kernel = fused.kernel(variant.kernel(job.is_along)?, FILES, problem.epilogue.as_ref())?;
     let data = problem.epilogue.and_then(|placed| placed.epilogue.data).unwrap_or(nothing.as_slice());
     let first = [Argument::value(&job), Argument::value(&scales), Argument::read(&data)];
-    launch(launcher.device, kernel, LARGE_TILE, first, [&a, &b], &mut c).map(|()| true)
+    launch(device, kernel, [count_tiles([count, m, n], variant.tile), 1], first, [&a?, &b?], &mut c)
 }
