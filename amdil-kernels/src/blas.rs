@@ -173,9 +173,14 @@ pub(crate) fn runs_pipelines(device: &Device) -> bool {
     device.limits().has_tile_copies || device.target().is_none()
 }
 
-/// A stride for lines of `len` at which each starts on a vector, and a long one on a cache line.
+/// A stride for lines of `len` at which each starts on a sector of the cache, and a long one on a whole line of it.
 pub(crate) fn aligned_stride<T>(len: usize) -> usize {
-    len.next_multiple_of(if len < 256 { 16 } else { 128 } / size_of::<T>())
+    aligned_stride_of(len, size_of::<T>())
+}
+
+/// The same for elements of so many `bytes`.
+pub(crate) fn aligned_stride_of(len: usize, bytes: usize) -> usize {
+    len.next_multiple_of(if len < 256 { 32 } else { 128 } / bytes)
 }
 
 /// `data` as `rows` × `columns` with aligned columns, which a GPU's product reads where they are.

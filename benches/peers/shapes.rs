@@ -70,6 +70,8 @@ struct Rig<T: Number> {
     period: Vec<T>,
     inputs: Buffer<T>,
     results: Buffer<T>,
+    /// The most that a first call has taken beyond a later one, to build its kernels.
+    longest_build: f64,
 }
 
 impl<T: Number<Sum: Number> + Output<T>> Rig<T> {
@@ -81,7 +83,7 @@ impl<T: Number<Sum: Number> + Output<T>> Rig<T> {
             inputs.slice_mut(first..first + PERIOD)?.copy_from(&once)?;
         }
         let results = device.zeros(MOST_BYTES / size_of::<T>())?;
-        Ok(Some(Rig { blas: Blas::new(device), cublas, period, inputs, results }))
+        Ok(Some(Rig { blas: Blas::new(device), cublas, period, inputs, results, longest_build: 0.0 }))
     }
 
     /// Makes the products so many `times`, by amdil or else by cuBLAS, and waits for them.
@@ -129,15 +131,20 @@ impl<T: Number<Sum: Number> + Output<T>> Rig<T> {
 
     /// The seconds that each side takes for one batch.
     fn seconds(&mut self, shape: Shape) -> Outcome<[f64; 2]> {
+        let first_call = Instant::now();
+        self.multiply(shape, true, 1)?;
+        let first_call = first_call.elapsed().as_secs_f64();
         self.check(shape, true)?;
         self.check(shape, false)?;
         let start = Instant::now();
         self.multiply(shape, false, 1)?;
         let times = (BATCH_SECONDS / start.elapsed().as_secs_f64()).ceil() as usize;
-        let rig = std::cell::RefCell::new(self);
+        let rig = std::cell::RefCell::new(&mut *self);
         let mut ours = |_: &mut Instant| rig.borrow_mut().multiply(shape, true, times);
         let both = race_for(7, [&mut ours, &mut |_| rig.borrow_mut().multiply(shape, false, times)])?;
-        Ok(both.map(|seconds| seconds / times as f64))
+        let both = both.map(|seconds| seconds / times as f64);
+        self.longest_build = self.longest_build.max(first_call - both[0]);
+        Ok(both)
     }
 }
 
@@ -149,6 +156,7 @@ fn of_type<T: Number<Sum: Number> + Output<T>>(case: &str, device: &Device) -> O
     timed.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
     let mean = (timed.iter().map(|it| ratio(it).ln()).sum::<f64>() / SHAPES as f64).exp();
     println!("{case}\tgeometric mean of {SHAPES}\t\tcuBLAS\t\t{mean:.3}");
+    println!("# the slowest first call took {:.2} s to build its kernels", rig.longest_build);
     // The ten worst, and the best.
     for &(shape, seconds) in timed[..10].iter().chain(timed.last()) {
         let variant = rig.blas.gemm_variant::<T, T>(shape.size)?;

@@ -1,5 +1,7 @@
 //! Matrix products: their rules, and bringing each to the one form that the kernels take.
 
+mod catalogue;
+mod cost;
 mod cpu;
 mod epilogue;
 mod gpu;

@@ -2,24 +2,14 @@
 
 use amdil::{Device, DriverKind, Scalar};
 
+use super::cost::Estimate;
 use super::variants::{Method, Variant};
 use super::{cpu, pipeline};
 use crate::blas::fits_the_largest_kernels;
 use crate::matrix::Shape;
-use crate::{Batch, Layout, Triangle};
+use crate::{Batch, Family, Layout, Triangle};
 
-// A GPU is modelled as so many of an H200's compute units. Times are in nanoseconds. These figures and those of the
-// variants were fitted to timings of every variant on 400 random shapes of each type.
-
-/// What one unit takes for a multiply-add, in a kernel that makes 1 TFLOPS on the 132 of an H200.
-const MULTIPLY_ADD: f64 = 0.264;
-/// A unit's share of the memory's speed, in bytes a nanosecond.
-const BANDWIDTH: f64 = 30.0;
-/// A further launch.
-const LAUNCH: f64 = 3200.0;
-/// How many times slower than the memory a factor is packed.
-const PACKING: f64 = 1.5;
-/// The groups that a unit runs at once. The parts along k fill each unit up to this many times, which bounds their sums.
+/// The parts along k give each unit up to this many groups, which bounds their sums.
 const GROUPS_IN_UNIT: usize = 4;
 /// A part has at least this many steps of its variant.
 const FEWEST_STEPS: usize = 2;
@@ -62,9 +52,14 @@ impl Placement {
             && self.is_in_reach(lanes)
     }
 
+    /// Whether each of its lines starts on a vector of so many `lanes`.
+    pub fn starts_lines_at(self, lanes: usize) -> bool {
+        (self.shape.stride | self.apart | self.offset).is_multiple_of(lanes)
+    }
+
     /// Whether each of its lines is aligned vectors of so many `lanes`, with no element left over.
     pub fn has_whole_vectors(self, lanes: usize) -> bool {
-        (self.shape.lines()[1] | self.shape.stride | self.apart | self.offset).is_multiple_of(lanes)
+        self.starts_lines_at(lanes) && self.shape.lines()[1].is_multiple_of(lanes)
     }
 
     /// Whether every vector of so many `lanes` that a kernel may ask for has an index below `NOWHERE`.
@@ -96,6 +91,8 @@ pub struct Plan {
     pub part_depth: usize,
     /// Whether the sums go to scratch memory, and a second launch makes C of them.
     pub is_joined: bool,
+    /// Whether each factor is packed although the variant could read it in place.
+    pub repacks: [bool; 2],
 }
 
 impl Plan {
@@ -107,7 +104,7 @@ impl Plan {
         let parts = k.div_ceil(part_depth);
         // A second pass would add to sums that have been rounded to a narrower type.
         let would_round = matches!(own.method, Method::Blocks) && work.bytes[2] < work.bytes[1] && k > own.depth;
-        Plan { variant, parts, part_depth, is_joined: parts > 1 || would_round }
+        Plan { variant, parts, part_depth, is_joined: parts > 1 || would_round, repacks: [false; 2] }
     }
 }
 
@@ -153,12 +150,29 @@ impl Work {
         if (0..2).any(|side| self.would_swell(side) && !self.reads_in_place(variant, side)) {
             return (whole, f64::INFINITY);
         }
-        let (groups, units) = (variant.groups([m, n], self.triangle) * self.count, device.limits().compute_units);
+        let units = device.limits().compute_units as usize;
+        let groups = variant.groups([m, n], self.triangle) * self.count;
         let shortest = if self.triangle.is_some() { SHORTEST_PART_OF_TRIANGLE } else { FEWEST_STEPS * variant.depth };
-        let parts = (1..=GROUPS_IN_UNIT).map(|fill| (fill * units as usize / groups).min(k / shortest));
-        let plans = parts.filter(|&parts| parts > 1).map(|parts| Plan::in_parts(all, number, self, parts));
-        let timed = [whole].into_iter().chain(plans).map(|plan| (plan, self.time(units, variant, groups, plan)));
+        let parts = (1..=GROUPS_IN_UNIT).map(|fill| (fill * units / groups).min(k / shortest));
+        let split = parts.filter(|&parts| parts > 1).map(|parts| Plan::in_parts(all, number, self, parts));
+        let packings = [[false, false], [true, false], [false, true], [true, true]];
+        let packings = packings.into_iter().filter(|it| (0..2).all(|side| !it[side] || self.may_repack(variant, side)));
+        let plans = [whole]
+            .into_iter()
+            .chain(split)
+            .flat_map(|plan| packings.clone().map(move |repacks| Plan { repacks, ..plan }));
+        let timed = plans.map(|plan| (plan, Estimate { work: self, variant, plan, units }.time()));
         timed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is the whole one")
+    }
+
+    /// Whether a copy of the factor on this `side` could be read much faster than the factor. Lines of 16-bit numbers that
+    /// start in the middle of a sector of 32 bytes take twice as long.
+    fn may_repack(&self, variant: &Variant, side: usize) -> bool {
+        let is_slow = self.bytes[0] == 2 && !self.sides[side].starts_lines_at(16);
+        matches!(variant.method, Method::Units)
+            && is_slow
+            && self.reads_in_place(variant, side)
+            && !self.would_swell(side)
     }
 
     /// Whether the matrices on this `side` overlap, so that a packed copy would be far larger than they are.
@@ -172,44 +186,7 @@ impl Work {
         let registers = variant.tile[0] * variant.tile[1] * self.bytes[1] / (128 * size_of::<u32>());
         // AMD's compiler for Vulkan fits them, though its compiler for OpenCL does not.
         let has_room = fits_the_largest_kernels(device) || device.driver_kind() == DriverKind::Vulkan;
-        matches!(variant.method, Method::Lanes) && registers > 64 && !has_room
-    }
-
-    /// The least that a group takes for one step along k, since it waits for its loads.
-    fn least_step(&self, variant: &Variant) -> f64 {
-        let share_of_line = (variant.depth * self.bytes[0]).min(128) as f64 / 128.0;
-        match variant.method {
-            Method::Direct if self.bytes[0] == 8 => 780.0,
-            Method::Direct => 515.0,
-            Method::Pipeline => 100.0,
-            Method::Loose | Method::Pairs => 570.0 * share_of_line,
-            _ => 375.0 * share_of_line,
-        }
-    }
-
-    /// How long a GPU with so many `units` takes, if each part has so many `groups`.
-    fn time(&self, units: u32, variant: &Variant, groups: usize, plan: Plan) -> f64 {
-        let ([m, n, k], count) = (self.size.map(|side| side as f64), self.count as f64);
-        let [factor, sum, result] = self.bytes.map(|bytes| bytes as f64);
-        let moving = |bytes: f64| bytes / (BANDWIDTH * f64::from(units));
-        let elements = |side: usize| [m, n][side] * k * if self.sides[side].apart == 0 { 1.0 } else { count };
-
-        // It ends with the unit that has the most groups.
-        let busiest = (groups * plan.parts).div_ceil(units as usize);
-        let area = (variant.tile[0] * variant.tile[1]) as f64;
-        let speed = variant.speed as f64;
-        let arithmetic = busiest as f64 * area * (plan.part_depth + variant.overhead) as f64 * MULTIPLY_ADD / speed;
-        let steps_in_turn = busiest.div_ceil(GROUPS_IN_UNIT) * (plan.part_depth / variant.depth);
-        let waiting = steps_in_turn as f64 * self.least_step(variant);
-        let memory = moving((elements(0) + elements(1)) * factor + count * m * n * result);
-        // The three overlap, but not wholly.
-        let product = arithmetic.max(waiting).max(memory) + (arithmetic + waiting + memory) / 16.0;
-
-        let packed = if matches!(variant.method, Method::Lanes) { sum } else { factor };
-        let to_pack = (0..2).filter(|&side| !self.reads_in_place(variant, side));
-        let packing: f64 = to_pack.map(|side| LAUNCH + PACKING * moving(elements(side) * (factor + packed))).sum();
-        let joining = LAUNCH + moving(2.0 * plan.parts as f64 * count * m * n * sum);
-        product + packing + if plan.is_joined { joining } else { 0.0 }
+        variant.family == Family::Gpu && !matches!(variant.method, Method::Direct) && registers > 64 && !has_room
     }
 }
 
@@ -224,9 +201,13 @@ fn lacks_lds(device: &Device, variant: &Variant) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use amdil::bf16;
+
+    use super::super::problem::Problem;
     use super::super::tuning::dense_work;
     use super::super::variants::Product;
     use super::*;
+    use crate::{Blas, Matrix, MatrixMut};
 
     #[test]
     fn windows_that_overlap_are_not_packed() {
@@ -240,5 +221,38 @@ mod tests {
         };
         assert!(cost(1).is_infinite());
         assert!(cost(256).is_finite());
+    }
+
+    #[test]
+    fn a_small_factor_whose_lines_start_within_sectors_is_repacked_for_a_large_product() {
+        let (device, all) = (Device::simulator(), <bf16 as Product<bf16>>::VARIANTS);
+        let is_largest = |variant: &Variant| matches!(variant.method, Method::Units) && variant.tile == [128, 256];
+        let largest = all.iter().position(is_largest).unwrap();
+        let repacks = |size| dense_work::<bf16, bf16>(size).plan(&device, all, largest).0.repacks;
+        assert_eq!(repacks([16_384, 2056, 4096]), [false, true]);
+        assert_eq!(repacks([16_384, 2048, 4096]), [false, false]);
+        assert_eq!(repacks([128, 2056, 4096]), [false, false]);
+    }
+
+    #[test]
+    fn a_repacked_factor_gives_the_same_product() -> crate::Result<()> {
+        const SIDE: usize = 24;
+        let (device, all) = (Device::simulator(), <bf16 as Product<bf16>>::VARIANTS);
+        let number = all.iter().position(|variant| matches!(variant.method, Method::Units)).unwrap();
+        let values = device.upload(&Vec::from_iter((0..SIDE * SIDE).map(|at| bf16::from_f32((at % 7) as f32))))?;
+        let factor = Matrix::row_major(&values, SIDE, SIDE)?;
+        let product = |repacks| -> crate::Result<_> {
+            let (mut blas, mut c) = (Blas::with_family(&device, Family::Mma), device.zeros::<bf16>(SIDE * SIDE)?);
+            let sides = [factor, factor.transposed()].map(Batch::from);
+            let problem = Problem::new([1.0, 0.0], sides, MatrixMut::row_major(&mut c, SIDE, SIDE)?.into());
+            let plan = Plan { repacks, ..Plan::in_parts(all, number, &problem.work(), 1) };
+            problem.make_by(&mut blas, plan)?;
+            Ok((c.to_vec()?, blas.scratch_bytes() > 0))
+        };
+        let (expected, has_scratch) = product([false; 2])?;
+        assert!(!has_scratch);
+        assert_eq!(product([true, false])?, (expected.clone(), true));
+        assert_eq!(product([false, true])?, (expected, true));
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use super::gpu::{self, JOINED, Job, LOWER, UPPER};
 use super::plan::{Placement, Plan, Work};
 use super::variants::{Method, Variant};
 use super::{cpu, pipeline};
-use crate::blas::{Scratch, aligned_stride, is_aligned};
+use crate::blas::{Scratch, aligned_stride};
 use crate::number::Number;
 use crate::{Batch, BatchMut, Blas, Factor, Family, Layout, MatrixMut, Output, Result, Triangle};
 
@@ -32,6 +32,7 @@ pub(super) struct Launcher<'a> {
     /// If there are several parts along k, the batch of Cs has a matrix for each part of each product.
     pub parts: usize,
     pub part_depth: usize,
+    pub repacks: [bool; 2],
 }
 
 impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
@@ -61,8 +62,7 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
 
     /// Whether each row of C starts on a vector of so many `lanes`.
     pub fn has_aligned_results(&self, lanes: usize) -> bool {
-        let c = self.c.as_batch();
-        is_aligned(c.first.data, c.first.shape.stride | c.apart, lanes)
+        Placement::of(self.c.as_batch()).starts_lines_at(lanes)
     }
 
     pub fn work(&self) -> Work {
@@ -148,10 +148,10 @@ impl<T: Factor, C: Output<T>> Problem<'_, T, C> {
 
     pub fn make_by(mut self, blas: &mut Blas, plan: Plan) -> Result<()> {
         let Blas { device, family, packed, partial, fused, .. } = blas;
-        let Plan { variant: number, parts, part_depth, is_joined } = plan;
+        let Plan { variant: number, parts, part_depth, is_joined, repacks } = plan;
         let (variant, family) = (&C::VARIANTS[number], *family);
         if !is_joined {
-            return Launcher { device, family, packed, fused, variant, parts, part_depth }.multiply(self);
+            return Launcher { device, family, packed, fused, variant, parts, part_depth, repacks }.multiply(self);
         }
         // The epilogue may be wrong, and then nothing should have run.
         let join = fused.kernel(C::JOIN()?, gpu::FILES, self.epilogue.as_ref())?.clone();
@@ -162,7 +162,7 @@ impl<T: Factor, C: Output<T>> Problem<'_, T, C> {
             MatrixMut::padded(&mut sums, m, n, Layout::RowMajor, stride)?.batch(count * parts, m * stride)?;
         let plain = Problem::new([Number::UNITY, Number::NOUGHT], self.sides, each_part);
         let (variant, plain) = (&C::SUM_VARIANTS[number], Problem { triangle: self.triangle, ..plain });
-        Launcher { device, family, packed, fused, variant, parts, part_depth }.multiply(plain)?;
+        Launcher { device, family, packed, fused, variant, parts, part_depth, repacks }.multiply(plain)?;
 
         // Each work-item then loads at most eight parts at once, or all that it can if there are very many.
         let slices = parts.div_ceil(8).next_power_of_two().min(JOINED / 4);

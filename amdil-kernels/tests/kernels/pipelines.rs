@@ -68,7 +68,7 @@ fn large_product<T: Real<Sum = f32>, C: Real + Output<T>>(
 fn the_pipeline_of_16_bit_products_takes_each_layout() {
     use Layout::{ColumnMajor, RowMajor};
     for device in devices().iter().filter(|it| it.limits().has_tile_copies || it.kind() == DeviceKind::Simulator) {
-        large_product::<bf16, bf16>(device, 6, [RowMajor, RowMajor]).unwrap();
+        large_product::<bf16, bf16>(device, 5, [RowMajor, RowMajor]).unwrap();
         large_product::<f16, f16>(device, 3, [ColumnMajor, ColumnMajor]).unwrap();
         large_product::<bf16, f32>(device, 4, [RowMajor, ColumnMajor]).unwrap();
         large_product::<f16, f32>(device, 5, [ColumnMajor, RowMajor]).unwrap();

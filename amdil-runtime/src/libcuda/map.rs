@@ -34,6 +34,7 @@ impl Map {
     pub fn of(cuda: &Library, address: u64, view: &Argument, rows: u32) -> Outcome<Map> {
         const NOT_INTERLEAVED: c_int = 0;
         const LINES_OF_128_BYTES: c_int = 3;
+        const FETCH_128_BYTES: c_int = 2;
         const FETCH_256_BYTES: c_int = 3;
         const ZEROS_OUTSIDE: c_int = 0;
         let (shape, region) = view.shape.zip(view.region()).expect("it is a view");
@@ -45,6 +46,8 @@ impl Map {
         // Any stride serves an axis of one element, and NVIDIA's manual does not say that 0 does.
         let strides = [1, 2, 3].map(|axis| bytes * if sizes[axis] == 1 { sizes[0] } else { shape.strides[axis] });
         let (moved, steps) = ([LINE_BYTES / bytes as u32, rows, 1, 1], [1; 4]);
+        // Rows that start within a cache line are read faster if a miss brings no more than that line.
+        let fetched = if strides[0].is_multiple_of(128) { FETCH_256_BYTES } else { FETCH_128_BYTES };
         let encode = cuda.encode_map.ok_or(Status::NOT_SUPPORTED)?;
         let mut map = Map([0; _]);
         // SAFETY: each array has an entry for each dimension, but for the first's stride. It writes only the map.
@@ -60,7 +63,7 @@ impl Map {
                 &steps,
                 NOT_INTERLEAVED,
                 LINES_OF_128_BYTES,
-                FETCH_256_BYTES,
+                fetched,
                 ZEROS_OUTSIDE,
             )
         };

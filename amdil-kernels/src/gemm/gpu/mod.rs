@@ -75,7 +75,8 @@ pub(super) fn multiply_tiles<T: Factor, C: Number>(launcher: Launcher, problem: 
         let ready = sides.map(|side| Operand::in_place(as_sums(side)?, variant));
         multiply_as::<T, T::Sum, C>(launcher, problem, ready)
     } else {
-        multiply_as::<T, T, C>(launcher, problem, sides.map(|side| Operand::in_place(side, variant)))
+        let ready = [0, 1].map(|side| Operand::in_place(sides[side], variant).filter(|_| !launcher.repacks[side]));
+        multiply_as::<T, T, C>(launcher, problem, ready)
     }
 }
 
