@@ -1,8 +1,8 @@
 //! How long a GPU takes for a product by a plan.
 //!
 //! A GPU is modelled as so many of an H100's compute units. Times are in nanoseconds. The figures here and in the catalogue
-//! were fitted to timings of the variants on some 800 random shapes of each type, which `shapes` does not have. Those of the
-//! family `SquareMma`, of `double_tiles` and of `Mma`'s aligned variants are estimates.
+//! were fitted to timings of the variants on 800 to 2,000 random shapes of each type, with the speeds of the largest tiles
+//! set from large squares. Those of the family `SquareMma`, of `double_tiles` and of `Mma`'s aligned variants are estimates.
 
 use super::plan::{Plan, Work};
 use super::variants::{Method, Variant};
@@ -15,15 +15,15 @@ const MULTIPLY_ADD: f64 = 0.264;
 const BANDWIDTH: f64 = 20.4;
 /// A product of fewer bytes than this is mostly in the cache, which is so many times faster.
 const CACHED_BYTES: f64 = 40e6;
-const CACHE_SPEEDUP: f64 = 1.65;
+const CACHE_SPEEDUP: f64 = 1.8;
 /// The bytes a nanosecond that one unit can take in.
 const INTAKE: f64 = 110.0;
 /// The GPU's time for a launch, and the host's.
 const LAUNCH: f64 = 2400.0;
 const HOST_LAUNCH: f64 = 4700.0;
 /// What a pipeline's views add to each.
-const VIEWS: f64 = 1300.0;
-const HOST_VIEWS: f64 = 2600.0;
+const VIEWS: f64 = 1600.0;
+const HOST_VIEWS: f64 = 2300.0;
 
 /// What a variant's own kernel costs.
 #[derive(Clone, Copy, Debug)]
@@ -117,7 +117,7 @@ impl Estimate<'_> {
             };
             let slowness = match stride * bytes {
                 // Every group then asks for the same few lines of the cache.
-                ..64 if is_across => 3.1,
+                ..64 if is_across => 3.3,
                 stride if stride.is_multiple_of(128) => 1.0,
                 stride if stride.is_multiple_of(32) => 1.4,
                 _ => 2.0,
@@ -139,7 +139,7 @@ impl Estimate<'_> {
             // Sums are twice as wide as their factors.
             _ if self.plan.is_joined && self.has_fast_units() => 1.8,
             _ if self.plan.is_joined => 1.0,
-            Method::Pipeline if !is_aligned_to(32) => 1.6,
+            Method::Pipeline if !is_aligned_to(32) => 1.3,
             // These store neighbours together, however C lies.
             Method::Direct => 1.0,
             _ if factor == 8 || is_aligned_to(16) => 1.0,
