@@ -2,7 +2,7 @@
 
 use amdil_core::check::Checked;
 use amdil_core::flow;
-use amdil_core::ir::{Access, Action};
+use amdil_core::ir::Action;
 use amdil_core::lower::{Feature, Lowered, Machine};
 use amdil_core::targets::{PtxOptions, PtxSupport};
 use amdil_core::types::Scalar;
@@ -107,18 +107,12 @@ impl Limits {
             (lowered.argument_bytes(), self.argument_bytes, "bytes of arguments"),
         ];
         // Where there is no such fence, a resident kernel has a single group.
-        let orders_groups = |access: &Access| {
-            (access.order.acquires() || access.order.releases()) && !program.slots[access.slot.0].is_lds()
-        };
         let lacks_fence = !program.is_resident && !self.has_device_fence;
         let features = [
             (program.uses_f64() && !self.has_f64, "`f64`"),
             (program.parameters.iter().any(|it| it.passing.is_image()) && self.image_size == [0; 2], "images"),
             (program.uses_wide_atomics() && !self.has_64_bit_atomics, "64-bit atomics"),
-            (
-                lacks_fence && program.any(|action| action.accesses().any(orders_groups)),
-                "`.acquire` or `.release` between groups",
-            ),
+            (lacks_fence && program.has_orders_between_groups(), "`.acquire` or `.release` between groups"),
             (lacks_fence && program.any(|action| matches!(action, Action::Fence)), "a `FENCE` between groups"),
         ];
         let excess = amounts.into_iter().find(|(needed, available, _)| needed > available);

@@ -34,11 +34,7 @@ fn semantics(order: Order) -> u32 {
 
 /// Whether any work-item hands data to another group, or takes it from one.
 pub fn orders_groups(lowered: &Lowered) -> bool {
-    let is_handover = |access: &Access| {
-        (access.order.acquires() || access.order.releases()) && !lowered.program.slots[access.slot.0].is_lds()
-    };
-    let hands_over = |action: &Action| matches!(action, Action::Fence) || action.accesses().any(is_handover);
-    lowered.program.any(hands_over)
+    lowered.program.has_orders_between_groups() || lowered.program.any(|action| matches!(action, Action::Fence))
 }
 
 impl Writer<'_> {

@@ -295,6 +295,14 @@ impl Program {
         })
     }
 
+    /// Whether an `.acquire` or a `.release` of its own reaches other groups.
+    pub fn has_orders_between_groups(&self) -> bool {
+        let is_between_groups = |access: &Access| {
+            (access.order.acquires() || access.order.releases()) && !self.slots[access.slot.0].is_lds()
+        };
+        self.any(|action| action.accesses().any(is_between_groups))
+    }
+
     /// For each slot, its first byte in LDS if it is there.
     pub fn lds_offsets(&self) -> impl Iterator<Item = Option<u64>> {
         let mut end = 0u64;
