@@ -173,6 +173,9 @@ pub(crate) fn runs_pipelines(device: &Device) -> bool {
     device.limits().has_tile_copies || device.target().is_none()
 }
 
+/// The least that a GPU's cache moves.
+pub(crate) const SECTOR_BYTES: usize = 32;
+
 /// A stride for lines of `len` at which each starts on a sector of the cache, and a long one on a whole line of it.
 pub(crate) fn aligned_stride<T>(len: usize) -> usize {
     aligned_stride_of(len, size_of::<T>())
@@ -180,7 +183,7 @@ pub(crate) fn aligned_stride<T>(len: usize) -> usize {
 
 /// The same for elements of so many `bytes`.
 pub(crate) fn aligned_stride_of(len: usize, bytes: usize) -> usize {
-    len.next_multiple_of(if len < 256 { 32 } else { 128 } / bytes)
+    len.next_multiple_of(if len < 256 { SECTOR_BYTES } else { 128 } / bytes)
 }
 
 /// `data` as `rows` × `columns` with aligned columns, which a GPU's product reads where they are.

@@ -1,8 +1,9 @@
 //! What is particular to PTX for the CUDA driver: large LDS, source lines and names.
 
 use amdil::{Error, Kernel, Module, PtxOptions, Target};
+use object::{Object, ObjectSection};
 
-use crate::support::{compile, ptxas};
+use crate::support::{compile, ptxas, skip};
 
 fn for_cuda(kernel: &Kernel, architecture: u32) -> String {
     String::from_utf8(kernel.binary(Target::PtxWith(PtxOptions::new(architecture).for_cuda())).unwrap()).unwrap()
@@ -61,11 +62,23 @@ fn a_variant_is_named_with_its_generics() {
 
 #[test]
 fn a_kernel_that_starts_early_waits_before_it_touches_memory() {
-    let options = PtxOptions::new(90).for_cuda().starting_early();
-    let kernel = compile("fn k(x: &[u32], y: &mut [u32]) { LOAD(x) R0.x, GID.x  STORE(y) GID.x, R0.x }");
-    let text = String::from_utf8(kernel.binary(Target::PtxWith(options)).unwrap()).unwrap();
-    let (before, after) = text.split_once("griddepcontrol.wait;").expect("it has the wait");
-    assert!(!before.contains("ld.") && after.contains("ld.global.nc"), "{text}");
+    // The low 12 bits of Hopper's instructions, which have 16 bytes.
+    const WAIT: u16 = 0x82e;
+    const BRANCH: u16 = 0x947;
+    const LOAD: u16 = 0x981;
+    let kernel = compile("fn k(x: &[u32], y: &mut [u32]) { LOAD.clip(x) R0.x, 0  STORE.clip(y) GID.x, R0.x }");
     assert!(!for_cuda(&kernel, 90).contains("griddepcontrol"));
-    ptxas::assemble_with(&kernel, options);
+    let text = kernel.listing(Target::PtxWith(PtxOptions::new(90).for_cuda().starting_early())).unwrap();
+    assert!(text.contains("griddepcontrol.wait") && text.contains("ld.global.nc"), "{text}");
+    if ptxas::all().is_empty() {
+        skip("the path has no `ptxas`");
+    }
+    for ptxas in ptxas::all() {
+        let binary = ptxas.binary("k", &text, 90, "-O3");
+        let file = object::File::parse(&*binary).unwrap();
+        let code = file.section_by_name(".text.amdil_k").unwrap().data().unwrap();
+        let opcodes = code.chunks(16).map(|bytes| u16::from_le_bytes([bytes[0], bytes[1]]) & 0xfff);
+        let order: Vec<_> = opcodes.filter(|opcode| [WAIT, BRANCH, LOAD].contains(opcode)).take(2).collect();
+        assert_eq!(order, [WAIT, BRANCH], "by ptxas {:?}", ptxas.version);
+    }
 }

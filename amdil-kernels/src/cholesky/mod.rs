@@ -42,7 +42,7 @@ impl Blas {
         let n = a.shape.require_square("a Cholesky factorization")?;
         self.require_own(&[a.data.device()])?;
         // A wider panel makes the large products faster, and the small ones within it longer.
-        let width = WIDTH * (2 * n.div_ceil(ROWS_FOR_WIDER_PANEL)).min(8);
+        let width = WIDTH * (2 * n.div_ceil(ROWS_FOR_WIDER_PANEL)).clamp(2, 8);
         let looks_ahead = self.can_look_ahead(a);
         let mut urgent = looks_ahead.then(|| self.take_urgent()).transpose()?;
         let mut bad_pivot = self.device.upload(&[u32::MAX])?;

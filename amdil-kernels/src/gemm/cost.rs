@@ -7,7 +7,7 @@
 use super::plan::{Plan, Work};
 use super::variants::{Method, Variant};
 use crate::Layout;
-use crate::blas::aligned_stride_of;
+use crate::blas::{SECTOR_BYTES, aligned_stride_of};
 
 /// What one unit takes for a multiply-add, in a kernel that makes 1 TFLOPS on the 132 of an H100.
 const MULTIPLY_ADD: f64 = 0.264;
@@ -119,7 +119,7 @@ impl Estimate<'_> {
                 // Every group then asks for the same few lines of the cache.
                 ..64 if is_across => 3.3,
                 stride if stride.is_multiple_of(128) => 1.0,
-                stride if stride.is_multiple_of(32) => 1.4,
+                stride if stride.is_multiple_of(SECTOR_BYTES) => 1.4,
                 _ => 2.0,
             };
             (self.variant.tile[side] * bytes) as f64 * slowness / INTAKE
@@ -139,7 +139,7 @@ impl Estimate<'_> {
             // Sums are twice as wide as their factors.
             _ if self.plan.is_joined && self.has_fast_units() => 1.8,
             _ if self.plan.is_joined => 1.0,
-            Method::Pipeline if !is_aligned_to(32) => 1.3,
+            Method::Pipeline if !is_aligned_to(SECTOR_BYTES) => 1.3,
             // These store neighbours together, however C lies.
             Method::Direct => 1.0,
             _ if factor == 8 || is_aligned_to(16) => 1.0,

@@ -5,7 +5,7 @@ use amdil::{Device, DriverKind, Scalar};
 use super::cost::Estimate;
 use super::variants::{Method, Variant};
 use super::{cpu, pipeline};
-use crate::blas::fits_the_largest_kernels;
+use crate::blas::{SECTOR_BYTES, fits_the_largest_kernels};
 use crate::matrix::Shape;
 use crate::{Batch, Family, Layout, Triangle};
 
@@ -15,6 +15,9 @@ const GROUPS_IN_UNIT: usize = 4;
 const FEWEST_STEPS: usize = 2;
 /// A triangle has few groups if it is a block of a factorization, where a further launch delays all that follows.
 const SHORTEST_PART_OF_TRIANGLE: usize = 512;
+
+/// A copy that is made only for speed should not be what exhausts the memory.
+const MOST_REPACKED_BYTES: usize = 256 << 20;
 
 /// How many lines past an operand's last a kernel may ask for, at an edge or ahead along k.
 const OVERRUN: usize = 256;
@@ -165,14 +168,15 @@ impl Work {
         timed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is the whole one")
     }
 
-    /// Whether a copy of the factor on this `side` could be read much faster than the factor. Lines of 16-bit numbers that
-    /// start in the middle of a sector of 32 bytes take twice as long.
+    /// Whether a copy of the factor on this `side` could be read much faster than the factor. NVIDIA's matrix units wait twice
+    /// as long for lines of 16-bit numbers that start in the middle of a sector.
     fn may_repack(&self, variant: &Variant, side: usize) -> bool {
-        let is_slow = self.bytes[0] == 2 && !self.sides[side].starts_lines_at(16);
-        matches!(variant.method, Method::Units)
-            && is_slow
-            && self.reads_in_place(variant, side)
-            && !self.would_swell(side)
+        let (placement, bytes) = (self.sides[side], self.bytes[0]);
+        let has_such_units =
+            matches!((variant.method, variant.family), (Method::Units, Family::Mma | Family::MatrixUnits));
+        let is_slow = has_such_units && bytes == 2 && !placement.starts_lines_at(SECTOR_BYTES / bytes);
+        let is_small = placement.span * bytes <= MOST_REPACKED_BYTES && !self.would_swell(side);
+        is_slow && is_small && self.reads_in_place(variant, side)
     }
 
     /// Whether the matrices on this `side` overlap, so that a packed copy would be far larger than they are.

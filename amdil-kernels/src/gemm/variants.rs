@@ -17,7 +17,7 @@ pub enum Method {
     Blocks,
     /// On a GPU, element by element from where they are.
     Direct,
-    /// The same, for large tiles and by matrix units where there are those.
+    /// The same, through stages in LDS, and by matrix units where there are those.
     Loose,
     /// The same two 16-bit elements at a time, if the lines are whole aligned pairs.
     Pairs,
@@ -38,7 +38,7 @@ pub struct Variant {
     /// How far along k it goes between two barriers, or in one pass.
     pub depth: usize,
     pub figures: Figures,
-    /// With matrix units, one for each way that the lines of A and of B can run.
+    /// One, or else one for each way that the lines of A and of B can run.
     pub kernels: &'static [Description],
 }
 

@@ -7,6 +7,7 @@ use super::gpu::JOINED;
 use super::plan::{Plan, Work};
 use super::problem::{Launcher, Problem};
 use super::variants::{Method, Variant};
+use crate::blas::aligned_stride_of;
 use crate::number::Number;
 use crate::{Factor, Matrix, Result};
 
@@ -71,7 +72,8 @@ fn blocks_across(n: usize, sum_bytes: usize) -> usize {
 pub(super) fn plan(device: &Device, all: &[Variant], number: usize, work: &Work) -> (Plan, f64) {
     let (limits, variant, [m, n, k]) = (device.limits(), &all[number], work.size);
     let items = m.div_ceil(FEWEST_ROWS) * blocks_across(n, work.bytes[1]) * work.count;
-    let can_join = limits.group_size as usize >= JOINED && m * n * work.count <= MOST_JOINED;
+    let sums = m * aligned_stride_of(n, work.bytes[1]) * work.count;
+    let can_join = limits.group_size as usize >= JOINED && sums <= MOST_JOINED;
     // A part must be long enough to pay for the second launch.
     let parts = if can_join { (limits.compute_units as usize / items).min(k / (16 * BLOCK_DEPTH)).max(1) } else { 1 };
     let plan = Plan::in_parts(all, number, work, parts);
