@@ -69,7 +69,7 @@ fn build_every_variant() -> amdil::Result<()> {
             "attention/lanes.kernel"
         ],
         ["gemm/no_epilogue.kernel", "gemm/job.kernel", "ring.kernel", "gemm/pipeline/products.kernel"],
-        ["cholesky/blocks.kernel", "cholesky/gpu.kernel", "cholesky/cpu.kernel"],
+        ["cholesky/blocks.kernel", "cholesky/gpu.kernel", "cholesky/tall.kernel", "cholesky/cpu.kernel"],
         ["copy.kernel"],
         [
             "gemm/no_epilogue.kernel",

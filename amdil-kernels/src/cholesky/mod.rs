@@ -11,7 +11,7 @@ use crate::blas::{aligned_columns, aligned_stride, fits_the_largest_kernels};
 use crate::error::{Error, Result};
 use crate::{Blas, Family, Float, Layout, Matrix, MatrixMut, Triangle};
 
-amdil::include_kernel!("blocks.kernel", "gpu.kernel", "cpu.kernel");
+amdil::include_kernel!("blocks.kernel", "gpu.kernel", "tall.kernel", "cpu.kernel");
 
 /// With fewer rows the updates are short, and cutting them in two costs more than it gains.
 const SMALLEST_AHEAD: usize = 3072;
@@ -21,8 +21,11 @@ const ROWS_FOR_WIDER_PANEL: usize = 5000;
 
 /// The kernels here.
 pub trait CholeskyKernels:
-    FactorColumnsGenerics<32>
-    + FactorColumnsGenerics<64>
+    FactorColumnsGenerics<32, false>
+    + FactorColumnsGenerics<32, true>
+    + FactorColumnsGenerics<64, false>
+    + FactorColumnsGenerics<64, true>
+    + SolveBelowGenerics
     + FactorDiagonalGenerics
     + SolveRowsGenerics
     + PlaceDiagonalsGenerics
@@ -127,19 +130,29 @@ impl<T: Float> Factoring<'_, T> {
         let mut part = self.a.part(block.start..n, block)?;
         // Another queue may be writing the columns after these.
         let (columns, bad) = (&mut part.data.slice_mut(..part.shape.span())?, &mut *self.bad_pivot);
-        let range = |rows: usize| below.div_ceil(rows).max(1) * SIDE * SIDE;
-        let tall_groups_spill = size_of::<T>() == 8 && !fits_the_largest_kernels(device);
-        match blas.family {
-            Family::Cpu => {
-                factor_diagonal::<T>(device, 1, size, steps, columns, diagonal, bad)?;
-                solve_rows::<T>(device, below.div_ceil(CPU_ROWS), size, steps, columns, copy, diagonal)
-            }
-            // Smaller groups end sooner, as long as each has a unit to itself.
-            _ if below <= 32 * units || tall_groups_spill => {
-                factor_columns::<T, 32>(device, range(32), size, steps, columns, copy, diagonal, bad)
-            }
-            _ => factor_columns::<T, 64>(device, range(64), size, steps, columns, copy, diagonal, bad),
-        }?;
+        if blas.family == Family::Cpu {
+            factor_diagonal::<T>(device, 1, size, steps, columns, diagonal, bad)?;
+            solve_rows::<T>(device, below.div_ceil(CPU_ROWS), size, steps, columns, copy, diagonal)?;
+            return Ok(());
+        }
+        // Each group factors the diagonal block for itself. That is quick while each has a unit, and after that wasteful.
+        let solves_apart = below > 64 * units;
+        let with_diagonal = if solves_apart { 0 } else { below };
+        // AMD's compiler spills registers in a tall group of `f64`s, or if waves rest.
+        let is_roomy = fits_the_largest_kernels(device);
+        let is_tall = with_diagonal > 32 * units && (is_roomy || size_of::<T>() == 4);
+        let factor = match (is_tall, is_roomy) {
+            (false, false) => factor_columns::<T, 32, false>,
+            (false, true) => factor_columns::<T, 32, true>,
+            (true, false) => factor_columns::<T, 64, false>,
+            (true, true) => factor_columns::<T, 64, true>,
+        };
+        let groups = with_diagonal.div_ceil(if is_tall { 64 } else { 32 }).max(1);
+        let own_size = [size[1] + with_diagonal as u32, size[1], size[2], size[3]];
+        factor(device, groups * SIDE * SIDE, own_size, steps, columns, copy, diagonal, bad)?;
+        if solves_apart {
+            solve_below::<T>(device, below.next_multiple_of(SOLVED_ROWS), size, steps, columns, copy, diagonal)?;
+        }
         Ok(())
     }
 

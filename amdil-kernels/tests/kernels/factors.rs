@@ -143,3 +143,38 @@ fn a_solve_works_from_the_right_and_with_a_zero_scale() {
         Ok(())
     });
 }
+
+#[test]
+fn a_tall_panel_is_solved_apart_from_its_diagonal_block() {
+    with_f64(|device, blas, random| {
+        if blas.family() == Family::Cpu {
+            return Ok(());
+        }
+        // Below the first block there are more rows than the units take at once, and the last group of them is not whole.
+        let n = 128 + 64 * device.limits().compute_units as usize + 21;
+        if !crate::skips::offers(
+            device,
+            device.kind() == DeviceKind::Gpu || n < 1000,
+            "a factor that would take minutes",
+        ) {
+            return Ok(());
+        }
+        // Any such L is the factor of its own L·Lᵀ, which is quick to make since only two of its columns are full.
+        let full = numbers::<f64>(random, [n, 2]);
+        let factor = Array2::from_shape_fn([n, n], |(i, j)| match j {
+            _ if i == j => 2.0,
+            3 | 100 if i > j => full[[i, j / 100]],
+            _ => 0.0,
+        });
+        let a = Array2::from_shape_fn([n, n], |(i, j)| {
+            let own = if [3, 100].contains(&j) { 0.0 } else { factor[[i, j]] * factor[[j, j]] };
+            own + [3, 100].map(|k| factor[[i, k]] * factor[[j, k]]).iter().sum::<f64>()
+        });
+        let mut stored = Stored::<f64>::new(device, random, &half(&a, Triangle::Lower, 0.0))?;
+        stored.write(|a| blas.cholesky(a))?;
+        assert_close(&stored.values()?, &factor, &Array2::from_elem([n, n], 1e-13));
+        let has_run = device.simulated_kernels().iter().any(|kernel| kernel.name() == "solve_below");
+        assert_eq!(has_run, device.kind() == DeviceKind::Simulator);
+        Ok(())
+    });
+}

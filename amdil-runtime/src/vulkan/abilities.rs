@@ -215,7 +215,11 @@ impl Abilities {
         if all(&[features.matrices.cooperative_matrix, features.v12.shader_float16]) && !would_crash {
             options.matrix_shape = matrix_shape(instance, handle);
         }
-        let largest_block = properties.v11.max_memory_allocation_size.min(properties.v13.max_buffer_size);
+        // SAFETY: the handle is of this instance.
+        let memory = unsafe { instance.functions.get_physical_device_memory_properties(handle) };
+        let largest_heap = memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
+        // A driver may refuse an allocation past its `maxMemoryAllocationSize`, but it is allowed to be asked.
+        let largest_block = properties.v13.max_buffer_size.min(largest_heap);
         let limits = Limits {
             compute_units: properties.compute_units(is_software),
             group_size: core.limits.max_compute_work_group_invocations,
