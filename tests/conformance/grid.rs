@@ -2,12 +2,7 @@
 
 use amdil::{Device, kernel};
 
-use crate::support::{fault, offers, on_every_device};
-
-/// Oclgrind knows of no order between groups, and calls every hand-off a race.
-fn orders_groups(device: &Device) -> bool {
-    offers(device, !device.name().contains("Oclgrind"), "hand-offs between groups")
-}
+use crate::support::{fault, offers, on_every_device, orders_groups};
 
 #[test]
 fn the_last_group_to_take_a_ticket_sees_what_the_others_fenced() {

@@ -3,7 +3,7 @@
 use amdil::kernel;
 use amdil_core::types::Scalar;
 
-use crate::support::{column, compile, has_64_bit_atomics, offers, on_every_device};
+use crate::support::{column, compile, has_64_bit_atomics, offers, on_every_device, orders_groups};
 
 #[test]
 fn every_order_moves_what_a_plain_access_would() {
@@ -64,7 +64,7 @@ fn groups_hand_a_running_sum_down_a_chain() {
     let x: Vec<u32> = (0..640).map(|i| i * i % 11).collect();
     let expected: Vec<u32> = (0..640).map(|last| x[..=last].iter().sum()).collect();
     on_every_device(|device| {
-        if !offers(device, device.limits().has_device_fence, "ordered accesses") {
+        if !offers(device, device.limits().has_device_fence, "ordered accesses") || !orders_groups(device) {
             return Ok(());
         }
         let mut sums = device.zeros(640)?;

@@ -14,7 +14,7 @@ use amdil::{Device, Fault, Kernel, Result, Route};
 use amdil_core::types::Scalar;
 pub use devices::{by_each_route, devices, native_devices, round_trips};
 pub use ptxas::assemble;
-pub use skips::{has_64_bit_atomics, has_f64, is_catalyst, offers, skip, takes_slow_builds};
+pub use skips::{has_64_bit_atomics, has_f64, is_catalyst, offers, orders_groups, skip, takes_slow_builds};
 
 /// Runs `test` on every device, and then gives every kernel that it launched to `ptxas`, `spirv-val` and perhaps RADV.
 pub fn on_every_device(test: impl Fn(&Device) -> Result<()>) {

@@ -38,6 +38,11 @@ pub fn has_64_bit_atomics(device: &Device) -> bool {
     offers(device, device.limits().has_64_bit_atomics, "64-bit atomics")
 }
 
+/// Oclgrind knows of no order between groups, and calls every hand-off a race.
+pub fn orders_groups(device: &Device) -> bool {
+    offers(device, !device.name().contains("Oclgrind"), "hand-offs between groups")
+}
+
 pub fn is_catalyst(device: &Device) -> bool {
     matches!(device.route(), Route::AmdIl(_) | Route::Vliw(_))
 }

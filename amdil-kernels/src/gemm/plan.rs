@@ -195,7 +195,7 @@ impl Work {
 }
 
 /// Finding out means checking the kernel, which takes time, so a device with room for any is not asked about.
-fn lacks_lds(device: &Device, variant: &Variant) -> bool {
+pub fn lacks_lds(device: &Device, variant: &Variant) -> bool {
     let offered = device.limits().lds_bytes;
     match variant.method {
         Method::Blocks => offered < cpu::BLOCKS_LDS_BYTES,
