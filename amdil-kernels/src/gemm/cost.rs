@@ -143,8 +143,7 @@ impl Estimate<'_> {
             // These store neighbours together, however C lies.
             Method::Direct => 1.0,
             _ if factor == 8 || is_aligned_to(16) => 1.0,
-            Method::Lanes => 2.7,
-            _ if factor == 4 => 2.7,
+            method if factor == 4 || matches!(method, Method::Lanes) => 2.7,
             _ => 1.7,
         }
     }

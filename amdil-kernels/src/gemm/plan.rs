@@ -159,7 +159,8 @@ impl Work {
         let parts = (1..=GROUPS_IN_UNIT).map(|fill| (fill * units / groups).min(k / shortest));
         let split = parts.filter(|&parts| parts > 1).map(|parts| Plan::in_parts(all, number, self, parts));
         let packings = [[false, false], [true, false], [false, true], [true, true]];
-        let packings = packings.into_iter().filter(|it| (0..2).all(|side| !it[side] || self.may_repack(variant, side)));
+        let may_repack = [0, 1].map(|side| self.may_repack(variant, side));
+        let packings = packings.into_iter().filter(|repacks| (0..2).all(|side| !repacks[side] || may_repack[side]));
         let plans = [whole]
             .into_iter()
             .chain(split)

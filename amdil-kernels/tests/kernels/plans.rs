@@ -4,7 +4,7 @@ use amdil::{Device, DeviceKind, bf16, f16};
 use amdil_kernels::{Blas, Family, Layout, Matrix, MatrixMut, Output, Result, Triangle};
 use fastrand::Rng;
 
-use crate::products::{expected, expected_of_triangle};
+use crate::products::{check_triangle, expected};
 use crate::support::{
     Real, Stored, assert_close, each_variant, has_time, numbers, on_every_device, slowly, with_f64, with_halves,
     with_slow_builds,
@@ -75,11 +75,8 @@ fn a_triangle_in_parts_keeps_to_itself() {
     on_every_device(|device, blas, random| {
         let (a, c) = (numbers::<f32>(random, [70, 600]), numbers::<f32>(random, [70, 70]));
         for triangle in [Triangle::Lower, Triangle::Upper] {
-            let [exact, bound] = expected_of_triangle::<f32>(triangle, [1.0, 1.0], &a, &c);
-            let (factor, mut sums) = (Stored::<f32>::new(device, random, &a)?, Stored::<f32>::new(device, random, &c)?);
             blas.force_gemm::<f32, f32>(if blas.family() == Family::Cpu { 3 } else { 0 }, 2)?;
-            factor.read(|a| sums.write(|c| blas.syrk(triangle, 1.0, a, 1.0, c)))?;
-            assert_close(&sums.values()?, &exact, &bound);
+            check_triangle::<f32>((device, blas, random), triangle, [1.0, 1.0], [&a, &c])?;
         }
         Ok(())
     });
@@ -94,12 +91,7 @@ fn each_tile_of_fragments_keeps_to_a_triangle() {
             if !name.starts_with("double_loose") {
                 return Ok(());
             }
-            let triangle = triangles.next().unwrap();
-            let [exact, bound] = expected_of_triangle::<f64>(triangle, [1.0, 1.0], &a, &c);
-            let (factor, mut sums) = (Stored::<f64>::new(device, random, &a)?, Stored::<f64>::new(device, random, &c)?);
-            factor.read(|a| sums.write(|c| blas.syrk(triangle, 1.0, a, 1.0, c)))?;
-            assert_close(&sums.values()?, &exact, &bound);
-            Ok(())
+            check_triangle::<f64>((device, blas, random), triangles.next().unwrap(), [1.0, 1.0], [&a, &c])
         })
     });
 }

@@ -20,18 +20,22 @@ pub fn expected<S: Real, C: Real>([alpha, beta]: [f64; 2], [a, b, c]: [&Array2<f
     [exact, bound]
 }
 
-/// The same for α·A·Aᵀ + β·C on one triangle. The rest must be as it was.
-pub fn expected_of_triangle<T: Real>(
+/// Makes α·A·Aᵀ + β·C on one triangle of C, from matrices that lie any way. The rest must be as it was.
+pub fn check_triangle<T: Real<Sum = T> + Output<T>>(
+    (device, blas, random): (&Device, &mut Blas, &mut Rng),
     triangle: Triangle,
     scales: [f64; 2],
-    a: &Array2<f64>,
-    c: &Array2<f64>,
-) -> [Array2<f64>; 2] {
+    [a, c]: [&Array2<f64>; 2],
+) -> Result<()> {
     let [mut exact, mut bound] = expected::<T, T>(scales, [a, &a.t().to_owned(), c]);
     for (at, &old) in c.indexed_iter().filter(|((i, j), _)| if triangle == Triangle::Lower { j > i } else { j < i }) {
         (exact[at], bound[at]) = (old, 0.0);
     }
-    [exact, bound]
+    let (factor, mut sums) = (Stored::<T>::new(device, random, a)?, Stored::<T>::new(device, random, c)?);
+    let [alpha, beta] = scales.map(T::of);
+    factor.read(|a| sums.write(|c| blas.syrk(triangle, alpha, a, beta, c)))?;
+    assert_close(&sums.values()?, &exact, &bound);
+    Ok(())
 }
 
 fn random_products<T: Real<Sum: Real>, C: Real + Output<T>>(
@@ -124,10 +128,7 @@ fn random_updates<T: Real<Sum = T> + Output<T>>(device: &Device, blas: &mut Blas
         let [n, k] =
             [if round < 2 { 264 } else { side(random, 150 * scale(device)) }, side(random, 24 * scale(device))];
         let (a, c) = (numbers::<T>(random, [n, k]), numbers::<T>(random, [n, n]));
-        let [exact, bound] = expected_of_triangle::<T>(triangle, [-1.0, 0.5], &a, &c);
-        let (factor, mut sums) = (Stored::<T>::new(device, random, &a)?, Stored::<T>::new(device, random, &c)?);
-        factor.read(|a| sums.write(|c| blas.syrk(triangle, T::of(-1.0), a, T::of(0.5), c)))?;
-        assert_close(&sums.values()?, &exact, &bound);
+        check_triangle::<T>((device, blas, random), triangle, [-1.0, 0.5], [&a, &c])?;
     }
     Ok(())
 }
