@@ -190,6 +190,39 @@ fn a_constant_power_of_two_divides_as_any_number_does() {
     });
 }
 
+#[test]
+fn any_other_constant_divides_as_any_number_does() {
+    kernel! {
+        /// The reciprocals of the first four fit in a word. Each other four has one that does not.
+        pub CONST DIVISORS: [u32; 12] = [3, 6, 641, 0xffff_ffff, 7, 1, 16, 0x8000_0001, 19, 107, 0x7fff_ffff, 0xffff_fffe]
+
+        fn divide(x: &[u32], out: &mut [u32x4]) {
+            LOAD(x) R0.x, GID.x
+            MUL R0.y, GID.x, 6
+            UNROLL i IN 0..3 {
+                CONST FOUR = [DIVISORS[4 * i], DIVISORS[4 * i + 1], DIVISORS[4 * i + 2], DIVISORS[4 * i + 3]]
+                VECDIV R1, R0.x, FOUR
+                VECREM R2, R0.x, FOUR
+                STORE(out) R0.y + i, R1
+                STORE(out) R0.y + 3 + i, R2
+            }
+        }
+    }
+    // A reciprocal errs first just below the largest multiple.
+    let around = |multiple: u32| [multiple - 1, multiple, multiple.saturating_add(1)];
+    let multiples = DIVISORS.into_iter().flat_map(|divisor| [divisor, u32::MAX / divisor * divisor]);
+    let x = Vec::from_iter(multiples.flat_map(around));
+    on_every_device(|device| {
+        let mut out = device.zeros(6 * x.len())?;
+        divide(device, x.len(), &device.upload(&x)?, &mut out)?;
+        for (x, found) in x.iter().zip(out.to_vec()?.chunks(6)) {
+            let expected = [DIVISORS.map(|divisor| x / divisor), DIVISORS.map(|divisor| x % divisor)];
+            assert_eq!(found.as_flattened(), expected.as_flattened(), "of {x}");
+        }
+        Ok(())
+    });
+}
+
 /// PoCL 3.1 gave lanes 8 to 11 the value of lane 1, in just this shape.
 #[test]
 fn the_widest_vector_keeps_its_other_lanes_over_a_barrier() {

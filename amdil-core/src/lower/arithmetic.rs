@@ -60,7 +60,7 @@ impl Lowering<'_> {
         self.assign(dest, sum);
     }
 
-    fn native_or_routine(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
+    pub(super) fn native_or_routine(&mut self, op: Op, dest: Lanes, sources: Vec<Operand>) {
         if self.machine.has_instruction(op, sources[usize::from(op == Op::Select)].ty().scalar, dest.scalar) {
             self.emit(Action::Compute { op, dest, sources });
         } else {
@@ -73,38 +73,6 @@ impl Lowering<'_> {
         let sum = (1..a.ty().lanes)
             .fold(products.lane(0), |sum, lane| self.op(Op::Add, [sum.into(), products.lane(lane).into()]));
         self.assign(dest, sum);
-    }
-
-    /// Hardware traps on a zero divisor and on `MIN / -1`, or answers as it likes. Those lanes divide by one.
-    fn divide(&mut self, op: Op, dest: Lanes, a: Operand, b: Operand) {
-        let ty = dest.ty();
-        if let Operand::Constant(Scalar::U32 | Scalar::U64, bits) = &b
-            && bits.iter().all(|divisor| divisor.is_power_of_two())
-        {
-            // NVIDIA's assembler would divide in some fifteen instructions.
-            let each = |value: fn(u64) -> u64| Operand::Constant(ty.scalar, bits.iter().copied().map(value).collect());
-            return match op {
-                Op::Div => self.compute(Op::Shr, dest, vec![a, each(|divisor| divisor.ilog2().into())]),
-                _ => self.compute(Op::And, dest, vec![a, each(|divisor| divisor - 1)]),
-            };
-        }
-        let is_awkward = |&bits: &u64| matches!(ty.scalar.integer(bits), 0 | -1);
-        if matches!(&b, Operand::Constant(_, bits) if !bits.iter().any(is_awkward)) {
-            return self.native_or_routine(op, dest, vec![a, b]);
-        }
-        let by_zero = self.with(Op::Eq, b.clone(), 0);
-        let (mut awkward, mut dividend) = (by_zero, a.clone());
-        if ty.scalar.is_signed() {
-            let by_minus_one = self.with(Op::Eq, b.clone(), -1);
-            let negated = self.op(Op::Neg, [a.clone()]);
-            awkward = self.op(Op::Or, [by_zero.into(), by_minus_one.into()]);
-            dividend = self.op(Op::Select, [by_minus_one.into(), negated.into(), a.clone()]).into();
-        }
-        let divisor = self.op(Op::Select, [awkward.into(), Operand::splat(ty, 1), b]);
-        let result = self.temporary(ty);
-        self.native_or_routine(op, result, vec![dividend, divisor.into()]);
-        let for_zero = if op == Op::Div { Operand::splat(ty, -1) } else { a };
-        self.compute(Op::Select, dest, vec![by_zero.into(), for_zero, result.into()]);
     }
 
     fn convert(&mut self, dest: Lanes, source: Operand) {

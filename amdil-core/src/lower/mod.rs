@@ -16,6 +16,7 @@
 mod arithmetic;
 mod carries;
 mod checks;
+mod division;
 mod exits;
 mod gates;
 mod group;
