@@ -16,8 +16,8 @@ amdil::include_kernel!("blocks.kernel", "gpu.kernel", "tall.kernel", "cpu.kernel
 /// With fewer rows the updates are short, and cutting them in two costs more than it gains.
 const SMALLEST_AHEAD: usize = 3072;
 
-/// A panel has two blocks for each so many rows, and at most eight.
-const ROWS_FOR_WIDER_PANEL: usize = 5000;
+/// A panel has a block for each so many rows, and from two to eight.
+const ROWS_FOR_WIDER_PANEL: usize = 2000;
 
 /// The kernels here.
 pub trait CholeskyKernels:
@@ -45,8 +45,9 @@ impl Blas {
         let n = a.shape.require_square("a Cholesky factorization")?;
         self.require_own(&[a.data.device()])?;
         // A wider panel makes the large products faster, and the small ones within it longer.
-        let width = WIDTH * (2 * n.div_ceil(ROWS_FOR_WIDER_PANEL)).clamp(2, 8);
-        let looks_ahead = self.can_look_ahead(a);
+        let width = WIDTH * n.div_ceil(ROWS_FOR_WIDER_PANEL).clamp(2, 8);
+        let smallest_ahead = self.smallest_ahead();
+        let looks_ahead = n >= smallest_ahead && self.can_look_ahead(a);
         let mut urgent = looks_ahead.then(|| self.take_urgent()).transpose()?;
         let mut bad_pivot = self.device.upload(&[u32::MAX])?;
         let (diagonals_len, panel_len) = (n.next_multiple_of(WIDTH) * WIDTH, aligned_stride::<T>(n) * width.min(n));
@@ -61,7 +62,8 @@ impl Blas {
                 work.factor_panel(urgent.as_deref_mut().unwrap_or(blas), start..end, panel)?;
                 let mut rest = end;
                 if let Some(urgent) = &mut urgent {
-                    rest = n.min(end + width);
+                    // Near the end the updates are short again, and this queue makes them whole.
+                    rest = if n - end < smallest_ahead / 2 { n } else { n.min(end + width) };
                     work.update(urgent, end..rest, panel, end - start)?;
                 }
                 work.update(blas, rest..n, panel, end - start)?;
@@ -77,15 +79,17 @@ impl Blas {
         }
     }
 
-    /// Whether two queues can work on `a` together. Only CUDA lets them share a buffer, and only in unbroken parts.
+    /// The fewest rows of a matrix for which it looks ahead.
+    fn smallest_ahead(&self) -> usize {
+        // The simulator gains nothing, but so it tests the method.
+        if self.device.driver_kind() == DriverKind::Simulator { 4 * WIDTH + 1 } else { SMALLEST_AHEAD }
+    }
+
+    /// Whether two queues can work on `a` together. Of real drivers only CUDA lets them share a buffer, and only in unbroken
+    /// parts.
     fn can_look_ahead<T: Float>(&self, a: &MatrixMut<T>) -> bool {
-        let pays = match self.device.driver_kind() {
-            DriverKind::Cuda => a.rows() >= SMALLEST_AHEAD,
-            // It gains nothing, but so it tests the method.
-            DriverKind::Simulator => a.rows() > 4 * WIDTH,
-            _ => false,
-        };
-        pays && self.family != Family::Cpu && a.shape.layout == Layout::ColumnMajor && !a.data.is_foreign()
+        let can_share = matches!(self.device.driver_kind(), DriverKind::Cuda | DriverKind::Simulator);
+        can_share && self.family != Family::Cpu && a.shape.layout == Layout::ColumnMajor && !a.data.is_foreign()
     }
 
     fn take_urgent(&mut self) -> Result<Box<Blas>> {
