@@ -80,7 +80,7 @@ macro_rules! single_sums {
         $factor:ty => $output:ty, $direct:ident
         $([$singles:ident])?
         $(, $blocks:ident, $waves:ident, $pipeline:ident, $loose:ident, $pairs:ident)?
-        $({$squares:ident})?;
+        $({$squares:ident, $small_squares:ident})?;
     )*) => {$(
         impl Product<$factor> for $output {
             const VARIANTS: &[Variant] = with_direct!(
@@ -121,6 +121,7 @@ macro_rules! single_sums {
                     variant!(Pairs Mma, [$pairs::<$factor, 64_064>], 64_064, 64, [164, 52, 620, 4]),
                 )?
                 $(
+                    variant!(Units SquareMma, each_way!($small_squares<$output>), 64_064, 32, [170, 96, 400, 5]),
                     variant!(Units SquareMma, each_way!($squares<$output; 1>), 128_128, 32, [230, 192, 600, 2]),
                     variant!(Units SquareMma, each_way!($squares<$output; 2>), 128_128, 32, [245, 192, 600, 2]),
                 )?
@@ -136,12 +137,12 @@ single_sums! {
     bf16 => bf16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description,
         half_loose_description, half_pairs_description;
     f16 => f16, half_direct_description, half_blocks_description, half_waves_description, half_pipeline_description,
-        half_loose_description, half_pairs_description {half_squares_description};
+        half_loose_description, half_pairs_description {half_squares_description, half_squares_small_description};
     bf16 => f32, half_direct_to_single_description, half_blocks_to_single_description, half_waves_to_single_description,
         half_pipeline_to_single_description, half_loose_to_single_description, half_pairs_to_single_description;
     f16 => f32, half_direct_to_single_description, half_blocks_to_single_description, half_waves_to_single_description,
         half_pipeline_to_single_description, half_loose_to_single_description, half_pairs_to_single_description
-        {half_squares_description};
+        {half_squares_description, half_squares_small_description};
 }
 
 impl Product<f64> for f64 {

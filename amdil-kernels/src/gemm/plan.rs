@@ -1,6 +1,6 @@
 //! Which variant makes a product, and in how many parts along k. That comes from its shape and the device's limits.
 
-use amdil::{Device, DriverKind, Scalar};
+use amdil::{Device, DeviceKind, DriverKind, Scalar};
 
 use super::cost::Estimate;
 use super::variants::{Method, Variant};
@@ -144,7 +144,7 @@ impl Work {
     pub fn plan(&self, device: &Device, all: &[Variant], number: usize) -> (Plan, f64) {
         let (variant, [m, n, k]) = (&all[number], self.size);
         let whole = Plan::in_parts(all, number, self, 1);
-        if !self.allows(device, variant) || self.may_spill(device, variant) || lacks_lds(device, variant) {
+        if !self.allows(device, variant) || self.may_spill(device, variant) || !can_build(device, variant) {
             return (whole, f64::INFINITY);
         }
         if matches!(variant.method, Method::Panels | Method::Blocks) {
@@ -195,8 +195,16 @@ impl Work {
     }
 }
 
+/// Whether `device` has room for `variant`, and builds it in a time that anyone would wait.
+pub fn can_build(device: &Device, variant: &Variant) -> bool {
+    // lavapipe writes each cooperative product out in full. It takes 40 s for the small tile, and over 20 minutes for the large.
+    let takes_too_long =
+        device.kind() == DeviceKind::Cpu && variant.family == Family::SquareMma && variant.tile[0] > 64;
+    !takes_too_long && !lacks_lds(device, variant)
+}
+
 /// Finding out means checking the kernel, which takes time, so a device with room for any is not asked about.
-pub fn lacks_lds(device: &Device, variant: &Variant) -> bool {
+fn lacks_lds(device: &Device, variant: &Variant) -> bool {
     let offered = device.limits().lds_bytes;
     match variant.method {
         Method::Blocks => offered < cpu::BLOCKS_LDS_BYTES,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use amdil::{Buffer, Kernel};
 
-use super::plan::{Placement, Plan, Work, lacks_lds};
+use super::plan::{Placement, Plan, Work, can_build};
 use super::problem::Problem;
 use super::variants::{self, Method};
 use crate::error::{Result, require};
@@ -79,7 +79,7 @@ impl Blas {
     /// The plan for a variant that was forced, or that the tuner found.
     fn told_plan<T: Factor, C: Output<T>>(&self, work: &Work) -> Option<Plan> {
         let (types, allows) = (TypeId::of::<(T, C)>(), |number: usize| work.allows(&self.device, &C::VARIANTS[number]));
-        let can_run = |number: usize| allows(number) && !lacks_lds(&self.device, &C::VARIANTS[number]);
+        let can_run = |number: usize| allows(number) && can_build(&self.device, &C::VARIANTS[number]);
         if let Some((_, number, parts)) = self.choices.forced.filter(|it| it.0 == types && can_run(it.1)) {
             return Some(Plan::in_parts(C::VARIANTS, number, work, parts));
         }
@@ -131,8 +131,7 @@ impl Blas {
                 Method::Direct => *cost < hopeless,
                 // It would take more memory than is promised.
                 Method::Blocks => cost.is_finite(),
-                Method::Pairs | Method::Pipeline => work.allows(&device, &C::VARIANTS[plan.variant]),
-                _ => true,
+                _ => work.allows(&device, &C::VARIANTS[plan.variant]) && can_build(&device, &C::VARIANTS[plan.variant]),
             })
             .map(|(plan, _)| plan)
             .collect();

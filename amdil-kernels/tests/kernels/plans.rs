@@ -54,19 +54,22 @@ fn square_fragments_take_each_layout() {
         every_variant::<f16, f32>(device, blas, random)?;
         let name = blas.force_gemm::<f16, f16>(0, 1)?;
         assert!(name.is_some_and(|name| name.starts_with("half_squares")));
+        assert!(blas.gemm_variant::<f16, f16>([256; 3])?.starts_with("half_squares"));
         let (a, b) = (numbers::<f16>(random, [136, 72]), numbers::<f16>(random, [72, 40]));
         let zeros = ndarray::Array2::zeros([136, 40]);
         let [exact, bound] = expected::<f32, f16>([1.0, 0.0], [&a, &b, &zeros]);
-        for layouts in
-            [0, 1, 2, 3].map(|both| [both / 2, both % 2].map(|it| [Layout::RowMajor, Layout::ColumnMajor][it]))
-        {
-            let left = Stored::<f16>::laid_out(device, &a, layouts[0], 8, [1; 3])?;
-            let right = Stored::laid_out(device, &b, layouts[1], 8, [1; 3])?;
-            let mut sums = Stored::<f16>::laid_out(device, &zeros, Layout::RowMajor, 8, [1; 3])?;
-            left.read(|a| right.read(|b| sums.write(|c| blas.gemm(1.0, a, b, 0.0, c))))?;
-            assert_close(&sums.values()?, &exact, &bound);
-        }
-        Ok(())
+        each_variant::<f16, f16>(device, blas, 1, |blas, _| {
+            for layouts in
+                [0, 1, 2, 3].map(|both| [both / 2, both % 2].map(|it| [Layout::RowMajor, Layout::ColumnMajor][it]))
+            {
+                let left = Stored::<f16>::laid_out(device, &a, layouts[0], 8, [1; 3])?;
+                let right = Stored::laid_out(device, &b, layouts[1], 8, [1; 3])?;
+                let mut sums = Stored::<f16>::laid_out(device, &zeros, Layout::RowMajor, 8, [1; 3])?;
+                left.read(|a| right.read(|b| sums.write(|c| blas.gemm(1.0, a, b, 0.0, c))))?;
+                assert_close(&sums.values()?, &exact, &bound);
+            }
+            Ok(())
+        })
     });
 }
 

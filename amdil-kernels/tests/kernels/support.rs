@@ -68,7 +68,9 @@ pub fn each_variant<T: Factor, C: Output<T>>(
             Family::Gpu => false,
             _ => is_repeated,
         };
-        if !is_passed_over {
+        // A device that cannot take a variant would quietly use another.
+        if !is_passed_over && skips::offers(device, blas.gemm_variant::<T, C>([256; 3])? == name, &format!("`{name}`"))
+        {
             println!("by {name} in {parts}");
             test(blas, &name)?;
         }
