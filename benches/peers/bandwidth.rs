@@ -73,8 +73,14 @@ pub fn axpy(device: &Device) -> Outcome<()> {
 
 pub fn gemv(device: &Device) -> Outcome<()> {
     let stream = Stream::new(device)?;
-    let (n, host) = (stream.side, random(stream.side, 2));
-    for (layout, note, steps) in [(Layout::RowMajor, "", [n, 1]), (Layout::ColumnMajor, " T", [1, n])] {
+    let (even, odd) = (stream.side, stream.side - 1);
+    for (layout, note, n, steps) in [
+        (Layout::RowMajor, "", even, [even, 1]),
+        (Layout::ColumnMajor, " T", even, [1, even]),
+        (Layout::RowMajor, " unaligned", odd, [odd, 1]),
+        (Layout::ColumnMajor, " unaligned T", odd, [1, odd]),
+    ] {
+        let host = random(n, 2);
         let (a, x, mut y) = (Matrix::padded(&stream.x, n, n, layout, n)?, device.upload(&host)?, device.zeros(n)?);
         stream.compare("gemv", note, 1, |blas| Ok(blas.gemv(1.0, a, &x, 0.0, &mut y)?))?;
         let (y, host) = (y.to_vec()?, &host);
