@@ -71,7 +71,7 @@ impl Writer<'_> {
         let (lid, [width, height, _]) = (self.registers(self.input(Input::Lid)), self.program.group);
         let row = self.computed("mad.lo.u32", Scalar::U32, &[&lid[2], &height.to_string(), &lid[1]]);
         let place = self.computed("mad.lo.u32", Scalar::U32, &[&row, &width.to_string(), &lid[0]]);
-        let team = self.computed("div.u32", Scalar::U32, &[&place, &TEAM_SIZE.to_string()]);
+        let team = self.computed("shr.u32", Scalar::U32, &[&place, &TEAM_SIZE.ilog2().to_string()]);
         let barrier = self.computed("add.u32", Scalar::U32, &[&team, "1"]);
         self.emit("bar.sync", &[&barrier, &TEAM_SIZE.to_string()]);
     }
