@@ -82,14 +82,14 @@ impl Blas {
     /// The fewest rows of a matrix for which it looks ahead.
     fn smallest_ahead(&self) -> usize {
         // The simulator gains nothing, but so it tests the method.
-        if self.device.driver_kind() == DriverKind::Simulator { 4 * WIDTH + 1 } else { SMALLEST_AHEAD }
+        if self.device.driver_kind() == DriverKind::Simulator { 5 * WIDTH } else { SMALLEST_AHEAD }
     }
 
-    /// Whether two queues can work on `a` together. Of real drivers only CUDA lets them share a buffer, and only in unbroken
-    /// parts.
+    /// Whether an urgent queue can work on `a` beside this one. Of real drivers only CUDA has those, and queues share a buffer
+    /// only in unbroken parts.
     fn can_look_ahead<T: Float>(&self, a: &MatrixMut<T>) -> bool {
-        let can_share = matches!(self.device.driver_kind(), DriverKind::Cuda | DriverKind::Simulator);
-        can_share && self.family != Family::Cpu && a.shape.layout == Layout::ColumnMajor && !a.data.is_foreign()
+        let has_urgent_queues = matches!(self.device.driver_kind(), DriverKind::Cuda | DriverKind::Simulator);
+        has_urgent_queues && self.family != Family::Cpu && a.shape.layout == Layout::ColumnMajor && !a.data.is_foreign()
     }
 
     fn take_urgent(&mut self) -> Result<Box<Blas>> {

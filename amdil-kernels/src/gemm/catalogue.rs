@@ -50,7 +50,7 @@ macro_rules! direct {
     ($kernel:ident<$ty:ty> $rows:literal x $columns:literal, $singles:expr, $doubles:expr) => {
         variant!(
             Direct Gpu,
-            [$kernel::<$ty, { 100 * $rows + $columns }>],
+            [$kernel::<$ty, { 1000 * $rows + $columns }>],
             1000 * $rows + $columns,
             1024 / usize::isqrt($rows * $columns),
             if size_of::<$ty>() == 8 { $doubles } else { $singles }

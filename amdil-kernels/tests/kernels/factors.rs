@@ -84,7 +84,8 @@ fn looking_ahead_gives_the_factor_of_each_panel() {
         if blas.family() == Family::Cpu {
             return Ok(());
         }
-        let n = if device.kind() == DeviceKind::Gpu { 3100 } else { 520 };
+        // The first update is cut in two. A later one is made whole, and is wider than a panel.
+        let n = if device.kind() == DeviceKind::Gpu { 3100 } else { 780 };
         // Every sum is of small integers, and every pivot is 1, so the factor comes back exactly.
         let entry = |(i, j): (usize, usize)| if j < i && random.u8(..) < 4 { 1.0 } else { f32::from(i == j) };
         let factor = Array2::from_shape_fn([n, n], entry);
@@ -144,37 +145,37 @@ fn a_solve_works_from_the_right_and_with_a_zero_scale() {
     });
 }
 
+fn factor_a_tall_panel<T: Real + Float>(device: &Device, blas: &mut Blas, random: &mut Rng) -> Result<()> {
+    // Several lie in each run of 32 that is solved together, and at each place in a four.
+    const FULL: [usize; 7] = [3, 6, 29, 37, 64, 82, 100];
+    if blas.family() == Family::Cpu {
+        return Ok(());
+    }
+    // Below the first block there are more rows than the units take at once, and the last group of them is not whole.
+    let n = 128 + 64 * device.limits().compute_units as usize + 21;
+    if !crate::skips::offers(device, device.kind() == DeviceKind::Gpu || n < 1000, "a factor that would take minutes") {
+        return Ok(());
+    }
+    // Any such L is the factor of its own L·Lᵀ, which is quick to make since only a few of its columns are full.
+    let full = numbers::<T>(random, [n, FULL.len()]);
+    let factor = Array2::from_shape_fn([n, n], |(i, j)| match FULL.iter().position(|&column| column == j) {
+        _ if i == j => 2.0 + (i % 5) as f64 / 4.0,
+        Some(number) if i > j => full[[i, number]],
+        _ => 0.0,
+    });
+    let columns = factor.select(ndarray::Axis(1), &FULL);
+    let mut a = columns.dot(&columns.t());
+    (0..n).filter(|j| !FULL.contains(j)).for_each(|j| a[[j, j]] += factor[[j, j]].powi(2));
+    let mut stored = Stored::<T>::new(device, random, &half(&a, Triangle::Lower, 0.0))?;
+    stored.write(|a| blas.cholesky(a))?;
+    assert_close(&stored.values()?, &factor, &Array2::from_elem([n, n], 100.0 * T::PRECISION));
+    let has_run = device.simulated_kernels().iter().any(|kernel| kernel.name() == "solve_below");
+    assert_eq!(has_run, device.kind() == DeviceKind::Simulator);
+    Ok(())
+}
+
 #[test]
 fn a_tall_panel_is_solved_apart_from_its_diagonal_block() {
-    with_f64(|device, blas, random| {
-        if blas.family() == Family::Cpu {
-            return Ok(());
-        }
-        // Below the first block there are more rows than the units take at once, and the last group of them is not whole.
-        let n = 128 + 64 * device.limits().compute_units as usize + 21;
-        if !crate::skips::offers(
-            device,
-            device.kind() == DeviceKind::Gpu || n < 1000,
-            "a factor that would take minutes",
-        ) {
-            return Ok(());
-        }
-        // Any such L is the factor of its own L·Lᵀ, which is quick to make since only two of its columns are full.
-        let full = numbers::<f64>(random, [n, 2]);
-        let factor = Array2::from_shape_fn([n, n], |(i, j)| match j {
-            _ if i == j => 2.0,
-            3 | 100 if i > j => full[[i, j / 100]],
-            _ => 0.0,
-        });
-        let a = Array2::from_shape_fn([n, n], |(i, j)| {
-            let own = if [3, 100].contains(&j) { 0.0 } else { factor[[i, j]] * factor[[j, j]] };
-            own + [3, 100].map(|k| factor[[i, k]] * factor[[j, k]]).iter().sum::<f64>()
-        });
-        let mut stored = Stored::<f64>::new(device, random, &half(&a, Triangle::Lower, 0.0))?;
-        stored.write(|a| blas.cholesky(a))?;
-        assert_close(&stored.values()?, &factor, &Array2::from_elem([n, n], 1e-13));
-        let has_run = device.simulated_kernels().iter().any(|kernel| kernel.name() == "solve_below");
-        assert_eq!(has_run, device.kind() == DeviceKind::Simulator);
-        Ok(())
-    });
+    on_every_device(factor_a_tall_panel::<f32>);
+    with_f64(factor_a_tall_panel::<f64>);
 }

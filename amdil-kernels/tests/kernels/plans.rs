@@ -19,7 +19,7 @@ fn every_variant<T: Real<Sum: Real>, C: Real + Output<T>>(
         each_variant::<T, C>(device, blas, parts, |blas, name| {
             // Each has a whole tile and an edge, and at least three steps, of which the last is not whole.
             let [m, n, k] = match name {
-                _ if name.ends_with(" 404>") => [6, 9, 530],
+                _ if name.ends_with(" 4004>") => [6, 9, 530],
                 _ if name.contains("direct") => [67, 66, 139],
                 _ if blas.family() == Family::Cpu => [13, 267, 530],
                 _ if name.contains("tiles") || name.contains("single_loose") => [136, 136, 22],
@@ -74,6 +74,22 @@ fn square_fragments_take_each_layout() {
 }
 
 #[test]
+fn halves_overwrite_rows_of_an_odd_length() {
+    with_halves(with_slow_builds(|device, blas, random| {
+        let (a, b) = (numbers::<bf16>(random, [133, 8]), numbers::<bf16>(random, [8, 135]));
+        let zeros = ndarray::Array2::zeros([133, 135]);
+        let [exact, bound] = expected::<f32, bf16>([1.0, 0.0], [&a, &b, &zeros]);
+        let (left, right) = (Stored::<bf16>::new(device, random, &a)?, Stored::new(device, random, &b)?);
+        each_variant::<bf16, bf16>(device, blas, 1, |blas, _| {
+            let mut sums = Stored::<bf16>::laid_out(device, &zeros, Layout::RowMajor, 1, [1; 3])?;
+            left.read(|a| right.read(|b| sums.write(|c| blas.gemm(1.0, a, b, 0.0, c))))?;
+            assert_close(&sums.values()?, &exact, &bound);
+            Ok(())
+        })
+    }));
+}
+
+#[test]
 fn a_triangle_in_parts_keeps_to_itself() {
     on_every_device(|device, blas, random| {
         let (a, c) = (numbers::<f32>(random, [70, 600]), numbers::<f32>(random, [70, 70]));
@@ -124,7 +140,7 @@ fn very_many_parts_give_the_same_bits_each_time() {
         let zeros = ndarray::Array2::zeros([2, 3]);
         let mut sums = Stored::<f32>::laid_out(device, &zeros, Layout::RowMajor, 1, [0; 3])?;
         each_variant::<f32, f32>(device, blas, 300, |blas, name| {
-            if name == "direct<f32, 404>" || (name.starts_with("single_blocks") && device.kind() == DeviceKind::Cpu) {
+            if name == "direct<f32, 4004>" || (name.starts_with("single_blocks") && device.kind() == DeviceKind::Cpu) {
                 let mut run = || {
                     left.read(|a| right.read(|b| sums.write(|c| blas.gemm(1.0, a, b, 0.0, c))))?;
                     sums.values()
@@ -144,9 +160,9 @@ fn the_default_follows_the_shape() -> Result<()> {
     let blas = Blas::with_family(&Device::simulator(), Family::Mma);
     let single = |size| blas.gemm_variant::<f32, f32>(size);
     assert_eq!(single([4096; 3])?, "single_tiles<f32, 128, 128>");
-    assert_eq!(single([3, 2, 50_000])?, "direct<f32, 404>");
-    assert_eq!(single([4095, 3, 4095])?, "direct<f32, 6404>");
-    assert_eq!(single([3, 4095, 4095])?, "direct<f32, 464>");
+    assert_eq!(single([3, 2, 50_000])?, "direct<f32, 4004>");
+    assert_eq!(single([4095, 3, 4095])?, "direct<f32, 64004>");
+    assert_eq!(single([3, 4095, 4095])?, "direct<f32, 4064>");
     assert_eq!(blas.gemm_variant::<f16, f16>([4096; 3])?, "half_waves<f16, true, false>");
     Ok(())
 }

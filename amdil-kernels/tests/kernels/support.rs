@@ -69,8 +69,12 @@ pub fn each_variant<T: Factor, C: Output<T>>(
             _ => is_repeated,
         };
         // A device that cannot take a variant would quietly use another.
-        if !is_passed_over && skips::offers(device, blas.gemm_variant::<T, C>([256; 3])? == name, &format!("`{name}`"))
-        {
+        let is_taken = blas.gemm_variant::<T, C>([256; 3])? == name;
+        assert!(
+            is_taken || device.kind() != DeviceKind::Simulator,
+            "the simulator takes every variant, but not {name}"
+        );
+        if !is_passed_over && skips::offers(device, is_taken, &format!("`{name}`")) {
             println!("by {name} in {parts}");
             test(blas, &name)?;
         }
