@@ -32,6 +32,10 @@ impl<T: Number> Inputs<T> {
         Inputs { size, flips, a: random(m * k, 1), b: random(k * n, 2) }
     }
 
+    fn operations(&self) -> f64 {
+        2.0 * self.size.iter().product::<usize>() as f64
+    }
+
     fn label(&self) -> String {
         let ([m, n, k], letters) = (self.size, self.flips.map(|flips| if flips { 'T' } else { 'N' }));
         let size = if m == n && n == k { m.to_string() } else { format!("{m}×{n}×{k}") };
@@ -96,12 +100,31 @@ fn compare<T: Number<Sum: Number> + Output<T>>(
     inputs: &Inputs<T>,
     peer: &mut dyn Peer<T>,
 ) -> Outcome<()> {
-    let ([m, n, k], is_gpu) = (inputs.size, device.kind() == DeviceKind::Gpu);
+    // Some 10 ms of products, so that waking the device and waiting for it are a small part of a timing.
+    let operations = match device.kind() {
+        DeviceKind::Gpu if size_of::<T>() == 2 => 7e12,
+        DeviceKind::Gpu => 5e11,
+        _ => 2e9,
+    };
+    let batch = ((operations / inputs.operations()) as usize).clamp(1, 200);
+    compare_batches(case, device, inputs, peer, batch)?;
+    // A CPU's program often wants one small product, and then pays for waking the threads.
+    if device.kind() != DeviceKind::Gpu && batch > 1 {
+        compare_batches(&format!("{case}, one alone"), device, inputs, peer, 1)?;
+    }
+    Ok(())
+}
+
+/// Each timing is of `batch` products, one after another.
+fn compare_batches<T: Number<Sum: Number> + Output<T>>(
+    case: &str,
+    device: &Device,
+    inputs: &Inputs<T>,
+    peer: &mut dyn Peer<T>,
+    batch: usize,
+) -> Outcome<()> {
+    let (work, is_gpu) = (inputs.operations(), device.kind() == DeviceKind::Gpu);
     let mut own = Ours::new(device, inputs)?;
-    // Some 10 ms of products on a GPU, so that waiting for it is a small part of a timing.
-    let work = 2.0 * (m * n * k) as f64;
-    let batch =
-        if is_gpu { ((if size_of::<T>() == 2 { 7e12 } else { 5e11 } / work) as usize).clamp(1, 200) } else { 1 };
     // A CPU library's threads spin for a while after its work.
     let rest = |start: &mut Instant| {
         std::thread::sleep(Duration::from_millis(if is_gpu { 0 } else { 150 }));

@@ -70,8 +70,8 @@ struct Rig<T: Number> {
     period: Vec<T>,
     inputs: Buffer<T>,
     results: Buffer<T>,
-    /// The most that a first call has taken beyond a later one, to build its kernels.
-    longest_build: f64,
+    /// The most that a first call has taken beyond a later one, to build its kernels, and the label of its shape.
+    longest_build: (f64, String),
 }
 
 impl<T: Number<Sum: Number> + Output<T>> Rig<T> {
@@ -83,7 +83,7 @@ impl<T: Number<Sum: Number> + Output<T>> Rig<T> {
             inputs.slice_mut(first..first + PERIOD)?.copy_from(&once)?;
         }
         let results = device.zeros(MOST_BYTES / size_of::<T>())?;
-        Ok(Some(Rig { blas: Blas::new(device), cublas, period, inputs, results, longest_build: 0.0 }))
+        Ok(Some(Rig { blas: Blas::new(device), cublas, period, inputs, results, longest_build: Default::default() }))
     }
 
     /// Makes the products so many `times`, by amdil or else by cuBLAS, and waits for them.
@@ -143,7 +143,10 @@ impl<T: Number<Sum: Number> + Output<T>> Rig<T> {
         let mut ours = |_: &mut Instant| rig.borrow_mut().multiply(shape, true, times);
         let both = race_for(7, [&mut ours, &mut |_| rig.borrow_mut().multiply(shape, false, times)])?;
         let both = both.map(|seconds| seconds / times as f64);
-        self.longest_build = self.longest_build.max(first_call - both[0]);
+        let build = first_call - both[0];
+        if build > self.longest_build.0 {
+            self.longest_build = (build, shape.label());
+        }
         Ok(both)
     }
 }
@@ -156,7 +159,8 @@ fn of_type<T: Number<Sum: Number> + Output<T>>(case: &str, device: &Device) -> O
     timed.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
     let mean = (timed.iter().map(|it| ratio(it).ln()).sum::<f64>() / SHAPES as f64).exp();
     println!("{case}\tgeometric mean of {SHAPES}\t\tcuBLAS\t\t{mean:.3}");
-    println!("# the slowest first call took {:.2} s to build its kernels", rig.longest_build);
+    let (seconds, label) = &rig.longest_build;
+    println!("# the slowest first call, at {label}, took {seconds:.2} s to build its kernels");
     // The ten worst, and the best.
     for &(shape, seconds) in timed[..10].iter().chain(timed.last()) {
         let variant = rig.blas.gemm_variant::<T, T>(shape.size)?;

@@ -100,11 +100,13 @@ pub(super) fn multiply_blocks<T: Factor, C: Number>(launcher: Launcher, mut prob
     let waste = |down: usize| ((down * across * parts * count).div_ceil(units)) as f64 * (m.div_ceil(down) + 12) as f64;
     let choices = 1..=m.div_ceil(FEWEST_ROWS).min(units);
     let down = choices.min_by(|&a, &b| waste(a).total_cmp(&waste(b))).unwrap_or(1);
-    let share = m.div_ceil(down).next_multiple_of(variant.tile[0]);
+    // The columns are shared evenly too: a whole block beside a narrow one would leave a core idle.
+    let share =
+        [m.div_ceil(down).next_multiple_of(variant.tile[0]), n.div_ceil(across).next_multiple_of(variant.tile[1])];
 
     let kernel = fused.kernel(variant.kernel([false; 2])?, FILES, problem.epilogue.as_ref())?;
-    let (groups, job) = ([m.div_ceil(share) * across, parts, count], problem.job(part_depth));
-    let ([a, b], share) = (problem.sides.map(|side| side.first.data), share as u32);
+    let (groups, job) = ([m.div_ceil(share[0]) * n.div_ceil(share[1]), parts, count], problem.job(part_depth));
+    let ([a, b], share) = (problem.sides.map(|side| side.first.data), share.map(|side| side as u32));
     problem.launch(device, kernel, groups, &job, [Argument::value(&share), Argument::read(&a), Argument::read(&b)])
 }
 
