@@ -34,7 +34,7 @@ impl Lowering<'_> {
                     _ => self.compute(Op::And, dest, vec![a, each(ty.scalar, bits, |it| it - 1)]),
                 };
             }
-            Operand::Constant(Scalar::U32, bits) if !bits.contains(&0) => {
+            Operand::Constant(Scalar::U32, bits) if self.conventions.divides_by_multiplying && !bits.contains(&0) => {
                 let quotient = self.quotient_by_reciprocal(a.clone(), bits);
                 if op == Op::Div {
                     return self.assign(dest, quotient);

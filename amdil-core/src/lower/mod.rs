@@ -95,6 +95,8 @@ pub struct Conventions {
     pub barriers_keep_all_registers: bool,
     /// Whether an asynchronous copy that it lacks is a load now and a store later. That takes registers.
     pub has_late_stores: bool,
+    /// Whether a `u32` is divided by a constant with a multiplication. A driver's compiler would do that by itself.
+    pub divides_by_multiplying: bool,
     /// The work-items in one of its sub-groups. Those of [`Feature::SubGroups`] are one wave or two.
     pub sub_group_size: u32,
 }
@@ -111,6 +113,7 @@ impl Conventions {
         is_launched_in_parts: false,
         barriers_keep_all_registers: false,
         has_late_stores: false,
+        divides_by_multiplying: false,
         sub_group_size: WAVE_SIZE,
     };
 }

@@ -57,6 +57,7 @@ impl Machine for Vliw {
             latches: Latches::Repeated,
             guards: Guards::BufferLoads { zero_words: memory::ZEROS },
             routine_lanes: 4,
+            divides_by_multiplying: true,
             ..Conventions::UNRESTRICTED
         }
     }

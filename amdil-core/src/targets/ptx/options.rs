@@ -71,7 +71,11 @@ impl Machine for PtxOptions {
     }
 
     fn conventions(&self) -> Conventions {
-        Conventions { is_launched_in_parts: self.is_for_cuda, ..Conventions::UNRESTRICTED }
+        Conventions {
+            is_launched_in_parts: self.is_for_cuda,
+            divides_by_multiplying: true,
+            ..Conventions::UNRESTRICTED
+        }
     }
 }
 
