@@ -42,6 +42,8 @@ pub struct Blas {
     pub(crate) partial: Scratch,
     /// What a factorization or a solve multiplies by.
     panel: Scratch,
+    /// How many panels of rows a CPU's cores have taken from each share of a product. Every launch leaves them at 0.
+    pub(crate) tickets: Scratch,
     pub(crate) choices: Choices,
     pub(crate) fused: Fused,
     /// Whether a group may wait for one that has started before it.
@@ -79,10 +81,10 @@ impl Blas {
 
     /// With other kernels, such as a GPU's on the simulator.
     pub fn with_family(device: &Device, family: Family) -> Blas {
-        let (packed, partial, panel, choices, fused) = Default::default();
+        let (packed, partial, panel, tickets, choices, fused) = Default::default();
         // On a CPU, the group that is waited for may have lost its core.
         let may_wait = device.limits().has_group_progress && device.kind() != DeviceKind::Cpu;
-        Blas { device: device.clone(), family, packed, partial, panel, choices, fused, may_wait, urgent: None }
+        Blas { device: device.clone(), family, packed, partial, panel, tickets, choices, fused, may_wait, urgent: None }
     }
 
     /// The kernels that it uses.
@@ -108,7 +110,7 @@ impl Blas {
     /// The bytes of device memory that it holds, until it is dropped.
     pub fn scratch_bytes(&self) -> usize {
         let urgent = self.urgent.as_ref().map_or(0, |urgent| urgent.scratch_bytes());
-        self.packed.bytes + self.partial.bytes + self.panel.bytes + urgent
+        self.packed.bytes + self.partial.bytes + self.panel.bytes + self.tickets.bytes + urgent
     }
 
     /// Lends `work` room for diagonal blocks and for a panel, while it uses this `Blas` for products.

@@ -23,7 +23,7 @@ pub enum Activation {
 #[derive(Clone, Copy, Debug)]
 pub struct Epilogue<'a, C: Scalar> {
     pub(super) data: Option<Slice<'a, C>>,
-    own_text: Option<&'a str>,
+    pub(super) own_text: Option<&'a str>,
     activation: Option<Activation>,
     pub(super) scale: f64,
 }

@@ -27,6 +27,7 @@ pub(super) struct Launcher<'a> {
     pub device: &'a Device,
     pub family: Family,
     pub packed: &'a mut Scratch,
+    pub tickets: &'a mut Scratch,
     pub fused: &'a mut Fused,
     pub variant: &'static Variant,
     /// If there are several parts along k, the batch of Cs has a matrix for each part of each product.
@@ -99,7 +100,7 @@ impl<'a, T: Factor, C: Number> Problem<'a, T, C> {
         [self.scales[0], self.scales[1], last, Number::NOUGHT]
     }
 
-    /// Launches a `kernel` that takes a job, the scales, the two or three arguments `between`, the epilogue's data and C.
+    /// Launches a `kernel` that takes a job, the scales, the arguments `between`, the epilogue's data and C.
     pub fn launch<const N: usize>(
         &mut self,
         device: &Device,
@@ -147,11 +148,12 @@ impl<T: Factor, C: Output<T>> Problem<'_, T, C> {
     }
 
     pub fn make_by(mut self, blas: &mut Blas, plan: Plan) -> Result<()> {
-        let Blas { device, family, packed, partial, fused, .. } = blas;
+        let Blas { device, family, packed, partial, tickets, fused, .. } = blas;
         let Plan { variant: number, parts, part_depth, is_joined, repacks } = plan;
         let (variant, family) = (&C::VARIANTS[number], *family);
         if !is_joined {
-            return Launcher { device, family, packed, fused, variant, parts, part_depth, repacks }.multiply(self);
+            return Launcher { device, family, packed, tickets, fused, variant, parts, part_depth, repacks }
+                .multiply(self);
         }
         // The epilogue may be wrong, and then nothing should have run.
         let join = fused.kernel(C::JOIN()?, gpu::FILES, self.epilogue.as_ref())?.clone();
@@ -162,7 +164,7 @@ impl<T: Factor, C: Output<T>> Problem<'_, T, C> {
             MatrixMut::padded(&mut sums, m, n, Layout::RowMajor, stride)?.batch(count * parts, m * stride)?;
         let plain = Problem::new([Number::UNITY, Number::NOUGHT], self.sides, each_part);
         let (variant, plain) = (&C::SUM_VARIANTS[number], Problem { triangle: self.triangle, ..plain });
-        Launcher { device, family, packed, fused, variant, parts, part_depth, repacks }.multiply(plain)?;
+        Launcher { device, family, packed, tickets, fused, variant, parts, part_depth, repacks }.multiply(plain)?;
 
         // Each work-item then loads at most eight parts at once, or all that it can if there are very many.
         let slices = parts.div_ceil(8).next_power_of_two().min(JOINED / 4);

@@ -1,7 +1,7 @@
 //! Each variant of a product, whole and in parts along k, and which of them a shape gets.
 
 use amdil::{Device, DeviceKind, bf16, f16};
-use amdil_kernels::{Blas, Family, Layout, Matrix, MatrixMut, Output, Result, Triangle};
+use amdil_kernels::{Blas, Epilogue, Family, Layout, Matrix, MatrixMut, Output, Result, Triangle};
 use fastrand::Rng;
 
 use crate::products::{check_triangle, expected};
@@ -165,6 +165,34 @@ fn the_default_follows_the_shape() -> Result<()> {
     assert_eq!(single([3, 4095, 4095])?, "direct<f32, 4064>");
     assert_eq!(blas.gemm_variant::<f16, f16>([4096; 3])?, "half_waves<f16, true, false>");
     Ok(())
+}
+
+/// A CPU's cores draw tickets for the rows of such products, from counts that each launch must leave cleared.
+#[test]
+fn each_row_is_made_once_by_cores_that_help_one_another() {
+    on_every_device(|device, blas, _| {
+        if blas.family() != Family::Cpu {
+            return Ok(());
+        }
+        // An epilogue that ends its work-item must not spoil the products that follow.
+        let ending = "DEF epilogue(S, value, row, column, data) { IF row == 1 { RET } }";
+        let (ones, mut c) = (device.upload(&[1.0f32; 100])?, device.zeros::<f32>(100 * 100)?);
+        let (column, epilogue) = (Matrix::row_major(&ones, 100, 1)?, Epilogue::custom(ending, &ones));
+        blas.gemm_with(epilogue, 1.0, column, column.transposed(), 0.0, &mut MatrixMut::row_major(&mut c, 100, 100)?)?;
+
+        const ROUNDS: usize = 5;
+        for [m, n, k] in [[97, 35, 9], [200, 3, 256], [49, 2, 1]] {
+            let a = device.upload(&Vec::from_iter((0..m * k).map(|at| (1 + at / k) as f32)))?;
+            let (b, mut c) = (device.upload(&vec![1.0f32; k * n])?, device.zeros::<f32>(m * n)?);
+            let (a, b) = (Matrix::row_major(&a, m, k)?, Matrix::row_major(&b, k, n)?);
+            // Each round adds to C, so a row that is made twice shows, as does one that is missed.
+            for _ in 0..ROUNDS {
+                blas.gemm(1.0, a, b, 1.0, &mut MatrixMut::row_major(&mut c, m, n)?)?;
+            }
+            assert_eq!(c.to_vec()?, Vec::from_iter((0..m * n).map(|at| (ROUNDS * k * (1 + at / n)) as f32)));
+        }
+        Ok(())
+    });
 }
 
 #[test]

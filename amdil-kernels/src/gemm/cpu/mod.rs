@@ -11,7 +11,14 @@ use crate::blas::aligned_stride_of;
 use crate::number::Number;
 use crate::{Factor, Matrix, Result};
 
-include_products!("../no_epilogue.kernel", "../job.kernel", "results.kernel", "panels.kernel", "blocks.kernel");
+include_products!(
+    "../no_epilogue.kernel",
+    "../job.kernel",
+    "results.kernel",
+    "panels.kernel",
+    "shares.kernel",
+    "blocks.kernel"
+);
 
 /// What the largest kernel that packs its own blocks declares.
 pub const BLOCKS_LDS_BYTES: u64 = 296 << 10;
@@ -92,22 +99,35 @@ pub(super) fn plan(device: &Device, all: &[Variant], number: usize, work: &Work)
     (plan, misfit + variant.tile[0].abs_diff(tile::<f32>(limits.vector_bytes as usize)[0]) as f64)
 }
 
-pub(super) fn multiply_blocks<T: Factor, C: Number>(launcher: Launcher, mut problem: Problem<T, C>) -> Result<()> {
-    let Launcher { device, fused, variant, parts, part_depth, .. } = launcher;
-    let ([m, n, _], count) = (problem.size(), problem.count());
-    let (across, units) = (blocks_across(n, size_of::<T::Sum>()), device.limits().compute_units as usize);
-    // C is cut into as few shares as keep the cores equally busy, since each packs all its B again.
-    let waste = |down: usize| ((down * across * parts * count).div_ceil(units)) as f64 * (m.div_ceil(down) + 12) as f64;
-    let choices = 1..=m.div_ceil(FEWEST_ROWS).min(units);
+/// Cuts a C of `m` × `n` sums into shares of whole tiles, for a launch that makes so many `copies` of it on so many `cores`.
+fn share_size([m, n]: [usize; 2], sum_bytes: usize, tile: [usize; 2], copies: usize, cores: usize) -> [usize; 2] {
+    let across = blocks_across(n, sum_bytes);
+    // There are as few shares as keep the cores equally busy, since each packs all its B again.
+    let waste = |down: usize| ((down * across * copies).div_ceil(cores)) as f64 * (m.div_ceil(down) + 12) as f64;
+    let choices = 1..=m.div_ceil(FEWEST_ROWS).min(cores);
     let down = choices.min_by(|&a, &b| waste(a).total_cmp(&waste(b))).unwrap_or(1);
     // The columns are shared evenly too: a whole block beside a narrow one would leave a core idle.
-    let share =
-        [m.div_ceil(down).next_multiple_of(variant.tile[0]), n.div_ceil(across).next_multiple_of(variant.tile[1])];
+    [m.div_ceil(down).next_multiple_of(tile[0]), n.div_ceil(across).next_multiple_of(tile[1])]
+}
 
+pub(super) fn multiply_blocks<T: Factor, C: Number>(launcher: Launcher, mut problem: Problem<T, C>) -> Result<()> {
+    let Launcher { device, tickets, fused, variant, parts, part_depth, .. } = launcher;
     let kernel = fused.kernel(variant.kernel([false; 2])?, FILES, problem.epilogue.as_ref())?;
-    let (groups, job) = ([m.div_ceil(share[0]) * n.div_ceil(share[1]), parts, count], problem.job(part_depth));
-    let ([a, b], share) = (problem.sides.map(|side| side.first.data), share.map(|side| side as u32));
-    problem.launch(device, kernel, groups, &job, [Argument::value(&share), Argument::read(&a), Argument::read(&b)])
+    let ([m, n, _], count, cores) = (problem.size(), problem.count(), device.limits().compute_units as usize);
+    let size = share_size([m, n], size_of::<T::Sum>(), variant.tile, parts * count, cores);
+    let [down, across] = [m.div_ceil(size[0]), n.div_ceil(size[1])];
+    let groups = [down * across, parts, count];
+
+    let each_has_a_core = groups.iter().product::<usize>() <= cores;
+    // A user's epilogue might end a work-item before it has drawn all its tickets, and the counts would not be cleared.
+    let runs_to_its_end = problem.epilogue.is_none_or(|placed| placed.epilogue.own_text.is_none());
+    let by_tickets = down > 1 && part_depth <= BLOCK_DEPTH && each_has_a_core && runs_to_its_end;
+    let mut tickets = tickets.slice::<u32>(device, if by_tickets { cores * TICKETS_APART as usize } else { 0 })?;
+
+    let shares = Shares { size: size.map(|side| side as u32), count: [down as u32, across as u32], by_tickets };
+    let [a, b] = problem.sides.map(|side| side.first.data);
+    let between = [Argument::value(&shares), Argument::write(&mut tickets), Argument::read(&a), Argument::read(&b)];
+    problem.launch(device, kernel, groups, &problem.job(part_depth), between)
 }
 
 pub(super) fn multiply_panels<T: Factor, C: Number>(launcher: Launcher, mut problem: Problem<T, C>) -> Result<()> {
