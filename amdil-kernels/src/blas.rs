@@ -150,7 +150,7 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// `len` elements, which hold anything.
+    /// `len` elements. They are zeros if they are new, and otherwise hold what was last left there.
     pub fn slice<T: Scalar>(&mut self, device: &Device, len: usize) -> Result<SliceMut<'_, T>> {
         let kept = self.buffer.as_ref().and_then(|buffer| buffer.downcast_ref::<Buffer<T>>());
         if kept.is_none_or(|buffer| buffer.len() < len) {

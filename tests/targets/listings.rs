@@ -79,7 +79,7 @@ fn the_ptx_assembles_for_each_generation() {
 }
 
 #[test]
-fn a_constant_divisor_becomes_a_product_only_where_no_compiler_follows() {
+fn a_constant_divisor_becomes_a_product_only_where_the_driver_would_not_make_it_one() {
     let module = Module::compile("fn k(n: u32, out: &mut [u32]) { DIV R0.x, n, 7; STORE(out) 0, R0.x }").unwrap();
     let listing = |target| module.kernel("k").and_then(|kernel| kernel.listing(target)).unwrap();
     assert!(listing(Target::Ptx).contains("mul.hi.u32") && !listing(Target::Ptx).contains("div.u32"));

@@ -95,7 +95,8 @@ pub struct Conventions {
     pub barriers_keep_all_registers: bool,
     /// Whether an asynchronous copy that it lacks is a load now and a store later. That takes registers.
     pub has_late_stores: bool,
-    /// Whether a `u32` is divided by a constant with a multiplication. A driver's compiler would do that by itself.
+    /// Whether a `u32` is divided by a constant with a multiplication. It is set where nothing later would do that:
+    /// a driver's compiler does, but an assembler does not.
     pub divides_by_multiplying: bool,
     /// The work-items in one of its sub-groups. Those of [`Feature::SubGroups`] are one wave or two.
     pub sub_group_size: u32,

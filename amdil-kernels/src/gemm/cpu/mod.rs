@@ -99,25 +99,36 @@ pub(super) fn plan(device: &Device, all: &[Variant], number: usize, work: &Work)
     (plan, misfit + variant.tile[0].abs_diff(tile::<f32>(limits.vector_bytes as usize)[0]) as f64)
 }
 
-/// Cuts a C of `m` × `n` sums into shares of whole tiles, for a launch that makes so many `copies` of it on so many `cores`.
-fn share_size([m, n]: [usize; 2], sum_bytes: usize, tile: [usize; 2], copies: usize, cores: usize) -> [usize; 2] {
+/// Cuts a C of `m` × `n` sums into shares of whole tiles, for so many `cores`.
+/// The launch makes `matrices` such Cs: one for each part along k of each product.
+fn share_size([m, n]: [usize; 2], sum_bytes: usize, tile: [usize; 2], matrices: usize, cores: usize) -> [usize; 2] {
     let across = blocks_across(n, sum_bytes);
     // There are as few shares as keep the cores equally busy, since each packs all its B again.
-    let waste = |down: usize| ((down * across * copies).div_ceil(cores)) as f64 * (m.div_ceil(down) + 12) as f64;
+    let waste = |down: usize| ((down * across * matrices).div_ceil(cores)) as f64 * (m.div_ceil(down) + 12) as f64;
     let choices = 1..=m.div_ceil(FEWEST_ROWS).min(cores);
     let down = choices.min_by(|&a, &b| waste(a).total_cmp(&waste(b))).unwrap_or(1);
     // The columns are shared evenly too: a whole block beside a narrow one would leave a core idle.
     [m.div_ceil(down).next_multiple_of(tile[0]), n.div_ceil(across).next_multiple_of(tile[1])]
 }
 
-pub(super) fn multiply_blocks<T: Factor, C: Number>(launcher: Launcher, mut problem: Problem<T, C>) -> Result<()> {
+pub(super) fn multiply_blocks<T: Factor, C: Number>(launcher: Launcher, problem: Problem<T, C>) -> Result<()> {
+    let cores = launcher.device.limits().compute_units as usize;
+    multiply_blocks_on(cores, launcher, problem)
+}
+
+fn multiply_blocks_on<T: Factor, C: Number>(
+    cores: usize,
+    launcher: Launcher,
+    mut problem: Problem<T, C>,
+) -> Result<()> {
     let Launcher { device, tickets, fused, variant, parts, part_depth, .. } = launcher;
     let kernel = fused.kernel(variant.kernel([false; 2])?, FILES, problem.epilogue.as_ref())?;
-    let ([m, n, _], count, cores) = (problem.size(), problem.count(), device.limits().compute_units as usize);
+    let ([m, n, _], count) = (problem.size(), problem.count());
     let size = share_size([m, n], size_of::<T::Sum>(), variant.tile, parts * count, cores);
     let [down, across] = [m.div_ceil(size[0]), n.div_ceil(size[1])];
     let groups = [down * across, parts, count];
 
+    // With more work-items than cores, the driver evens out the load by itself. This also bounds the counts of tickets.
     let each_has_a_core = groups.iter().product::<usize>() <= cores;
     // A user's epilogue might end a work-item before it has drawn all its tickets, and the counts would not be cleared.
     let runs_to_its_end = problem.epilogue.is_none_or(|placed| placed.epilogue.own_text.is_none());
@@ -158,4 +169,37 @@ pub(super) fn multiply_panels<T: Factor, C: Number>(launcher: Launcher, mut prob
         one.launch(device, kernel, [items, 1, 1], &one.job(pass), between)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gemm::variants::Product;
+    use crate::{Blas, Family, Layout, MatrixMut};
+
+    /// It asks for more cores than the machine may have, so that every share has several helpers and other blocks beside it.
+    #[test]
+    fn each_share_of_each_part_and_product_has_its_own_tickets() -> Result<()> {
+        const CORES: usize = 24;
+        let ([m, n, k], [count, parts, part_depth]) = ([100, 257, 3], [2, 2, 2]);
+        let device = Device::simulator();
+        let variant = <f32 as Product<f32>>::VARIANTS.iter().find(|it| matches!(it.method, Method::Blocks)).unwrap();
+        let (a, b) = (device.upload(&vec![1.0f32; m * k])?, device.upload(&vec![1.0f32; n * k])?);
+        let sides = [Matrix::row_major(&a, m, k)?.batch(count, 0)?, Matrix::row_major(&b, n, k)?.batch(count, 0)?];
+        let mut c = device.zeros::<f32>(count * parts * m * n)?;
+
+        let mut blas = Blas::with_family(&device, Family::Cpu);
+        for _ in 0..2 {
+            let Blas { device, packed, tickets, fused, .. } = &mut blas;
+            let (family, repacks) = (Family::Cpu, [false; 2]);
+            let launcher = Launcher { device, family, packed, tickets, fused, variant, parts, part_depth, repacks };
+            let each_part = MatrixMut::padded(&mut c, m, n, Layout::RowMajor, n)?.batch(count * parts, m * n)?;
+            multiply_blocks_on(CORES, launcher, Problem::new([1.0, 1.0], sides, each_part))?;
+        }
+        assert_eq!(blas.scratch_bytes(), CORES * 64, "it drew no tickets");
+        // Both launches have added each part: the first has two steps, and the second one.
+        let expected = [4.0, 2.0, 4.0, 2.0].map(|sum| vec![sum; m * n]).concat();
+        assert!(c.to_vec()? == expected);
+        Ok(())
+    }
 }
