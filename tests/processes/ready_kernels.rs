@@ -76,6 +76,7 @@ fn build_every_variant() -> amdil::Result<()> {
             "gemm/job.kernel",
             "gemm/cpu/results.kernel",
             "gemm/cpu/panels.kernel",
+            "gemm/cpu/shares.kernel",
             "gemm/cpu/blocks.kernel"
         ],
         [
