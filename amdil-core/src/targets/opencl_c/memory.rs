@@ -53,6 +53,16 @@ impl Writer<'_> {
         access.is_volatile || slot.is_punned || (self.is_fenced && is_between_groups)
     }
 
+    /// Whether PoCL 7 might load again after a barrier, to save keeping the value. It does not look whether the memory has
+    /// changed meanwhile, but it leaves a volatile load alone.
+    ///
+    /// It does that only to a value with one definition, which none has that goes round the loop of the `barriers` module.
+    fn may_be_loaded_again(&self, access: &Access) -> bool {
+        let slot = &self.program.slots[access.slot.0];
+        let has_plain_barriers = self.has_barrier && self.resumes.is_none();
+        self.dialect == Dialect::ForPocl && has_plain_barriers && !slot.is_read_only() && !slot.is_private()
+    }
+
     /// The access's address, as a pointer to `ty`.
     fn cast(&self, access: &Access, ty: Type) -> String {
         let space = address_space(&self.program.slots[access.slot.0]);
@@ -76,6 +86,7 @@ impl Writer<'_> {
                 (slot_name(self.program, access.slot), if dest.picks.len() == 1 { ".x" } else { "" });
             return format!("{} = read_imageui({image}, clamped, {}){channels};", self.lanes(dest), self.value(at));
         }
+        let access = &Access { is_volatile: access.is_volatile || self.may_be_loaded_again(access), ..access.clone() };
         let value = match self.moved(access) {
             (ty, true) => format!("*{}", self.cast(access, ty)),
             (ty, false) if self.is_volatile(access) => {

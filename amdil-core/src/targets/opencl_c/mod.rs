@@ -34,7 +34,7 @@ pub struct OpenClC {
 pub enum Dialect {
     /// For any driver that is not named here.
     Plain,
-    /// With a single barrier. The `barriers` module says why.
+    /// With a single barrier, or else with volatile loads. The `barriers` and `memory` modules say why.
     ForPocl,
     /// With some registers volatile where there is a barrier. The `volatile` module says why.
     ForIntelCpu,
@@ -127,6 +127,7 @@ struct Writer<'a> {
     zero: Lanes,
     /// Whether the kernel has a fence, after which it must not read a buffer from a stale cache.
     is_fenced: bool,
+    has_barrier: bool,
     dialect: Dialect,
     /// How many places to resume at have been written, if barriers all go through one place.
     resumes: Option<usize>,
@@ -175,6 +176,7 @@ fn write(lowered: &Lowered, dialect: Dialect) -> Text {
     let is_fenced = program.any(|action| matches!(action, Action::Fence));
     let mut writer = Writer {
         is_fenced,
+        has_barrier: program.any(Action::is_collective),
         dialect,
         program,
         code: Text::new(program),
