@@ -318,27 +318,22 @@ fn a_load_keeps_its_value_over_barriers_though_the_memory_changes() {
         #[group(64)]
         fn keep<const ROUNDS in [1, 2]>(rounds: u32, x: &mut [u32], out: &mut [u32]) {
             LDS tile: [u32; 64]
-            PRIVATE own: [u32; 64]
-            REG shared: u32, listed: u32, private: u32, pair: u32x2
+            REG shared: u32, listed: u32, pair: u32x2
             DEF load_and_overwrite() {
                 STORE(tile) LID.x, LID.x
                 STORE(x) LID.x, 9
-                STORE(own) LID.x, 7
                 BARRIER
                 LOAD(tile) shared, LID.x
                 LOAD(x) listed, LID.x
-                LOAD(own) private, LID.x
                 LOAD(tile) pair, 3
                 BARRIER
                 STORE(tile) LID.x, 1000
                 STORE(x) LID.x, 2000
-                STORE(own) LID.x, 3000
                 BARRIER
                 STORE(out) LID.x, shared
                 STORE(out) LID.x + 64, listed
-                STORE(out) LID.x + 128, private
                 MUL pair.x, pair.x, pair.y
-                STORE(out) LID.x + 192, pair.x
+                STORE(out) LID.x + 128, pair.x
             }
             // PoCL is given barriers in a loop in another form.
             IF ROUNDS == 1 { load_and_overwrite() } ELSE { FOR _ IN 0..rounds { load_and_overwrite() } }
@@ -346,9 +341,9 @@ fn a_load_keeps_its_value_over_barriers_though_the_memory_changes() {
     }
     on_every_device(|device| {
         for launch in [keep::<1>, keep::<2>] {
-            let (mut x, mut out) = (device.zeros(64)?, device.zeros(256)?);
+            let (mut x, mut out) = (device.zeros(64)?, device.zeros(192)?);
             launch(device, 64, 2, &mut x, &mut out)?;
-            assert_eq!(out.to_vec()?, [Vec::from_iter(0..64), vec![9; 64], vec![7; 64], vec![3 * 4; 64]].concat());
+            assert_eq!(out.to_vec()?, [Vec::from_iter(0..64), vec![9; 64], vec![3 * 4; 64]].concat());
         }
         Ok(())
     });

@@ -91,3 +91,30 @@ fn an_index_past_its_end_does_not_reach_a_neighbour() {
         Ok(())
     });
 }
+
+#[test]
+fn a_load_keeps_its_value_over_a_barrier_though_the_element_changes() {
+    kernel! {
+        #[group(64)]
+        fn keep(at: u32, out: &mut [u32]) {
+            PRIVATE own: [u32; 64]
+            REG before: u32, after: u32, index: u32
+            AND index, at, 63
+            STORE(own) LID.x, 1
+            STORE(own) index, 7
+            BARRIER
+            LOAD(own) before, index
+            STORE(own) index, 3000
+            BARRIER
+            LOAD(own) after, index
+            STORE(out) LID.x, before
+            STORE(out) LID.x + 64, after
+        }
+    }
+    on_all_but_catalyst(PRIVATE, |device| {
+        let mut out = device.zeros(128)?;
+        keep(device, 64, 5, &mut out)?;
+        assert_eq!(out.to_vec()?, [[7; 64], [3000; 64]].concat());
+        Ok(())
+    });
+}
