@@ -316,7 +316,7 @@ fn a_negated_float_is_each_work_items_own_after_a_barrier() {
 fn a_load_keeps_its_value_over_barriers_though_the_memory_changes() {
     kernel! {
         #[group(64)]
-        fn keep<const ROUNDS in [1, 2]>(rounds: u32, x: &mut [u32], out: &mut [u32]) {
+        fn keep<const IS_IN_LOOP in [false, true]>(rounds: u32, x: &mut [u32], out: &mut [u32]) {
             LDS tile: [u32; 64]
             REG shared: u32, listed: u32, pair: u32x2
             DEF load_and_overwrite() {
@@ -336,11 +336,11 @@ fn a_load_keeps_its_value_over_barriers_though_the_memory_changes() {
                 STORE(out) LID.x + 128, pair.x
             }
             // PoCL is given barriers in a loop in another form.
-            IF ROUNDS == 1 { load_and_overwrite() } ELSE { FOR _ IN 0..rounds { load_and_overwrite() } }
+            IF IS_IN_LOOP { FOR _ IN 0..rounds { load_and_overwrite() } } ELSE { load_and_overwrite() }
         }
     }
     on_every_device(|device| {
-        for launch in [keep::<1>, keep::<2>] {
+        for launch in [keep::<false>, keep::<true>] {
             let (mut x, mut out) = (device.zeros(64)?, device.zeros(192)?);
             launch(device, 64, 2, &mut x, &mut out)?;
             assert_eq!(out.to_vec()?, [Vec::from_iter(0..64), vec![9; 64], vec![3 * 4; 64]].concat());

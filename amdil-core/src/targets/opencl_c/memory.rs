@@ -56,7 +56,8 @@ impl Writer<'_> {
     /// Whether PoCL 7 might load again after a barrier, to save keeping the value. It does not look whether the memory has
     /// changed meanwhile, but it leaves a volatile load alone.
     ///
-    /// It does that only to a value with one definition, which none has that goes round the loop of the `barriers` module.
+    /// It does that only to a value that is defined in one place. So a kernel with a single barrier is safe: there each
+    /// value that outlives the barrier goes round a loop, and is also defined before that loop.
     fn may_be_loaded_again(&self, access: &Access) -> bool {
         let slot = &self.program.slots[access.slot.0];
         let has_plain_barriers = self.has_barrier && self.resumes.is_none();
