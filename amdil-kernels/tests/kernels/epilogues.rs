@@ -15,7 +15,7 @@ fn gelu(x: f64) -> f64 {
 }
 
 /// A bias, GELU and a scale, for a C with this `layout`.
-fn check_gelu<T: Real<Sum: Real>, C: Real + Output<T>>(
+pub fn check_gelu<T: Real<Sum: Real>, C: Real + Output<T>>(
     (device, blas, random): (&Device, &mut Blas, &mut Rng),
     [m, n, k]: [usize; 3],
     layout: Layout,

@@ -20,6 +20,7 @@ mod radv;
 #[expect(dead_code, reason = "no ready kernel has 64-bit atomics")]
 mod skips;
 mod support;
+mod tiles;
 mod tuner;
 mod vectors;
 mod views;

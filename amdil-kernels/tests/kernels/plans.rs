@@ -24,6 +24,7 @@ fn every_variant<T: Real<Sum: Real>, C: Real + Output<T>>(
                 _ if blas.family() == Family::Cpu => [13, 267, 530],
                 _ if name.contains("tiles") || name.contains("single_loose") => [136, 136, 22],
                 _ if name.starts_with("double") => [136, 136, 38],
+                _ if name.ends_with("192>") || name.ends_with("256>") => [136, 264, 136],
                 _ => [136, 136, 136],
             };
             let (a, b, c) = (numbers::<T>(random, [m, k]), numbers::<T>(random, [k, n]), numbers::<C>(random, [m, n]));

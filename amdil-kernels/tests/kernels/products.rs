@@ -20,19 +20,29 @@ pub fn expected<S: Real, C: Real>([alpha, beta]: [f64; 2], [a, b, c]: [&Array2<f
     [exact, bound]
 }
 
-/// Makes α·A·Aᵀ + β·C on one triangle of C, from matrices that lie any way. The rest must be as it was.
-pub fn check_triangle<T: Real<Sum = T> + Output<T>>(
+/// The same for α·A·Aᵀ + β·C on one triangle of C. The rest must be exactly as it was.
+pub fn expected_triangle<S: Real, C: Real>(
+    triangle: Triangle,
+    scales: [f64; 2],
+    [a, c]: [&Array2<f64>; 2],
+) -> [Array2<f64>; 2] {
+    let [mut exact, mut bound] = expected::<S, C>(scales, [a, &a.t().to_owned(), c]);
+    for (at, &old) in c.indexed_iter().filter(|((i, j), _)| if triangle == Triangle::Lower { j > i } else { j < i }) {
+        (exact[at], bound[at]) = (old, 0.0);
+    }
+    [exact, bound]
+}
+
+/// Makes α·A·Aᵀ + β·C on one triangle of C, from matrices that lie any way.
+pub fn check_triangle<T: Real<Sum: Real> + Output<T>>(
     (device, blas, random): (&Device, &mut Blas, &mut Rng),
     triangle: Triangle,
     scales: [f64; 2],
     [a, c]: [&Array2<f64>; 2],
 ) -> Result<()> {
-    let [mut exact, mut bound] = expected::<T, T>(scales, [a, &a.t().to_owned(), c]);
-    for (at, &old) in c.indexed_iter().filter(|((i, j), _)| if triangle == Triangle::Lower { j > i } else { j < i }) {
-        (exact[at], bound[at]) = (old, 0.0);
-    }
+    let [exact, bound] = expected_triangle::<T::Sum, T>(triangle, scales, [a, c]);
     let (factor, mut sums) = (Stored::<T>::new(device, random, a)?, Stored::<T>::new(device, random, c)?);
-    let [alpha, beta] = scales.map(T::of);
+    let [alpha, beta] = scales.map(T::Sum::of);
     factor.read(|a| sums.write(|c| blas.syrk(triangle, alpha, a, beta, c)))?;
     assert_close(&sums.values()?, &exact, &bound);
     Ok(())
@@ -122,7 +132,7 @@ fn halves_are_summed_in_single_precision() {
     });
 }
 
-fn random_updates<T: Real<Sum = T> + Output<T>>(device: &Device, blas: &mut Blas, random: &mut Rng) -> Result<()> {
+fn random_updates<T: Real<Sum: Real> + Output<T>>(device: &Device, blas: &mut Blas, random: &mut Rng) -> Result<()> {
     for (round, triangle) in [Triangle::Lower, Triangle::Upper].into_iter().cycle().take(4 * scale(device)).enumerate()
     {
         let [n, k] =
@@ -137,6 +147,7 @@ fn random_updates<T: Real<Sum = T> + Output<T>>(device: &Device, blas: &mut Blas
 fn a_rank_k_update_keeps_to_its_triangle() {
     on_every_device(random_updates::<f32>);
     with_f64(random_updates::<f64>);
+    with_halves(with_slow_builds(random_updates::<bf16>));
 }
 
 #[test]
