@@ -83,7 +83,7 @@ fn modules(file: &Path) -> Outcome<Vec<Module>> {
             let read = |path: PathBuf| Ok((path.to_string_lossy().into_owned(), files::read_text(&path)?));
             let texts = names.into_iter().map(|name| read(file.with_file_name(name))).collect::<Outcome<Vec<_>>>()?;
             let texts: Vec<_> = texts.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
-            Module::compile_files(&texts).map_err(plain)
+            Module::compile_included(&texts).map_err(plain)
         }
     };
     match FileKind::of(file)? {
@@ -131,6 +131,9 @@ impl Kernels {
         modules.iter().flat_map(Module::warnings).for_each(|warning| eprintln!("warning: {warning}\n"));
         let mut all: Vec<_> =
             modules.iter().flat_map(|module| module.names().iter().map(move |name| (name, module))).collect();
+        if all.is_empty() {
+            return Err(format!("{} has no kernels", self.file.display()).into());
+        }
         if is_one {
             let names: Vec<_> = all.iter().map(|&(name, _)| name.clone()).collect();
             all = vec![

@@ -63,16 +63,18 @@ fn maker(variants: Arc<Variants>, variant: usize) -> Maker {
 }
 
 impl Module {
-    pub(crate) fn new(file: &str, kernels: Vec<(String, Maker)>, warnings: Vec<String>) -> Result<Module> {
-        if kernels.is_empty() {
-            return Err(Error::Source(format!("{file} has no kernels")));
-        }
+    pub(crate) fn new(kernels: Vec<(String, Maker)>, warnings: Vec<String>) -> Module {
         let (names, makers): (Vec<String>, _) = kernels.into_iter().unzip();
         let mut positions = HashMap::new();
         for (at, name) in names.iter().enumerate() {
             positions.entry(bare(name)).and_modify(|position| *position = None).or_insert(Some(at));
         }
-        Ok(Module { names, positions, makers, warnings, made: Mutex::default() })
+        Module { names, positions, makers, warnings, made: Mutex::default() }
+    }
+
+    /// The module, which is all that `file` holds, unless it has no kernels.
+    pub(crate) fn unless_empty(self, file: &str) -> Result<Module> {
+        if self.names.is_empty() { Err(Error::Source(format!("{file} has no kernels"))) } else { Ok(self) }
     }
 
     /// Checks every kernel in `text`, which is what a `kernel!` block would hold.
@@ -83,16 +85,22 @@ impl Module {
     /// The same for the names and texts of files, which make one block. Errors and faults use the names.
     pub fn compile_files(files: &[(&str, &str)]) -> Result<Module> {
         let last = files.last().map_or("an empty list of files", |(file, _)| file);
-        Module::from_source(last, Source::from_files(files))
+        Module::compile_included(files)?.unless_empty(last)
     }
 
-    /// The same for a block that starts at this line and column of `file`. For amdil's own tools.
+    /// The same for one block among others, which need have no kernels. For amdil's own tools.
+    #[doc(hidden)]
+    pub fn compile_included(files: &[(&str, &str)]) -> Result<Module> {
+        Module::from_source(Source::from_files(files))
+    }
+
+    /// The same for such a block that starts at this line and column of `file`.
     #[doc(hidden)]
     pub fn compile_at(file: &str, text: &str, line: u32, column: u32) -> Result<Module> {
-        Module::from_source(file, Source::from_text_at(file, text, line, column))
+        Module::from_source(Source::from_text_at(file, text, line, column))
     }
 
-    fn from_source(file: &str, source: Result<Source, SourceError>) -> Result<Module> {
+    fn from_source(source: Result<Source, SourceError>) -> Result<Module> {
         let source = Arc::new(source.map_err(|error| Error::Source(error.to_string()))?);
         let block = check::compile_block(&source).map_err(Error::Source)?;
         let mut kernels = Vec::new();
@@ -103,7 +111,7 @@ impl Module {
                 kernels.push((name, maker(variants.clone(), variant)));
             }
         }
-        Module::new(file, kernels, block.warnings)
+        Ok(Module::new(kernels, block.warnings))
     }
 
     /// The name of each kernel. A generic one has an entry for each variant, such as `gemm<f32, 16>`.

@@ -124,6 +124,20 @@ fn the_blocks_of_a_rust_file_are_found_and_keep_their_lines() {
 }
 
 #[test]
+fn a_block_with_no_kernels_may_stand_beside_others() {
+    let libraries = "kernel! { pub STRUCT Point { x: f32 } }\ninclude_kernel!(\"library.kernel\");\n";
+    let folder = Folder::with(&[
+        ("library.kernel", b"pub DEF clear(x) { MOV x, 0 }"),
+        ("alone.rs", libraries.as_bytes()),
+        ("beside.rs", format!("{libraries}kernel! {{ fn first() {{ }} }}").as_bytes()),
+        ("using.rs", format!("{libraries}kernel! {{ USE self::clear\nfn first() {{ }} }}").as_bytes()),
+    ]);
+    assert_eq!(folder.output("check beside.rs"), "ok: first\n");
+    folder.refuses("check alone.rs", "alone.rs has no kernels");
+    folder.refuses("check using.rs", "can follow a Rust path");
+}
+
+#[test]
 fn a_rust_file_may_have_any_text_around_its_blocks() {
     let rust = "//! Größe in m²\n/// Area in m²\nstruct Área;\n/** 面積 */ const C: char = '²'; /* 🦀 */ kernel! { fn größe() { } }\n\
                 kernel! {\n\t/// In m²\n\tfn k() { PRINT \"é\" } // ²\n}\n///²";

@@ -135,7 +135,7 @@ impl Module {
                 kernels.push((name, maker(text.clone(), at, metadata.cloned(), None)));
             }
         }
-        Module::new(file, kernels, Vec::new())
+        Module::new(kernels, Vec::new()).unless_empty(file)
     }
 
     /// Reads an OpenCL binary of AMD's IL driver. Only a kernel whose IL it holds can be asked for.
@@ -147,7 +147,7 @@ impl Module {
             let maker = entry_maker(&binary, &entry).unwrap_or_else(|error| Box::new(move |_| Err(error.clone())));
             kernels.push((entry.metadata.name, maker));
         }
-        Module::new("the binary", kernels, Vec::new())
+        Module::new(kernels, Vec::new()).unless_empty("the binary")
     }
 
     /// An IL kernel, with what OpenCL would be told at its launch: the size of a group along each axis of the range,
